@@ -4,45 +4,45 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from b2m_torch.classifier import B2MClassifier as B2MClassifier
     from b2m_torch.data.dataset import MultiLabelDataset as MultiLabelDataset
-    from b2m_torch.data.read import read_dataset as read_dataset
     from b2m_torch.data.synthetic import synthetic_dataset as synthetic_dataset
     from b2m_torch.errors import DataWarning as DataWarning
     from b2m_torch.errors import InputError as InputError
+    from b2m_torch.evaluation.posterior_check import check_posterior as check_posterior
+    from b2m_torch.io.read import read_dataset as read_dataset
     from b2m_torch.labelling.project import LabellingProject as LabellingProject
     from b2m_torch.learner import ActiveLearner as ActiveLearner
-    from b2m_torch.models.b2m import GPB2M as GPB2M
-    from b2m_torch.models.cs_bpca_gp import CSBPCAGP as CSBPCAGP
-    from b2m_torch.models.frequency import LabelFrequency as LabelFrequency
-    from b2m_torch.models.loading import load as load
-    from b2m_torch.names import make_model as make_model
-    from b2m_torch.names import make_strategy as make_strategy
-    from b2m_torch.pictures import plot_model as plot_model
-    from b2m_torch.posterior_check import check_posterior as check_posterior
+    from b2m_torch.models.baselines.frequency import LabelFrequency as LabelFrequency
+    from b2m_torch.models.classifier import B2MClassifier as B2MClassifier
+    from b2m_torch.models.cs_bpca_gp.model import CSBPCAGP as CSBPCAGP
+    from b2m_torch.models.gpb2m.model import GPB2M as GPB2M
+    from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
+    from b2m_torch.registry.loading import load as load
+    from b2m_torch.registry.names import make_model as make_model
+    from b2m_torch.registry.names import make_strategy as make_strategy
     from b2m_torch.strategies.base import State as State
     from b2m_torch.studies.runner import run_study as run_study
 
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
 _HOMES = {
     "ActiveLearner": "learner",
-    "B2MClassifier": "classifier",
-    "CSBPCAGP": "models.cs_bpca_gp",
+    "B2MClassifier": "models.classifier",
+    "CSBPCAGP": "models.cs_bpca_gp.model",
     "DataWarning": "errors",
-    "GPB2M": "models.b2m",
+    "GPB2M": "models.gpb2m.model",
     "InputError": "errors",
-    "LabelFrequency": "models.frequency",
+    "LabelFrequency": "models.baselines.frequency",
     "LabellingProject": "labelling.project",
     "MultiLabelDataset": "data.dataset",
     "Prediction": "prediction",
     "State": "strategies.base",
-    "check_posterior": "posterior_check",
-    "load": "models.loading",
-    "make_model": "names",
-    "make_strategy": "names",
-    "plot_model": "pictures",
-    "read_dataset": "data.read",
+    "check_posterior": "evaluation.posterior_check",
+    "load": "registry.loading",
+    "make_model": "registry.names",
+    "make_strategy": "registry.names",
+    "plot_model": "plots.model_pictures",
+    "read_dataset": "io.read",
     "run_study": "studies.runner",
     "synthetic_dataset": "data.synthetic",
 }

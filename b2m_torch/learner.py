@@ -7,20 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch import names
+from b2m_torch._utils.limits import check_size
+from b2m_torch._utils.options import number, one_of, random_seed, usable_device, whole_number
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
 from b2m_torch.data.pool import Pool
-from b2m_torch.decisions import GOALS, f1_thresholds
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_size
+from b2m_torch.io.tensor_files import complete, read_file, write_file
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
-from b2m_torch.models.loading import rebuild_model
-from b2m_torch.options import number, one_of, random_seed, usable_device, whole_number
-from b2m_torch.pairing import as_model, as_strategy, check_pair, describe
+from b2m_torch.models.decisions import GOALS, f1_thresholds
 from b2m_torch.prediction import probabilities_of
+from b2m_torch.registry import names
+from b2m_torch.registry.loading import rebuild_model
+from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
 from b2m_torch.strategies.base import State
-from b2m_torch.tensor_files import complete, read_file, write_file
 
 
 class ActiveLearner:

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.special import entr
 
+from b2m_torch._utils.limits import check_memory
+from b2m_torch._utils.options import whole_number
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.rows import CHUNK_VALUES
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_memory
-from b2m_torch.options import whole_number
 
 SURE = 1e-7  # no component is surer than this where a logarithm is taken
 _PER_ROW = ("weights", "weight_variance", "row_components", "_floor", "_span")

@@ -6,9 +6,9 @@ import pandas as pd
 import protocol
 
 from b2m_torch import GPB2M
-from b2m_torch.embedding import LENGTH_SCALE
-from b2m_torch.kernels import rbf
-from b2m_torch.metrics import METRICS, evaluate
+from b2m_torch.evaluation.metrics import METRICS, evaluate
+from b2m_torch.features.embedding import LENGTH_SCALE
+from b2m_torch.features.kernel import rbf
 
 # Each is (options of GPB2M, changes to its recipe).
 ABLATIONS = {

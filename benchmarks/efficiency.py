@@ -14,8 +14,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler, normalize
 
 from b2m_torch import ActiveLearner, Prediction
-from b2m_torch.metrics import METRICS, evaluate
-from b2m_torch.simulation import Split
+from b2m_torch.evaluation.metrics import METRICS, evaluate
+from b2m_torch.evaluation.simulation import Split
 
 BATCH_SIZE = 25
 COLUMNS = METRICS | {"ece": "ECE", "joint_loss": "Joint loss", "micro_f1": "Micro F1", "macro_f1": "Macro F1"}

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import protocol
 
-from b2m_torch.models.cs_bpca_gp import CSBPCAGP
+from b2m_torch.models.cs_bpca_gp.model import CSBPCAGP
 
 SEARCHES = {"gradient": "Gradients", "simplex": "S-OPT", "bayesian": "B-OPT"}
 

@@ -13,7 +13,7 @@ import pandas as pd
 import protocol
 
 from b2m_torch.cli import main as run_command
-from b2m_torch.metrics import evaluate, micro_f1
+from b2m_torch.evaluation.metrics import evaluate, micro_f1
 
 
 def b2m(*arguments: object) -> str:

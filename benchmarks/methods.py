@@ -5,9 +5,9 @@ import time
 import protocol
 
 from b2m_torch import ActiveLearner, make_model
-from b2m_torch.metrics import evaluate
-from b2m_torch.names import MODELS
-from b2m_torch.simulation import score, simulate
+from b2m_torch.evaluation.metrics import evaluate
+from b2m_torch.evaluation.simulation import score, simulate
+from b2m_torch.registry.names import MODELS
 
 BUDGET = 500
 PAIRS = [

@@ -12,7 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from b2m_torch import MultiLabelDataset, read_dataset, simulation
+from b2m_torch import MultiLabelDataset, read_dataset
+from b2m_torch.evaluation import simulation
 
 # The numbers of labels in the GP-B²M paper. We keep the most frequent.
 PAPER_LABELS = {"enron": 53, "bibtex": 127, "corel5k": 132, "delicious": 156}

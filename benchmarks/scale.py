@@ -17,7 +17,7 @@ from scipy import sparse
 from torch.utils.data import DataLoader
 
 from b2m_torch import GPB2M, ActiveLearner
-from b2m_torch.metrics import evaluate
+from b2m_torch.evaluation.metrics import evaluate
 
 BATCH, N_LABELLED, N_TOPICS = 25, 500, 200
 NUS_WIDE_ROWS = 269_648

@@ -7,8 +7,8 @@ from pretend_gpu import PretendGPU, patch_torch
 from torch.testing import assert_close
 
 from b2m_torch import GPB2M, ActiveLearner, InputError, LabellingProject, load, make_model, plot_model, run_study
-from b2m_torch.factors.solvers import SpectralSolver
-from b2m_torch.names import MODELS, STRATEGIES
+from b2m_torch.models.gpb2m.solvers import SpectralSolver
+from b2m_torch.registry.names import MODELS, STRATEGIES
 from b2m_torch.strategies import variance_reduction
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -13,7 +13,8 @@ from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
-from b2m_torch import GPB2M, ActiveLearner, InputError, linalg, load
+from b2m_torch import GPB2M, ActiveLearner, InputError, load
+from b2m_torch._utils import linalg
 from b2m_torch.data import rows
 
 X, Y = problems.topics(900)
@@ -86,7 +87,7 @@ import resource, numpy, psutil, b2m_torch
 x, y = numpy.random.default_rng(0).random((2, 4000, 20))
 model = b2m_torch.GPB2M(max_sweeps=1).fit(x[:50], y[:50] > 0.5)
 resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 10**9] * 2)
-b2m_torch.limits._most_memory.cache_clear()
+b2m_torch._utils.limits._most_memory.cache_clear()
 for job in (
     lambda: b2m_torch.GPB2M(solver="dense").fit(x, y > 0.5),
     lambda: b2m_torch.GPB2M(n_inducing=12000).fit(numpy.tile(x, (3, 1)), numpy.tile(y > 0.5, (3, 1))),

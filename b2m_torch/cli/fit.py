@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from b2m_torch._utils.options import usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
     Device,
@@ -18,8 +19,7 @@ from b2m_torch.cli.shared import (
     refuse_overwriting,
 )
 from b2m_torch.errors import InputError
-from b2m_torch.names import make_model
-from b2m_torch.options import usable_device
+from b2m_torch.registry.names import make_model
 
 
 def fit(

@@ -124,7 +124,7 @@ def _show(table: "pd.DataFrame") -> None:
 
 
 def _tags(labels: str | None, file: Path | None) -> str | list[str] | None:
-    from b2m_torch.data.files import open_text, reading
+    from b2m_torch.io.files import open_text, reading
 
     if file is None:
         return labels

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from b2m_torch._utils.options import usable_device
 from b2m_torch.cli.shared import DATA_HELP, Device, Embeddings, LabelColumns, open_project, refuse_overwriting
 from b2m_torch.errors import InputError
-from b2m_torch.options import usable_device
 
 
 def predict(
@@ -32,9 +32,9 @@ def predict(
 
 
 def _with_model_file(model: Path, data: str, labels: str | None, out: Path, device: str) -> int:
-    from b2m_torch.data.read import read_dataset
-    from b2m_torch.data.writing import check_table_path, prediction_table, write_table
-    from b2m_torch.models.loading import load
+    from b2m_torch.io.read import read_dataset
+    from b2m_torch.io.writing import check_table_path, prediction_table, write_table
+    from b2m_torch.registry.loading import load
 
     check_table_path(out)
     fitted = load(model).to(usable_device(device))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from b2m_torch.errors import InputError
-from b2m_torch.names import MODELS
+from b2m_torch.registry.names import MODELS
 
 if TYPE_CHECKING:
     from b2m_torch.data.dataset import MultiLabelDataset
@@ -55,7 +55,7 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def read_labelled(data: str, labels: str | None, top_labels: int | None) -> "MultiLabelDataset":
-    from b2m_torch.data.read import read_dataset
+    from b2m_torch.io.read import read_dataset
 
     dataset = read_dataset(data, labels=labels)
     return dataset if top_labels is None else dataset.most_frequent_labels(top_labels)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from b2m_torch import names
+from b2m_torch._utils.options import one_of, random_seed, usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
     Device,
@@ -17,7 +17,7 @@ from b2m_torch.cli.shared import (
     parse_options,
     read_labelled,
 )
-from b2m_torch.options import one_of, random_seed, usable_device
+from b2m_torch.registry import names
 
 STRATEGY_HELP = f"One of {', '.join(names.STRATEGIES)}. By default, the one that suits the model."
 SUMMARY_STEPS = 4
@@ -47,7 +47,7 @@ def simulate(
     from rich.console import Console
     from rich.progress import track
 
-    from b2m_torch import simulation
+    from b2m_torch.evaluation import simulation
     from b2m_torch.learner import ActiveLearner
 
     fitter = names.make_model(model, **{"seed": seed} | parse_options(model_options))
@@ -80,10 +80,10 @@ def _report(scores: dict[tuple[str, int], Any], title: str, out: Path) -> None:
     """Print and save the scores, which are by method and labelled rows."""
     import pandas as pd
 
-    from b2m_torch import curves
-    from b2m_torch.data.writing import write_table
-    from b2m_torch.metrics import METRICS
-    from b2m_torch.simulation import evenly_spaced
+    from b2m_torch.evaluation.metrics import METRICS
+    from b2m_torch.evaluation.simulation import evenly_spaced
+    from b2m_torch.io.writing import write_table
+    from b2m_torch.plots import curves
 
     table = pd.DataFrame.from_dict(scores, orient="index").rename_axis(["method", "labelled"])
     rows = table.reset_index()

@@ -1,0 +1,1 @@
+"""Rows, labels, pools and loaders, checked and held in memory."""

@@ -7,9 +7,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from b2m_torch._utils.limits import check_size
 from b2m_torch.data.rows import as_matrix
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_size
 
 
 def as_labels(y: Any, n_rows: int, n_labels: int | None = None) -> Tensor:

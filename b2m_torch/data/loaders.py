@@ -6,11 +6,11 @@ from typing import Any
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler, SubsetRandomSampler, WeightedRandomSampler
 
+from b2m_torch._utils.limits import check_size
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.rows import Matrix, Rows, as_matrix, gather, stack
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_size
 
 
 def as_rows(x: Any, *, keep_order: bool = True) -> Rows:

@@ -11,8 +11,8 @@ import pandas as pd
 import torch
 from scipy import sparse
 
+from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_size
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 

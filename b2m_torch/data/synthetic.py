@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from b2m_torch._utils.options import random_seed, whole_number
 from b2m_torch.data.dataset import MultiLabelDataset
-from b2m_torch.options import random_seed, whole_number
 
 # G1 to G8 are discs on a ring, each overlapping its neighbours, and G9 is a disc in the middle.
 _ANGLES = np.arange(8) * np.pi / 4

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
-from b2m_torch.data.feature_columns import describe_features, encode_features, kind_of
-from b2m_torch.data.files import format_suffix, listed, note, reading
-from b2m_torch.data.id_columns import ID_NAME, find_id_columns
-from b2m_torch.data.label_columns import align_labels, read_yes_no_columns
-from b2m_torch.data.npz import read_array
+from b2m_torch._utils.options import one_of
 from b2m_torch.data.rows import Rows
-from b2m_torch.data.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
-from b2m_torch.data.tags import read_tags
 from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.io.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
+from b2m_torch.io.feature_columns import describe_features, encode_features, kind_of
+from b2m_torch.io.files import format_suffix, listed, note, reading
+from b2m_torch.io.id_columns import ID_NAME, find_id_columns
+from b2m_torch.io.label_columns import align_labels, read_yes_no_columns
+from b2m_torch.io.npz import read_array
+from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
+from b2m_torch.io.tags import read_tags
 from b2m_torch.labelling.database import to_labels
 from b2m_torch.labelling.tags import TagReader
-from b2m_torch.options import one_of
 
 # The sheets that we write have these columns, so an item's own gets another name.
 RESERVED = ("itemid", "suggested", "labels", "tags", "source", "given", "doubt", "annotationid")
@@ -179,7 +179,7 @@ def _existing_labels(table: Table, layout: Layout, tags: list[str]) -> np.ndarra
                 advice = "If the column holds no labels, pass --label-column ''."
                 raise InputError(f"Row {cells.index[position]}, column {column!r}: {error} {advice}") from None
             if answer is not None:
-                y[position] = to_labels([answer.marks(len(tags))], len(tags))[0]
+                y[position] = to_labels([answer.verdicts(len(tags))], len(tags))[0]
         names.append(column)
     if not np.isnan(y).all():
         note(f"Existing labels are taken from {listed(names)}.")

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import InputError
-from b2m_torch.storage import FORMAT_VERSIONS, check_version, replacing
+from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
 
 FILE_NAME = "project.sqlite"
 APPLICATION_ID = int.from_bytes(b"b2mp")
 WAIT_SECONDS = 300  # for another command to finish
 
-# `marks` has one character for each tag, in order: 1, 0 or ?. Tags past its end are unknown.
+# A column `marks` holds verdicts: one character for each tag, in order, 1, 0 or ?. Tags past its end are unknown.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -80,7 +80,7 @@ class Records:
         return pd.DataFrame(cells, ids, self.settings()["columns"], dtype=object)
 
     def answers(self) -> dict[int, str]:
-        """Each answered item's latest marks, in the order of their first answers."""
+        """Each answered item's latest verdicts, in the order of their first answers."""
         return dict(self.execute("SELECT item, marks FROM answers ORDER BY number"))
 
     def out(self) -> dict[int, int]:
@@ -109,8 +109,8 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[Records]:
 def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Records]:
     """The file appears once the block has ended without an error."""
     with replacing(folder / FILE_NAME, overwrite=False) as draft, _connected(draft) as connection:
-        marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSIONS['project']};"
-        connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {marks} {SCHEMA}")
+        header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSIONS['project']};"
+        connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in settings.items()])
         yield Records(connection)
         connection.execute("COMMIT")
@@ -127,11 +127,11 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{path.parent / FILE_NAME}: {error}. Nothing was changed.{advice}") from error
 
 
-def to_labels(marks: Any, n_tags: int) -> np.ndarray:
+def to_labels(verdicts: Any, n_tags: int) -> np.ndarray:
     """(N, L) of 1, 0 and NaN."""
-    codes = np.frombuffer("".join(row.ljust(n_tags, "?") for row in marks).encode(), "S1").reshape(-1, n_tags)
+    codes = np.frombuffer("".join(row.ljust(n_tags, "?") for row in verdicts).encode(), "S1").reshape(-1, n_tags)
     return np.where(codes == b"?", np.nan, codes == b"1").astype(np.float32)
 
 
-def to_marks(y: np.ndarray) -> list[str]:
+def to_verdicts(y: np.ndarray) -> list[str]:
     return [row.tobytes().decode() for row in np.where(np.isnan(y), b"?", np.where(y == 1, b"1", b"0"))]

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.files import note
-from b2m_torch.data.writing import SUFFIXES, check_table_path, fill_file, tag_cells, text_cell
+from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note
+from b2m_torch.io.storage import replacing
+from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file, tag_cells, text_cell
 from b2m_torch.labelling import label_studio
-from b2m_torch.labelling.database import Records, to_marks
+from b2m_torch.labelling.database import Records, to_verdicts
 from b2m_torch.labelling.sheets import digest_of
-from b2m_torch.options import one_of
-from b2m_torch.storage import replacing
 
 HELP = "In labels, put ; between tags. Write none if no tag applies, and tag? if you are unsure of one."
 BATCH_SUFFIXES = (*SUFFIXES, ".json")
@@ -34,9 +34,9 @@ class Batch:
 def hand_out(records: Records, batch: Batch, path: Path | None) -> pd.DataFrame:
     """Record the batch, write it to `path`, and give it as a table."""
     number = records.insert("batches", path=path and str(path.resolve()), n_labelled=batch.n_labelled)
-    for i, (item, marks) in enumerate(zip(batch.rows.tolist(), to_marks(batch.suggested), strict=True)):
+    for i, (item, verdicts) in enumerate(zip(batch.rows.tolist(), to_verdicts(batch.suggested), strict=True)):
         forecasts = None if batch.forecasts is None else batch.forecasts[i].astype("<f4").tobytes()
-        records.execute("INSERT INTO handouts VALUES (?, ?, ?, ?)", (number, item, marks, forecasts))
+        records.execute("INSERT INTO handouts VALUES (?, ?, ?, ?)", (number, item, verdicts, forecasts))
     suggested = "" if batch.forecasts is None else tag_cells(batch.suggested, batch.tags)
     table = batch.items.reset_index().assign(suggested=suggested, labels="")
     table.attrs["batch"] = number

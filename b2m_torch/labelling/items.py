@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
-from b2m_torch.data.files import note
+from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note
 from b2m_torch.labelling.collection import Collection
-from b2m_torch.labelling.database import Records, to_marks
+from b2m_torch.labelling.database import Records, to_verdicts
 from b2m_torch.labelling.teaching import record
-from b2m_torch.limits import check_size
 
 
 def add_tags(records: Records, names: list[str]) -> None:
@@ -48,6 +48,6 @@ def add_items(records: Records, collection: Collection, path: str | None) -> int
     y = collection.y[new]
     answered = np.flatnonzero(~np.isnan(y).all(1))
     if new:
-        marks = dict(zip((start + answered).tolist(), to_marks(y[answered]), strict=True))
-        record(records, marks, path=path, digest=None, said="{}", n_blank=0)
+        verdicts = dict(zip((start + answered).tolist(), to_verdicts(y[answered]), strict=True))
+        record(records, verdicts, path=path, digest=None, said="{}", n_blank=0)
     return len(new)

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.cells import as_text, frame_cells
-from b2m_torch.data.files import listed, note, open_text
 from b2m_torch.errors import InputError
+from b2m_torch.io.cells import as_text, frame_cells
+from b2m_torch.io.files import listed, note, open_text
 
 CONTROL, OBJECT = "tags", "text"
 MODEL_VERSION = "b2m"  # Label Studio shows the suggestions of one version only

@@ -5,8 +5,8 @@ from collections import defaultdict
 from decimal import Decimal
 from functools import cached_property
 
-from b2m_torch.data.files import listed
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import listed
 from b2m_torch.labelling.database import Records
 from b2m_torch.labelling.sheets import Sheet
 

@@ -3,50 +3,50 @@
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.writing import probability_columns, tag_cells
 from b2m_torch.errors import InputError
+from b2m_torch.io.writing import probability_columns, tag_cells
 from b2m_torch.labelling.collection import Collection
 from b2m_torch.labelling.handing_out import Batch
-from b2m_torch.labelling.learning import Learning
+from b2m_torch.labelling.snapshot import Snapshot
 
 
-def next_batch(learning: Learning, n: int, taken: list[int]) -> Batch:
-    rows = learning.query(n, exclude=[item for item in taken if item < len(learning.items)])
+def next_batch(snapshot: Snapshot, n: int, taken: list[int]) -> Batch:
+    rows = snapshot.query(n, exclude=[item for item in taken if item < len(snapshot.items)])
     if not len(rows):
         raise InputError("Every item has an answer or is out. b2m release takes batches back.")
-    forecasts, suggested = None, np.zeros((len(rows), len(learning.tags)), bool)
-    if len(learning.labelled):
-        forecasts = learning.forecasts(rows)
-        suggested = learning.decide(forecasts[:, 0])
-    return Batch(rows, learning.items.iloc[rows], learning.tags, suggested, forecasts, len(learning.labelled))
+    forecasts, suggested = None, np.zeros((len(rows), len(snapshot.tags)), bool)
+    if len(snapshot.labelled):
+        forecasts = snapshot.forecasts(rows)
+        suggested = snapshot.decide(forecasts[:, 0])
+    return Batch(rows, snapshot.items.iloc[rows], snapshot.tags, suggested, forecasts, len(snapshot.labelled))
 
 
-def tagged(learning: Learning, others: Collection | None) -> pd.DataFrame:
+def tagged(snapshot: Snapshot, others: Collection | None) -> pd.DataFrame:
     """The project's items, or the others. What a person gave stands, and the model fills in the rest."""
     if others is None:
-        items, p = learning.items, learning.probabilities(learning.pool)
+        items, p = snapshot.items, snapshot.probabilities(snapshot.pool)
         given = np.full_like(p, np.nan)
-        given[learning.labelled] = learning.labels
+        given[snapshot.labelled] = snapshot.labels
     else:
         ids = others.ids or map(str, range(1, len(others.cells) + 1))
         items = others.cells.set_axis(pd.Index(ids, name="item_id"))
-        p = learning.probabilities(learning.features_of_texts(items) if others.vectors is None else others.vectors)
+        p = snapshot.probabilities(snapshot.features_of_texts(items) if others.vectors is None else others.vectors)
         given = np.full_like(p, np.nan)
     is_given = ~np.isnan(given)
-    tags = tag_cells(np.where(is_given, given == 1, learning.decide(p)), learning.tags)
+    tags = tag_cells(np.where(is_given, given == 1, snapshot.decide(p)), snapshot.tags)
     source = np.select([is_given.all(1), is_given.any(1)], ["person", "person and model"], "model")
-    columns = probability_columns(np.where(is_given, given, p), learning.tags)
+    columns = probability_columns(np.where(is_given, given, p), snapshot.tags)
     table = items.rename(columns={name: f"{name} (item)" for name in columns}).reset_index()
     return table.assign(tags=tags, source=source).join(columns)
 
 
-def doubtful(learning: Learning, n: int) -> pd.DataFrame:
-    log_prob, p = learning.cross_validated()
+def doubtful(snapshot: Snapshot, n: int) -> pd.DataFrame:
+    log_prob, p = snapshot.cross_validated()
     worst = log_prob.argsort(kind="stable")[:n]
-    y, p, tags = learning.labels[worst], p[worst], learning.tags
+    y, p, tags = snapshot.labels[worst], p[worst], snapshot.tags
     oddest = np.nan_to_num(np.abs(y - p)).argmax(1)
     doubts = [f"{'has' if y[i, t] else 'lacks'} {tags[t]} (p = {p[i, t]:.2g})" for i, t in enumerate(oddest)]
-    table = learning.items.iloc[learning.labelled[worst]].reset_index()
+    table = snapshot.items.iloc[snapshot.labelled[worst]].reset_index()
     return table.assign(
-        given=tag_cells(y, tags), doubt=doubts, suggested=tag_cells(learning.decide(p), tags), labels=""
+        given=tag_cells(y, tags), doubt=doubts, suggested=tag_cells(snapshot.decide(p), tags), labels=""
     )

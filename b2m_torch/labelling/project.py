@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.files import note, reading
-from b2m_torch.data.writing import write_table
+from b2m_torch._utils.options import random_seed, whole_number
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note, reading
+from b2m_torch.io.writing import write_table
 from b2m_torch.labelling import handing_out, teaching
 from b2m_torch.labelling.database import FILE_NAME, Records, new_database, transaction
 from b2m_torch.labelling.sheets import read_sheet
 from b2m_torch.labelling.status import status
 from b2m_torch.labelling.tags import new_tags
-from b2m_torch.options import random_seed, whole_number
 
 if TYPE_CHECKING:
-    from b2m_torch.labelling.learning import Learning
+    from b2m_torch.labelling.snapshot import Snapshot
 
 PathName = str | os.PathLike[str]
 
@@ -96,7 +96,7 @@ class LabellingProject:
             items.add_items(records, found, _path_of(pool))
         note(collection.summary(settings))
         project = cls(folder)
-        _ = project._learning().pool  # now, so that the first batch is as quick as any other
+        _ = project._snapshot().pool  # now, so that the first batch is as quick as any other
         return project
 
     def add_items(self, pool: Any, *, embeddings: Any = None) -> int:
@@ -107,7 +107,7 @@ class LabellingProject:
         with transaction(self.folder, write=True) as records, _naming(pool):
             found = collection.read_collection(table, vectors, records.settings(), records.tags())
             n_new = items.add_items(records, found, _path_of(pool))
-        _ = self._learning().pool
+        _ = self._snapshot().pool
         return n_new
 
     def add_tags(self, labels: str | Iterable[str]) -> list[str]:
@@ -127,10 +127,10 @@ class LabellingProject:
 
         n, path = whole_number("n", n), None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
-        learning = self._learning()
-        _ = learning.model if len(learning.labelled) else learning.pool  # the slow part, before others have to wait
+        snapshot = self._snapshot()
+        _ = snapshot.model if len(snapshot.labelled) else snapshot.pool  # the slow part, before others have to wait
         with transaction(self.folder, write=True) as records:
-            batch = outputs.next_batch(learning, n, taken=[*records.out(), *records.answers()])
+            batch = outputs.next_batch(snapshot, n, taken=[*records.out(), *records.answers()])
             return handing_out.hand_out(records, batch, path)
 
     def teach(self, *sheets: Any) -> teaching.Lesson:
@@ -168,23 +168,23 @@ class LabellingProject:
         from b2m_torch.labelling import collection, outputs
 
         self._check(out, handing_out.check_output_path)
-        learning, others = self._learning(), None
+        snapshot, others = self._snapshot(), None
         if pool is not None:
             table, vectors = collection.read_source(pool, embeddings)
             with _naming(pool):
-                others = collection.read_collection(table, vectors, learning.settings, None)
-        return _written(outputs.tagged(learning, others), out)
+                others = collection.read_collection(table, vectors, snapshot.settings, None)
+        return _written(outputs.tagged(snapshot, others), out)
 
     def review(self, n: int = 20, out: PathName | None = None) -> pd.DataFrame:
         """The n answers that a model fitted without them finds least likely, as a sheet to correct and teach."""
         from b2m_torch.labelling import outputs
 
         self._check(out, handing_out.check_sheet_path)
-        learning = self._learning()
-        table = outputs.doubtful(learning, whole_number("n", n))
+        snapshot = self._snapshot()
+        table = outputs.doubtful(snapshot, whole_number("n", n))
         if out is not None:
             self._check(out, handing_out.check_sheet_path)  # again, as time has passed
-            handing_out.write_sheet(table, learning.tags, Path(out))
+            handing_out.write_sheet(table, snapshot.tags, Path(out))
         return table
 
     def _check(self, out: PathName | None, check: Callable[[Records, Path], None]) -> None:
@@ -192,11 +192,11 @@ class LabellingProject:
             with transaction(self.folder) as records:
                 check(records, Path(out))
 
-    def _learning(self) -> "Learning":
-        from b2m_torch.labelling.learning import Learning  # imports torch, which teach and status do without
+    def _snapshot(self) -> "Snapshot":
+        from b2m_torch.labelling.snapshot import Snapshot  # imports torch, which teach and status do without
 
         with transaction(self.folder) as records:
-            return Learning(records, self.folder, self._device)
+            return Snapshot(records, self.folder, self._device)
 
 
 def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:

@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from b2m_torch.data.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
-from b2m_torch.data.files import format_suffix, reading
-from b2m_torch.data.table import refuse_cells
+from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
+from b2m_torch.io.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
+from b2m_torch.io.files import format_suffix, reading
+from b2m_torch.io.table import refuse_cells
 from b2m_torch.labelling import label_studio
-from b2m_torch.options import one_of
 
 
 @dataclass(frozen=True)

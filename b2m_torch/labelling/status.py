@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.database import Records, to_labels
-from b2m_torch.metrics import evaluate, micro_f1, row_losses
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
 FEWEST = 20
@@ -50,11 +50,11 @@ def status(records: Records) -> dict[str, Any]:
 
 def _arrays(handouts: list[Any], answers: dict[int, str], n_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The answers and suggestions, (n, L), and the forecasts, (3, n, L). Tags that came later count as unknown."""
-    y = to_labels((answers[item][: len(marks)] for item, _, marks, _ in handouts), n_tags)
+    y = to_labels((answers[item][: len(verdicts)] for item, _, verdicts, _ in handouts), n_tags)
     forecasts = np.full((3, *y.shape), 0.5)
-    for row, (_, _, marks, stored) in enumerate(handouts):
-        forecasts[:, row, : len(marks)] = np.frombuffer(stored, "<f4").reshape(3, -1)
-    return y, to_labels((marks for _, _, marks, _ in handouts), n_tags) == 1, forecasts
+    for row, (_, _, verdicts, stored) in enumerate(handouts):
+        forecasts[:, row, : len(verdicts)] = np.frombuffer(stored, "<f4").reshape(3, -1)
+    return y, to_labels((verdicts for _, _, verdicts, _ in handouts), n_tags) == 1, forecasts
 
 
 def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray) -> dict[str, Any]:

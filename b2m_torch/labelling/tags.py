@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from b2m_torch.data.table import folded
+from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, unknown_name
-from b2m_torch.limits import check_size
+from b2m_torch.io.table import folded
 
 
 class Answer(NamedTuple):
@@ -16,7 +16,7 @@ class Answer(NamedTuple):
     present: list[int]
     unsure: list[int]
 
-    def marks(self, n_tags: int) -> str:
+    def verdicts(self, n_tags: int) -> str:
         return "".join("1" if tag in self.present else "?" if tag in self.unsure else "0" for tag in range(n_tags))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from b2m_torch.data.files import listed
-from b2m_torch.data.writing import tag_cells
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import listed
+from b2m_torch.io.writing import tag_cells
 from b2m_torch.labelling.database import Records, to_labels
 from b2m_torch.labelling.matching import Matcher
 from b2m_torch.labelling.sheets import Sheet
@@ -50,15 +50,15 @@ def teach(records: Records, sheets: list[Sheet]) -> Lesson:
         updates = {}
         for item, answer in said.items():
             old = current.get(item, "")
-            marks = answer.marks(max(max(n_offered.get(item, 0), len(old)) or len(reader.names), n_used))
+            verdicts = answer.verdicts(max(max(n_offered.get(item, 0), len(old)) or len(reader.names), n_used))
             if said_before.get(item) == answer:
                 is_same = Answer(*([t for t, mark in enumerate(old) if mark == m] for m in "1?")) == answer
                 (lesson.unchanged if is_same else lesson.outdated).append(matcher.ids[item])
                 continue
             _refuse_conflict(given.setdefault(item, (answer, places[item])), answer, places[item], matcher.ids[item])
-            (lesson.unchanged if marks == old else lesson.changed if old else lesson.new).append(matcher.ids[item])
-            if marks != old:
-                updates[item] = current[item] = marks
+            (lesson.unchanged if verdicts == old else lesson.changed if old else lesson.new).append(matcher.ids[item])
+            if verdicts != old:
+                updates[item] = current[item] = verdicts
 
         blank = sheet.ids[sheet.labels == ""].tolist()
         lesson.blank += blank
@@ -69,9 +69,9 @@ def teach(records: Records, sheets: list[Sheet]) -> Lesson:
     return lesson
 
 
-def record(records: Records, marks: dict[int, str], **about: object) -> None:
+def record(records: Records, verdicts: dict[int, str], **about: object) -> None:
     number = records.insert("lessons", **about)
-    rows = [(item, number, row) for item, row in marks.items()]
+    rows = [(item, number, row) for item, row in verdicts.items()]
     records.executemany("INSERT INTO answers (item, lesson, marks) VALUES (?, ?, ?)", rows)
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from b2m_torch.data.rows import Matrix, stack
 from b2m_torch.errors import InputError
-from b2m_torch.storage import replacing
+from b2m_torch.io.storage import replacing
 
 N_BUCKETS = 2**19
 OPENING = 200  # characters; further on, n-grams would cost ten times what the words do, and add little

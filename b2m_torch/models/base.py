@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch._utils.limits import check_memory
+from b2m_torch._utils.options import number, one_of
+from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.data.rows import Rows
-from b2m_torch.decisions import GOALS, f1_thresholds
 from b2m_torch.errors import InputError
-from b2m_torch.limits import check_memory
-from b2m_torch.options import number, one_of
+from b2m_torch.io.tensor_files import write_file
+from b2m_torch.models.decisions import GOALS, f1_thresholds
 from b2m_torch.prediction import Prediction, concatenate
-from b2m_torch.stateful import Stateful
-from b2m_torch.tensor_files import write_file
 
 THRESHOLD_ROWS = 3000
 FEW_UNLABELLED = 100

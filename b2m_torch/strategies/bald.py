@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from b2m_torch.options import whole_number
+from b2m_torch._utils.options import whole_number
 from b2m_torch.prediction import bernoulli_entropy
 from b2m_torch.strategies.base import State, TopScores
 from b2m_torch.strategies.committee import fit_committee

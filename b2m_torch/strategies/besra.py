@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-from b2m_torch.linalg import unit_length
-from b2m_torch.options import positive, whole_number
+from b2m_torch._utils.linalg import unit_length
+from b2m_torch._utils.options import positive, whole_number
 from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.committee import fit_committee
 

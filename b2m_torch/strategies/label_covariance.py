@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from b2m_torch.options import number
+from b2m_torch._utils.options import number
 from b2m_torch.prediction import Prediction
 from b2m_torch.strategies.base import State, TopScores
 

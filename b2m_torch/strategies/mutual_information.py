@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch.features import Features
-from b2m_torch.limits import check_memory
-from b2m_torch.linalg import inner_products, squared_distances
-from b2m_torch.options import number, one_of
+from b2m_torch._utils.limits import check_memory
+from b2m_torch._utils.linalg import inner_products, squared_distances
+from b2m_torch._utils.options import number, one_of
+from b2m_torch.features.scaling import Features
 from b2m_torch.strategies.base import State, Strategy
 
 MAX_CANDIDATES = 2000  # a fresh sample each round, so that a round's cost does not grow with the pool

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch.embedding import LENGTH_SCALE, Embedding
-from b2m_torch.kernels import covariance, rbf
-from b2m_torch.recipe import Recipe
+from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
+from b2m_torch.features.hyperparameters import Recipe
+from b2m_torch.features.kernel import covariance, rbf
 from b2m_torch.strategies.base import State
 
 NOISE = 0.25

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch._utils.limits import check_memory
 from b2m_torch.data.labels import label_rates
-from b2m_torch.limits import check_memory
 from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.pool_covariance import NOISE, of_rows, of_whole_pool
 

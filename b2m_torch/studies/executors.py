@@ -10,8 +10,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from b2m_torch.data.dataset import MultiLabelDataset
-from b2m_torch.data.files import note
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
 
 Datasets = Mapping[str, MultiLabelDataset]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from b2m_torch import curves
-from b2m_torch.metrics import METRICS
+from b2m_torch.evaluation.metrics import METRICS
+from b2m_torch.plots import curves
 from b2m_torch.studies.measures import MEASURES, RECALLS
 from b2m_torch.studies.plan import Study
 from b2m_torch.studies.statistics import METHOD, by_run, mean_and_margin, paired_differences

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from b2m_torch.decisions import GOALS
+from b2m_torch.evaluation.metrics import METRICS, evaluate, micro_f1
+from b2m_torch.evaluation.simulation import Split
 from b2m_torch.learner import ActiveLearner
-from b2m_torch.metrics import METRICS, evaluate, micro_f1
-from b2m_torch.simulation import Split
+from b2m_torch.models.decisions import GOALS
 
 THRESHOLDS = (*GOALS, "top_k")
 RECALLS = {"rare_recall": "Recall, rare", "middling_recall": "Recall, middling", "frequent_recall": "Recall, frequent"}

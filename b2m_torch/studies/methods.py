@@ -11,11 +11,11 @@ from typing import Any
 
 import joblib
 
-from b2m_torch import names
-from b2m_torch.data.files import note
+from b2m_torch._utils.options import number, one_of
 from b2m_torch.errors import InputError, unknown_name
-from b2m_torch.options import number, one_of
-from b2m_torch.pairing import as_model, as_strategy, check_pair, describe
+from b2m_torch.io.files import note
+from b2m_torch.registry import names
+from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
 from b2m_torch.studies.entries import as_list, as_table, as_text
 from b2m_torch.studies.measures import THRESHOLDS
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch._utils.options import one_of, random_seed, whole_number
 from b2m_torch.data.dataset import MultiLabelDataset
-from b2m_torch.data.files import note, reading
 from b2m_torch.data.labels import as_labels
-from b2m_torch.data.named import NAMED_SETS
-from b2m_torch.data.read import read_dataset
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
-from b2m_torch.options import one_of, random_seed, whole_number
-from b2m_torch.simulation import split_rows
+from b2m_torch.evaluation.simulation import split_rows
+from b2m_torch.io.files import note, reading
+from b2m_torch.io.named import NAMED_SETS
+from b2m_torch.io.read import read_dataset
 from b2m_torch.studies.entries import as_flag, as_list, as_table, as_text, refuse_repeats, within
 from b2m_torch.studies.measures import MEASURES
 from b2m_torch.studies.methods import Method, read_methods

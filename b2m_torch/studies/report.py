@@ -11,9 +11,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from b2m_torch import curves, pictures
-from b2m_torch.portrait import Portrait
-from b2m_torch.storage import replacing
+from b2m_torch.io.storage import replacing
+from b2m_torch.plots import curves, model_pictures
+from b2m_torch.plots.model_summary import ModelSummary
 from b2m_torch.studies import figures
 from b2m_torch.studies.markup import as_latex, as_markdown
 from b2m_torch.studies.plan import Study
@@ -26,7 +26,7 @@ class Findings:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     failures: dict[str, Failure] = field(default_factory=dict)
     versions: set[str] = field(default_factory=set)
-    portraits: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # by data set and method
+    model_summaries: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # by data set and method
 
 
 def write_report(study: Study, findings: Findings, folder: Path) -> None:
@@ -60,8 +60,8 @@ def _figures(study: Study, findings: Findings) -> Iterator[tuple[str, str, str, 
         yield "tags", "recall", "Recall by label rarity", figures.recall_by_rarity(study, table)
 
     method_stems = _file_stems([method.name for method in study.methods])
-    for (dataset, method), stored in findings.portraits.items():
-        drawn = pictures.draw(Portrait.from_plain(stored), study.data[dataset].dataset.label_names)
+    for (dataset, method), stored in findings.model_summaries.items():
+        drawn = model_pictures.draw(ModelSummary.from_plain(stored), study.data[dataset].dataset.label_names)
         for name, figure in drawn.items():
             yield "pictures", f"{name}_{stems[dataset]}_{method_stems[method]}", f"{method} on {dataset}", figure
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from b2m_torch.data.writing import write_table
+from b2m_torch._utils.options import usable_device, whole_number
 from b2m_torch.errors import InputError
-from b2m_torch.options import usable_device, whole_number
+from b2m_torch.io.writing import write_table
 from b2m_torch.studies import executors
 from b2m_torch.studies.measures import MEASURES
 from b2m_torch.studies.plan import Study, read_study
@@ -98,7 +98,7 @@ def _gather(plan: Study, folder: Path, failures: dict[str, Failure]) -> Findings
             records += _records(run, stored)
             findings.versions.add(", ".join(f"{name} {number}" for name, number in stored["versions"].items()))
             if stored["portrait"] and run.method.model.name != "frequency":
-                findings.portraits[run.data_name, run.method.name] = stored["portrait"]
+                findings.model_summaries[run.data_name, run.method.name] = stored["portrait"]
     table = pd.DataFrame(records, columns=COLUMNS).astype(dict.fromkeys(FIGURES, float))
     order = {"dataset": list(plan.data), "method": [method.name for method in plan.methods]}
     table = table.astype({column: pd.CategoricalDtype(names) for column, names in order.items()})

@@ -9,10 +9,10 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from b2m_torch import simulation
 from b2m_torch.data.dataset import MultiLabelDataset
+from b2m_torch.evaluation import simulation
 from b2m_torch.learner import ActiveLearner
-from b2m_torch.portrait import portrait_of
+from b2m_torch.plots.model_summary import summarise
 from b2m_torch.studies.measures import measure
 from b2m_torch.studies.methods import Method
 
@@ -90,7 +90,7 @@ def _perform(run: Run, data: MultiLabelDataset) -> dict[str, Any]:
         **{name: version(name) for name in LIBRARIES},
         "device": run.device,
     }
-    return {"versions": versions, "rounds": rounds, "portrait": portrait_of(learner).plain() if run.pictures else None}
+    return {"versions": versions, "rounds": rounds, "portrait": summarise(learner).plain() if run.pictures else None}
 
 
 def _plain(value: Any) -> Any:

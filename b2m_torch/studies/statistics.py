@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from b2m_torch.metrics import LOWER_IS_BETTER
+from b2m_torch.evaluation.metrics import LOWER_IS_BETTER
 
 METHOD = ["dataset", "method"]
 RUN = [*METHOD, "seed"]

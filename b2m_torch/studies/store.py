@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from b2m_torch.data.files import note
-from b2m_torch.storage import FORMAT_VERSIONS, check_version, replacing
+from b2m_torch.io.files import note
+from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
 from b2m_torch.studies.runs import Run
 
 FORMAT = "b2m_torch.run"

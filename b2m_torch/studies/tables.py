@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from b2m_torch.metrics import METRICS
-from b2m_torch.simulation import evenly_spaced
+from b2m_torch.evaluation.metrics import METRICS
+from b2m_torch.evaluation.simulation import evenly_spaced
 from b2m_torch.studies import statistics
 from b2m_torch.studies.measures import MEASURES, TAG_MEASURES
 from b2m_torch.studies.plan import Study

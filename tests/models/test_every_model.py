@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader, TensorDataset
 
 from b2m_torch import ActiveLearner, InputError, load
-from b2m_torch.names import MODELS, make_model
+from b2m_torch.registry.names import MODELS, make_model
 
 
 @pytest.fixture(scope="module", params=MODELS)

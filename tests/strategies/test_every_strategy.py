@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from b2m_torch import ActiveLearner
-from b2m_torch.names import MODELS, STRATEGIES
+from b2m_torch.registry.names import MODELS, STRATEGIES
 
 pytestmark = pytest.mark.parametrize("strategy", STRATEGIES)
 

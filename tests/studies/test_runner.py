@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from b2m_torch import GPB2M, DataWarning, InputError, MultiLabelDataset, read_dataset, run_study
-from b2m_torch.simulation import split_rows
+from b2m_torch.evaluation.simulation import split_rows
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

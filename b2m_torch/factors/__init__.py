@@ -1,1 +1,0 @@
-"""The variational factors of GP-B²M. They exchange tensors, and none imports another."""

@@ -1,0 +1,1 @@
+"""From raw rows to a kernel between them."""

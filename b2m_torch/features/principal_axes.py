@@ -1,0 +1,98 @@
+"""All of the embedding that the pool decides alone, with no labels."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from b2m_torch._utils.linalg import take_rows, times, unit_length
+from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.rows import Rows
+from b2m_torch.features.hyperparameters import Recipe
+from b2m_torch.features.scaling import Features
+
+N_AXES = (16, 32, 64, 128)
+MAX_AXIS_COLUMNS = 32_768
+SAMPLE_VALUES = 2**23  # the most numbers in the sample of the pool that the axes come from
+MAX_SAMPLE_ROWS = 20_000
+
+
+class Prepared(NamedTuple):
+    x: Tensor  # the prepared features, (M, D), dense or sparse
+    projections: Tensor  # on the first 16, 32, 64 and 128 axes, of unit length together, (M, P)
+    length: Tensor  # the standardised log length, (M, 1)
+
+
+class Space(Stateful):
+    """The preparation of the features and, for counts and tables with `adaptive` on, the pool's principal axes."""
+
+    axis_columns: Tensor  # (D',), the features that the axes use
+    axes: Tensor  # (D', 128)
+    centre: Tensor  # the pool's mean on the axes, (128,)
+    length_map: Tensor  # slope and intercept from a log length to its block
+    fingerprint: Tensor  # of the rows that it learned from, and of the precision that it kept
+
+    def __init__(self, kind: str = "auto", *, adaptive: bool = True) -> None:
+        super().__init__("axes", "centre", "length_map", integers=("axis_columns", "fingerprint"))
+        self.features, self.adaptive = Features(kind), adaptive
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.adaptive and self.features.kind in ("counts", "table")
+
+    def fit(self, pool: Rows, recipe: Recipe) -> None:
+        """The same rows again cost nothing. The pool keeps the result, so a model and a strategy share one fit."""
+        fingerprint = torch.tensor([pool.fingerprint >> 1, self.axes.element_size()])
+        key = Space, self.features.requested_kind, self.adaptive, self.axes.dtype, recipe
+        if not torch.equal(self.fingerprint.cpu(), fingerprint):
+            self.store(fingerprint=torch.empty(0))
+            if key in pool.derived:
+                self.load_state_dict(pool.derived[key])
+            else:
+                self._learn(pool, recipe)
+            self.store(fingerprint=fingerprint)
+        if key not in pool.derived:
+            pool.derived[key] = self.state_dict()
+
+    def forward(self, rows: Rows) -> Prepared:
+        x, log_length = self.features(rows)
+        if not self.has_blocks:
+            return Prepared(x, *log_length.new_empty(2, len(x), 0))
+        z = times(x, self.axis_columns, self.axes) - self.centre
+        projections = torch.cat([unit_length(z[:, :n]) for n in N_AXES], dim=1) / math.sqrt(len(N_AXES))
+        slope, intercept = self.length_map
+        return Prepared(x, projections, (slope * log_length[:, None] + intercept).clamp(-1.5, 1.5))
+
+    def _learn(self, pool: Rows, recipe: Recipe) -> None:
+        self.features.fit(pool, recipe.idf_power)
+        if self.has_blocks:
+            values_per_row = self.features.values_per_row()
+            sample = pool.sample(min(MAX_SAMPLE_ROWS, max(SAMPLE_VALUES // values_per_row, 256)))
+            x, log_length = self.features(sample)
+            self._fit_axes(x)
+            weight = recipe.length_weight if x.is_sparse else recipe.length_weight / 3
+            slope = math.sqrt(weight) / log_length.std(correction=0).clamp(min=0.05)  # a tiny spread is only noise
+            self.store(length_map=torch.stack([slope, -slope * log_length.mean()]))
+
+    def _fit_axes(self, x: Tensor) -> None:
+        """A randomised SVD of the centred rows, by products alone, so that sparse rows stay sparse."""
+        columns = torch.arange(x.shape[1], device=x.device)
+        if x.is_sparse:
+            uses = x.indices()[1].bincount(minlength=x.shape[1])
+            columns = uses.argsort(descending=True, stable=True)[:MAX_AXIS_COLUMNS]
+        transposed = x.T.coalesce() if x.is_sparse else x.T
+        all_rows = torch.arange(len(x), device=x.device)
+
+        generator = torch.Generator().manual_seed(0)
+        basis = torch.randn(len(columns), N_AXES[-1] + 20, generator=generator).to(self.axes)
+        by_column = take_rows(transposed, columns)
+        for _ in range(5):
+            scores = times(x, columns, basis)
+            basis = torch.linalg.qr(times(by_column, all_rows, torch.linalg.qr(scores - scores.mean(0)).Q)).Q
+        scores = times(x, columns, basis)
+        _, spread, rotation = torch.linalg.svd(scores - scores.mean(0), full_matrices=False)
+        # Leading axes count a little more than their variance alone makes them. Axes of rounding error count nothing.
+        emphasis = torch.where(spread > 1e-3, spread**0.25, 0)
+        rotation = (rotation.T * emphasis)[:, : N_AXES[-1]]
+        self.store(axis_columns=columns, axes=basis @ rotation, centre=scores.mean(0) @ rotation)

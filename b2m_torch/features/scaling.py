@@ -1,0 +1,133 @@
+"""Raw features brought to a common scale, so that one kernel serves counts, measurements and embeddings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from b2m_torch._utils.linalg import squared_lengths, to_tensor, unit_length
+from b2m_torch._utils.options import one_of
+from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.rows import Rows
+from b2m_torch.features.hyperparameters import Recipe
+
+KINDS = ("counts", "table", "coordinates", "raw")
+FEW_COLUMNS = 12
+MANY_COLUMNS = 5000
+TABLE_KNEE = 1.5  # in standard deviations: where asinh starts to bend
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    """Each (D,)."""
+
+    nonzero: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray  # exactly 0 for a constant column
+
+    @classmethod
+    def of(cls, rows: Rows) -> "ColumnStatistics":
+        # Sums are taken around the first row: no cancellation, and exact zeros for a constant column.
+        origin = rows[:1].dense()[0]
+        nonzero, total, squares = np.zeros((3, rows.width))
+        for chunk in rows.chunks():
+            if isinstance(chunk.matrix, np.ndarray):
+                offsets = chunk.dense() - origin
+                nonzero += np.count_nonzero(chunk.matrix, axis=0)
+                total += offsets.sum(0)
+                squares += np.einsum("md,md->d", offsets, offsets)
+                continue
+            cells = chunk.sparse()
+            offsets = cells.data - origin[cells.indices]
+            nonzero += np.bincount(cells.indices, minlength=rows.width)
+            total += np.bincount(cells.indices, offsets, rows.width)
+            squares += np.bincount(cells.indices, offsets**2, rows.width)
+        zeros = 0 if isinstance(rows.matrix, np.ndarray) else len(rows) - nonzero  # which the sums have not seen
+        offset = (total - zeros * origin) / len(rows)
+        variance = (squares + zeros * origin**2) / len(rows) - offset**2
+        return cls(nonzero, origin + offset, np.sqrt(variance.clip(min=0)))
+
+
+def tell_kind(columns: ColumnStatistics, n_rows: int) -> str:
+    """The kind of features, from their values alone."""
+    varies = columns.deviation > 0
+    if len(varies) <= FEW_COLUMNS:
+        return "coordinates"
+    if len(varies) > MANY_COLUMNS and columns.nonzero.mean() < n_rows / 100:
+        return "counts"
+    if not varies.any() or columns.nonzero[varies].mean() > n_rows / 4:
+        return "table" if varies.sum() > FEW_COLUMNS or len(varies) > MANY_COLUMNS else "coordinates"
+    # One-hot columns are mostly zero too, but a measurement beside them would drown them if left unscaled.
+    size = np.sqrt((columns.deviation**2 + columns.mean**2)[varies] * n_rows / columns.nonzero[varies])
+    has_measurement = ((size > 20 * np.median(size)) & (columns.nonzero[varies] > n_rows / 2)).any()
+    return "table" if has_measurement and varies.sum() <= MANY_COLUMNS else "counts"
+
+
+class Features(Stateful):
+    """The preparation of each kind. asinh is linear near 0 and logarithmic beyond, so no single value takes over a row.
+
+    counts       asinh, idf weights, unit length; stays sparse
+    table        standardised, asinh, centred again, unit length
+    coordinates  standardised and divided by √D: in a few dimensions the distance from the centre matters
+    raw          unchanged
+    """
+
+    shift: Tensor  # (D,)
+    scale: Tensor  # (D,), 0 for a constant column
+    centre: Tensor  # (D,), of a table after asinh
+    kind_number: Tensor
+    is_sparse: Tensor
+    row_size: Tensor
+
+    def __init__(self, kind: str = "auto") -> None:
+        super().__init__("shift", "scale", "centre", integers=("kind_number", "is_sparse", "row_size"))
+        self.requested_kind = one_of("kind of features", kind, ("auto", *KINDS))
+
+    @property
+    def kind(self) -> str:
+        return KINDS[int(self.kind_number)]
+
+    def fit(self, rows: Rows, idf_power: float = Recipe.idf_power) -> None:
+        columns = ColumnStatistics.of(rows)
+        kind = tell_kind(columns, len(rows)) if self.requested_kind == "auto" else self.requested_kind
+        varies = columns.deviation > 1e-30
+        shift, scale = np.zeros(rows.width), np.ones(rows.width)
+        if kind == "counts":
+            scale = varies * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero))) ** idf_power
+        elif kind != "raw":
+            unit = TABLE_KNEE if kind == "table" else np.sqrt(max(varies.sum(), 1))
+            shift, scale = columns.mean, varies / np.where(varies, columns.deviation, 1) / unit
+        is_sparse = kind == "counts" or (kind == "raw" and columns.nonzero.mean() < len(rows) / 20)
+        self.store(
+            shift=torch.from_numpy(shift),
+            scale=torch.from_numpy(scale),
+            kind_number=torch.tensor(KINDS.index(kind)),
+            is_sparse=torch.tensor(is_sparse),
+            row_size=torch.tensor(1 + columns.nonzero.sum() // len(rows) if is_sparse else rows.width),
+        )
+        if kind == "table":
+            chunks = rows.sample(10_000).chunks(values_per_row=rows.width)
+            sums = torch.stack([self._scaled(chunk).asinh().sum(0) for chunk in chunks])
+            self.store(centre=sums.sum(0) / min(len(rows), 10_000))
+
+    def values_per_row(self) -> int:
+        """How many numbers a prepared row takes, on average."""
+        return int(self.row_size)
+
+    def forward(self, rows: Rows) -> tuple[Tensor, Tensor]:
+        """The prepared rows (M, D), sparse for counts, and ln(1 + length) before any unit length, (M,)."""
+        x = self._scaled(rows)
+        if self.kind == "table":
+            x = x.asinh() - self.centre
+        return unit_length(x) if self.kind in ("counts", "table") else x, squared_lengths(x).sqrt().log1p()
+
+    def _scaled(self, rows: Rows) -> Tensor:
+        # In float64, where a large offset such as a date does not swallow the differences.
+        scale = self.scale.double().cpu().numpy()
+        if self.is_sparse:
+            matrix = rows.sparse()
+            matrix.data = (np.arcsinh(matrix.data) if self.kind == "counts" else matrix.data) * scale[matrix.indices]
+        else:
+            matrix = (rows.dense() - self.shift.double().cpu().numpy()) * scale
+        return to_tensor(matrix, like=self.scale)

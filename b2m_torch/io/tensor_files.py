@@ -1,0 +1,51 @@
+"""Versioned files of tensors and plain values, which are read without running code."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
+
+
+def write_file(path: str | PathLike[str], kind: str, content: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        with draft.open("wb") as file:
+            torch.save({"format": f"b2m_torch.{kind}", "version": FORMAT_VERSIONS[kind], **content}, file)
+        if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(draft):
+            raise InputError(f"Only tensors and plain Python values can be saved, not {unsafe[0]}.")
+
+
+def read_file(path: str | PathLike[str], kind: str) -> dict[str, Any]:
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    not_ours = InputError(f"{path} is not a {kind} saved by b2m_torch, or it is cut off or damaged.")
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch.load does not verify the archive's checksums
+            if archive.testzip() is not None:
+                raise not_ours
+        with torch.sparse.check_sparse_tensor_invariants(), warnings.catch_warnings(action="ignore"):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError:
+        raise
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise not_ours from error
+    if not isinstance(content, dict) or content.get("format") != f"b2m_torch.{kind}":
+        raise not_ours
+    check_version(path, kind, content.get("version"))
+    return content
+
+
+@contextmanager
+def complete(path: str | PathLike[str]) -> Iterator[None]:
+    """Turn a missing or misshapen part of a file's content into one line."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{path} lacks a part, or does not match what it is loaded into.") from error

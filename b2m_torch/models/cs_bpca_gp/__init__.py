@@ -1,0 +1,1 @@
+"""CS-BPCA-GP: compressed sensing, Bayesian PCA and Gaussian processes."""

@@ -1,0 +1,1 @@
+"""What the default learner adds to the paper's model."""

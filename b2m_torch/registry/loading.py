@@ -1,0 +1,37 @@
+"""Saved models, read back."""
+
+from os import PathLike
+from typing import Any
+
+from gpytorch.kernels import Kernel
+
+from b2m_torch.errors import InputError
+from b2m_torch.features import kernel as kernels
+from b2m_torch.io.tensor_files import complete, read_file
+from b2m_torch.models.base import Model
+from b2m_torch.registry.names import make_model
+
+
+def load(path: str | PathLike[str], *, kernel: Kernel | None = None) -> Model:
+    """The model that `model.save(path)` wrote, on the CPU. The file is never run as code.
+
+    A kernel that the file cannot describe, such as one of your own, is passed in again as `kernel`.
+    """
+    content = read_file(path, "model")
+    with complete(path):
+        model = rebuild_model(content["name"], content["options"], kernel)
+        model.load_state_dict(content["state"])
+        model.columns, model.metadata = content["columns"], content["metadata"]
+    return model
+
+
+def rebuild_model(name: str, options: dict[str, Any], kernel: Kernel | None = None) -> Model:
+    """An unfitted model from its name and its `options()`."""
+    saved = options.get("kernel") if name in ("b2m", "b2m_paper") else None  # other models' kernels are plain values
+    if kernel is not None and saved is None:
+        raise InputError("This model was saved with its default kernel, so it takes no other.")
+    if kernel is None and saved == kernels.CUSTOM:
+        raise InputError("This model has a kernel that a file cannot describe. Pass it again: load(path, kernel=...).")
+    if saved is not None:
+        options = {**options, "kernel": kernels.rebuild(saved) if kernel is None else kernel}
+    return make_model(name, **options)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from problems import topics, two_clusters
+
+from b2m_torch import GPB2M, InputError, check_posterior
+from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
+from b2m_torch.models.gpb2m.mixture import BernoulliMixture
+
+TOLERANCE = 0.09  # on the largest difference in probability; the augmented bound is loose, so some bias is expected
+NEW_ROWS = np.linspace(-2, 2, 9)[:, None]
+
+
+def fitted(seed, **options):
+    return GPB2M.paper(n_components=2, rho=0, max_sweeps=100, **options).fit(*two_clusters(24, seed))
+
+
+@pytest.fixture(scope="module", params=[0, 1])
+def case(request):
+    return request.param, check_posterior(fitted(request.param), NEW_ROWS)
+
+
+def distance(case, **options):
+    seed, check = case
+    return (fitted(seed, **options).predict_proba(NEW_ROWS) - check.sampled).abs().max()
+
+
+def test_nuts_agrees_with_both_solvers(case):
+    assert case[1].mean_difference < case[1].max_difference < TOLERANCE
+    assert distance(case, solver="spectral") < TOLERANCE
+
+
+def test_a_shift_without_the_poisson_term_fails(case, monkeypatch):
+    sites = AuxiliaryVariables.sites
+    monkeypatch.setattr(AuxiliaryVariables, "sites", lambda self, phi: (sites(self, phi)[0], phi / 2))
+    assert distance(case) > TOLERANCE
+
+
+def test_equation_45_as_printed_fails(case, monkeypatch):
+    def present_labels_only(self, y):
+        return y @ (self.a.digamma() - (self.a + self.b).digamma()).T
+
+    monkeypatch.setattr(BernoulliMixture, "expected_log_likelihood", present_labels_only)
+    assert distance(case) > TOLERANCE
+
+
+def test_a_large_problem_is_refused():
+    x, y = topics(200)
+    with pytest.raises(InputError, match="small problems"):
+        check_posterior(GPB2M.paper(rho=0, max_sweeps=1).fit(x, y), x)
