@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from b2m_torch.models.baselines.frequency import LabelFrequency as LabelFrequency
     from b2m_torch.models.classifier import B2MClassifier as B2MClassifier
     from b2m_torch.models.cs_bpca_gp.model import CSBPCAGP as CSBPCAGP
+    from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables as AuxiliaryVariables
+    from b2m_torch.models.gpb2m.gate import GPGate as GPGate
+    from b2m_torch.models.gpb2m.mixture import BernoulliMixture as BernoulliMixture
     from b2m_torch.models.gpb2m.model import GPB2M as GPB2M
+    from b2m_torch.models.gpb2m.network_head import B2MHead as B2MHead
     from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
     from b2m_torch.registry.loading import load as load
@@ -27,10 +31,14 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
 _HOMES = {
     "ActiveLearner": "learner",
+    "AuxiliaryVariables": "models.gpb2m.auxiliary",
     "B2MClassifier": "models.classifier",
+    "B2MHead": "models.gpb2m.network_head",
+    "BernoulliMixture": "models.gpb2m.mixture",
     "CSBPCAGP": "models.cs_bpca_gp.model",
     "DataWarning": "errors",
     "GPB2M": "models.gpb2m.model",
+    "GPGate": "models.gpb2m.gate",
     "InputError": "errors",
     "LabelFrequency": "models.baselines.frequency",
     "LabellingProject": "labelling.project",

@@ -4,30 +4,43 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from b2m_torch._utils.limits import check_size
-from b2m_torch._utils.options import number, one_of, random_seed, usable_device, whole_number
+from b2m_torch._utils.options import (
+    Count,
+    Flag,
+    Probability,
+    Seed,
+    check,
+    checked,
+    one_of,
+    usable_device,
+)
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
-from b2m_torch.data.pool import Pool
+from b2m_torch.data.pool import Pool, checked_positions
+from b2m_torch.data.rows import as_matrix
 from b2m_torch.errors import InputError
 from b2m_torch.io.tensor_files import complete, read_file, write_file
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
 from b2m_torch.models.decisions import GOALS, f1_thresholds
 from b2m_torch.prediction import probabilities_of
 from b2m_torch.registry import names
 from b2m_torch.registry.loading import rebuild_model
 from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
-from b2m_torch.strategies.base import State
+from b2m_torch.strategies.base import State, pick
 
 
 class ActiveLearner:
     """Picks rows of a pool to label, and learns from the answers.
 
     Args:
-        pool: features (M, D). They are not copied, so leave them unchanged.
+        pool: features (M, D), or for a model of your own any `Dataset`. It is not copied, so leave it unchanged.
         n_labels: L.
         model: a name, a scikit-learn classifier, or an object that has `fit(x, y, *, unlabeled=None)` and returns a
             Prediction when called.
@@ -36,25 +49,29 @@ class ActiveLearner:
         device: such as "cuda". A PyTorch model is moved there. By default, the device that the model is on.
     """
 
+    @checked
     def __init__(
         self,
         pool: Any,
-        n_labels: int,
+        n_labels: Count,
         *,
         model: Any = "b2m",
         strategy: Any = None,
-        seed: int = 0,
+        seed: Seed = 0,
         device: str | torch.device | None = None,
     ) -> None:
-        self.n_labels, self.seed = whole_number("n_labels", n_labels), random_seed(seed)
+        self.n_labels, self.seed = n_labels, seed
         check_size(labels=self.n_labels)
         self._model = as_model(model, self.seed)
-        self.strategy = as_strategy(strategy, self._model)
+        is_users = not isinstance(self._model, Model | ScikitLearnModel)
+        self._pool = Pool(pool, self.seed, allow_items=is_users)
+        self.strategy = as_strategy(
+            "entropy" if strategy is None and not self._pool.has_features else strategy, self._model
+        )
         check_pair(self._model, self.strategy)
         self._device = None if device is None else usable_device(device)
         if self._device is not None and isinstance(self._model, torch.nn.Module):
             self._model.to(self._device)
-        self._pool = Pool(pool, self.seed)
         self._labelled, self._labels = np.empty(0, np.int64), torch.empty(0, self.n_labels, dtype=torch.float32)
         self._is_stale = True
 
@@ -77,50 +94,61 @@ class ActiveLearner:
             self._is_stale = False
         return self._model
 
-    def query(self, n: int = 1, *, exclude: Any = ()) -> np.ndarray:
+    @checked
+    def query(self, n: Count = 1, *, exclude: Any = (), partly_labelled: Flag = False) -> np.ndarray:
         """The positions of the n rows to label next, or of all that are left. Asking changes nothing.
 
-        `exclude` names rows to pass over, such as those that are out with an annotator.
+        `exclude` names rows to pass over, such as those that are out with an annotator. With `partly_labelled`, rows
+        that were taught with some labels unknown may be offered again.
         """
-        n = whole_number("n", n)
-        taken = np.concatenate([self._labelled, self._pool.positions(exclude, "Excluded rows")])
-        state = self._state(taken)
-        if (candidates := state.candidates).size < n:  # only now are copies worth a label
-            copies = self._pool.free(np.concatenate([taken, candidates]))
-            return np.concatenate([candidates, state.generator.permutation(copies)[: n - len(candidates)]])
+        return pick(self.strategy, self.state(exclude=exclude, partly_labelled=partly_labelled), n)
 
-        picks = self._pool.positions(self.strategy.select(state, n), "A strategy's picks")
-        if len(picks) != n or len(np.setdiff1d(picks, taken)) != n:
-            raise InputError(f"The strategy must pick {n} different rows that are neither labelled nor excluded.")
-        return picks
-
-    def _state(self, taken: np.ndarray) -> State:
-        generator = np.random.default_rng([self.seed, len(self._labelled)])
+    def state(self, *, exclude: Any = (), partly_labelled: bool = False) -> State:
+        """What the strategy would see in `query`."""
+        done = self._labelled[~self._labels.isnan().any(1).numpy()] if partly_labelled else self._labelled
+        taken = np.concatenate([done, self._pool.positions(exclude, "Excluded rows")])
         device = self._model.labels.device if isinstance(self._model, Model) else self._device or torch.device("cpu")
-        candidates = self._pool.distinct(taken)
-        return State(self._pool, lambda: self.model, self.labelled, self.labels, candidates, generator, device)
+        return State.of(
+            self._pool, lambda: self.model, self.labelled, self.labels, taken=taken, seed=self.seed, device=device
+        )
 
     def teach(self, rows: Any, y: Any) -> None:
         """Take the labels y (n, L) of any n rows, asked for or not: all of them or, after an error, none.
 
-        Teaching a row again replaces its labels.
+        Teaching a row again replaces all its labels.
         """
         rows = self._pool.positions(rows)
         values, counts = np.unique(rows, return_counts=True)
         if (counts > 1).any():
             raise InputError(f"Row {values[counts > 1][0]} is given more than once.")
-        y = as_labels(y, len(rows), self.n_labels)
+        self._record(rows, slice(None), as_labels(y, len(rows), self.n_labels))
 
-        labelled = np.concatenate([self._labelled, rows[~np.isin(rows, self._labelled)]])
-        labels = torch.cat([self._labels, y.new_empty(len(labelled) - len(self._labelled), self.n_labels)])
-        by_position = labelled.argsort()
-        labels[by_position[labelled.searchsorted(rows, sorter=by_position)]] = y
+    def teach_cells(self, rows: Any, labels: Any, values: Any) -> None:
+        """Take single answers: row `rows[i]` has `values[i]` for the label at `labels[i]`. Its other labels stay.
+
+        Any of the three may be one number for all. A value is 1, 0, or NaN to take an answer back.
+        """
+        rows = self._pool.positions(rows)
+        labels = checked_positions(labels, self.n_labels, "Labels", "the last label")
+        try:
+            rows, labels, values = np.broadcast_arrays(rows, labels, np.ravel(as_matrix(values, "Values")))
+        except ValueError:
+            raise InputError("rows, labels and values must be numbers, and of one length.") from None
+        if len(np.unique(rows * self.n_labels + labels)) < len(rows):
+            raise InputError("A cell is given more than once.")
+        self._record(rows, torch.tensor(labels), as_labels(values[:, None], len(rows))[:, 0])
+
+    def _record(self, rows: np.ndarray, columns: Tensor | slice, y: Tensor) -> None:
+        labelled = pd.unique(np.concatenate([self._labelled, rows]))
+        labels = pad(self._labels, (0, 0, 0, len(labelled) - len(self._labelled)), value=torch.nan)
+        labels[torch.from_numpy(pd.Index(labelled).get_indexer(rows)), columns] = y
         self._labelled, self._labels, self._is_stale = labelled, labels, self._is_stale or len(rows) > 0
 
     def predict_proba(self, x: Any) -> Tensor:
         """Each label's probability, (M, L). It is ½ before any labels."""
         if not len(self._labelled):
-            rows = as_rows(x).matched(self._pool.rows.width, self._pool.rows.columns)
+            known = self._pool.rows if self._pool.has_features else None
+            rows = x if known is None else as_rows(x).matched(known.width, known.columns)
             return torch.full((len(rows), self.n_labels), 0.5, device=self._device)
         return probabilities_of(self.model, x)
 
@@ -138,14 +166,14 @@ class ActiveLearner:
         p = self.predict_proba(self._pool.take(self._pool.order[:THRESHOLD_ROWS], self._model))
         if isinstance(goal, str):
             return f1_thresholds(p, GOALS[one_of("threshold", goal, GOALS)])
-        return torch.full_like(p[0], number("threshold", goal, maximum=1))
+        return torch.full_like(p[0], check("threshold", goal, Probability))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the labels and the settings. The pool and the fitted model are not written."""
         content = {
             "rows": torch.from_numpy(self._labelled),
             "labels": self._labels,
-            "row_keys": torch.from_numpy(self._pool.rows.keys[self._labelled].view(np.int64)),
+            "row_keys": torch.from_numpy(self._pool.keys[self._labelled].view(np.int64)),
             "seed": self.seed,
             "model": describe(self._model),
             "strategy": describe(self.strategy),
@@ -175,7 +203,7 @@ class ActiveLearner:
                 strategy = names.make_strategy(content["strategy"]["name"], **content["strategy"]["options"])
             rows, labels, keys, seed = (content[key] for key in ("rows", "labels", "row_keys", "seed"))
         learner = cls(pool, labels.shape[1], model=model, strategy=strategy, seed=seed, device=device)
-        pool_keys = learner._pool.rows.keys.view(np.int64)
+        pool_keys = learner._pool.keys.view(np.int64)
         if (rows >= len(pool_keys)).any() or (pool_keys[rows.numpy()] != keys.numpy()).any():
             raise InputError(f"The labels in {path} belong to another pool, or to this one in another order.")
         learner.teach(rows, labels)

@@ -1,6 +1,7 @@
 """What a model believes about the labels of M rows: a mixture of K products of Bernoulli distributions."""
 
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -10,13 +11,14 @@ from torch import Tensor
 from torch.special import entr
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.options import whole_number
+from b2m_torch._utils.options import Count, check, checked
+from b2m_torch._utils.precision import full_precision
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.rows import CHUNK_VALUES
 from b2m_torch.errors import InputError
 
 SURE = 1e-7  # no component is surer than this where a logarithm is taken
-_PER_ROW = ("weights", "weight_variance", "row_components", "_floor", "_span")
+_PER_ROW = ("weights", "weight_variance", "_own", "_floor", "_span")
 
 
 class Prediction:
@@ -27,6 +29,8 @@ class Prediction:
         components: t for the components that all rows share, (K₁, L).
         row_components: t for the remaining components, which depend on the row, (M, K − K₁, L).
         weight_variance: Var[π], (M, K). Zero if left out.
+
+    The attributes of the same names always recombine to `probabilities`.
     """
 
     def __init__(
@@ -54,10 +58,10 @@ class Prediction:
                 f"{tuple(row_components.shape)}."
             )
         self.weights = weights
-        self.components = components
-        self.row_components = row_components
+        self._shared, self._own = components, row_components
         self.weight_variance = torch.zeros_like(weights) if weight_variance is None else weight_variance
         # `given` and `with_probabilities` turn every t into floor + span · t, without making all (M, K, L) of them.
+        self._is_mapped = False
         self._floor = weights.new_zeros(()).expand(len(weights), components.shape[1])
         self._span = weights.new_ones(()).expand_as(self._floor)
 
@@ -83,13 +87,24 @@ class Prediction:
         return part
 
     def __repr__(self) -> str:
-        return f"Prediction(rows={len(self)}, components={self.weights.shape[1]}, labels={self.components.shape[1]})"
+        return f"Prediction(rows={len(self)}, components={self.weights.shape[1]}, labels={self._n_labels})"
 
     @property
+    def components(self) -> Tensor:
+        """t for the components that all rows share, (K₁, L). After `given` or `with_probabilities` there are none."""
+        return self._shared[:0] if self._is_mapped else self._shared
+
+    @property
+    def row_components(self) -> Tensor:
+        """t for the other components, (M, K − K₁, L)."""
+        return self.all_components() if self._is_mapped else self._own
+
+    @property
+    @full_precision()
     def probabilities(self) -> Tensor:
         """p = Σ_k π_k t_k, (M, L)."""
-        shared, own = self.weights.tensor_split([len(self.components)], dim=1)
-        p = shared @ self.components + torch.einsum("mk,mkl->ml", own, self.row_components)
+        shared, own = self.weights.tensor_split([len(self._shared)], dim=1)
+        p = shared @ self._shared + torch.einsum("mk,mkl->ml", own, self._own)
         return (self._floor + self._span * p).clamp(0, 1)
 
     def given(self, known: Any) -> "Prediction":
@@ -110,9 +125,30 @@ class Prediction:
         span = torch.minimum(probabilities / old, (1 - probabilities) / (1 - old))
         return self._mapped(probabilities - span * old, span)
 
+    def of_labels(self, labels: Any) -> "Prediction":
+        """The prediction for the labels at these positions, with the others summed out."""
+        part = copy.copy(self)
+        for name in ("_shared", "_own", "_floor", "_span"):
+            setattr(part, name, getattr(self, name)[..., labels])
+        return part
+
+    def to(self, *arguments: Any, **options: Any) -> "Prediction":
+        """On another device or in another dtype, as `Tensor.to`."""
+        moved = copy.copy(self)
+        for name in ("_shared", *_PER_ROW):
+            setattr(moved, name, getattr(self, name).to(*arguments, **options))
+        return moved
+
+    def distribution(self) -> torch.distributions.Distribution:
+        """With the batch shape (M,) and the event shape (L,). Pyro can sample and observe it."""
+        from pyro import distributions
+
+        components = distributions.Bernoulli(self.all_components().clamp(SURE, 1 - SURE)).to_event(1)
+        return distributions.MixtureSameFamily(distributions.Categorical(self.weights), components)
+
     def covariance(self) -> Tensor:
         """Cov[y | x] = diag(d) + BᵀB, (M, L, L)."""
-        size = len(self) * self.components.shape[1] ** 2 * self.weights.element_size()
+        size = len(self) * self._n_labels**2 * self.weights.element_size()
         check_memory(2 * size, "The label covariance of these rows", "Take fewer rows, or use log_det_covariance()")
         return torch.cat([(torch.diag_embed(d) + b.mT @ b).to(self.weights) for d, b in self._covariance_parts()])
 
@@ -127,24 +163,29 @@ class Prediction:
         return torch.cat(results).to(self.weights)
 
     def log_prob(self, y: Any) -> Tensor:
-        """ln p(y | x) of whole label sets y (M, L), as (M,). Unknown labels (NaN) are summed out."""
+        """ln p(y | x) of whole label sets y (..., M, L), as (..., M). Unknown labels (NaN) are summed out."""
+        if getattr(y, "ndim", 2) > 2:
+            return torch.stack([self.log_prob(part) for part in y])
         return self._log_joint(self._checked(y)).logsumexp(1)
 
-    def sample(self, n: int = 1, *, generator: torch.Generator | None = None) -> Tensor:
-        """n label sets for each row, (n, M, L)."""
-        n, n_labels = whole_number("n", n), self.components.shape[1]
+    def sample(self, n: int | Sequence[int] = 1, *, generator: torch.Generator | None = None) -> Tensor:
+        """n label sets for each row, (n, M, L). In place of n, a shape such as (3,) or () gives the leading axes."""
+        shape = [check("n", size, Count) for size in (n if isinstance(n, Sequence) else [n])]
+        n, n_labels = math.prod(shape), self._n_labels
         samples = []
         for part in self._chunks():
             z = torch.multinomial(part.weights, n, replacement=True, generator=generator)  # (m, n)
-            t = part._all_components().gather(1, z[..., None].expand(-1, -1, n_labels))
+            t = part.all_components().gather(1, z[..., None].expand(-1, -1, n_labels))
             samples.append(torch.bernoulli(t, generator=generator))
-        return torch.cat(samples).transpose(0, 1)
+        return torch.cat(samples).transpose(0, 1).reshape(*shape, len(self), n_labels).detach()
 
-    def entropy(self, n_samples: int = 32, *, generator: torch.Generator | None = None) -> Tensor:
+    @checked
+    @full_precision()
+    def entropy(self, n_samples: Count = 32, *, generator: torch.Generator | None = None) -> Tensor:
         """H[y | x] = H[y | z] + H[z] − H[z | y], (M,). The last term is sampled, and is 0 for independent labels."""
-        n_samples, results = whole_number("n_samples", n_samples), []
+        results = []
         for part in self._chunks():
-            pi, t = part.weights, part._all_components().clamp_(SURE, 1 - SURE)
+            pi, t = part.weights, part.all_components().clamp_(SURE, 1 - SURE)
             entropy = (pi * bernoulli_entropy(t).sum(2) + entr(pi)).sum(1)
             if pi.shape[1] > 1:
                 y = part.sample(n_samples, generator=generator).permute(1, 2, 0)  # (m, L, S)
@@ -154,41 +195,41 @@ class Prediction:
         return torch.cat(results)
 
     def _checked(self, y: Any) -> Tensor:
-        return as_labels(y, len(self), self.components.shape[1]).to(self.weights)
+        return as_labels(y, len(self), self._n_labels).to(self.weights)
 
     def _mapped(self, floor: Tensor, span: Tensor) -> "Prediction":
         result = copy.copy(self)
-        result._floor, result._span = floor + span * self._floor, span * self._span
+        result._floor, result._span, result._is_mapped = floor + span * self._floor, span * self._span, True
         return result
-
-    def _of_labels(self, labels: Tensor) -> "Prediction":
-        part = copy.copy(self)
-        for name in ("components", "row_components", "_floor", "_span"):
-            setattr(part, name, getattr(self, name)[..., labels])
-        return part
 
     def _log_joint(self, y: Tensor) -> Tensor:
         """ln p(z = k, known labels | x), (M, K)."""
         terms = []
         for part, labels in zip(self._chunks(), y[:, None].split(self._chunk_size), strict=True):
-            chance = (1 - labels - part._all_components()).abs()  # t where y = 1, and 1 − t where y = 0
-            terms.append(chance.clamp(min=SURE).log().nansum(2))
-        return self.weights.log() + torch.cat(terms)
+            chance = (1 - labels.nan_to_num(0.0) - part.all_components()).abs()  # t where y = 1, and else 1 − t
+            terms.append((chance.clamp(min=SURE).log() * ~labels.isnan()).sum(2))
+        return self.weights.clamp(min=torch.finfo(self.weights.dtype).tiny).log() + torch.cat(terms)
 
     def _covariance_parts(self) -> Iterator[tuple[Tensor, Tensor]]:
         """d = Σ_k π_k t_k (1 − t_k), (m, L), and B_k = √π_k (t_k − p), (m, K, L), for each chunk of m rows."""
         for part in self._chunks():
-            pi, t = part.weights.double()[..., None], part._all_components().double().clamp(SURE, 1 - SURE)
+            pi, t = part.weights.double()[..., None], part.all_components().double().clamp(SURE, 1 - SURE)
             yield (pi * t * (1 - t)).sum(1), pi.sqrt() * (t - (pi * t).sum(1, keepdim=True))
 
-    def _all_components(self) -> Tensor:
+    def all_components(self) -> Tensor:
         """t, (M, K, L)."""
-        t = torch.cat([self.components.expand(len(self), -1, -1), self.row_components], dim=1)
+        size = self.weights.numel() * self._n_labels * self.weights.element_size()
+        check_memory(size, "Every component of these rows", "Take fewer rows")
+        t = torch.cat([self._shared.expand(len(self), -1, -1), self._own], dim=1)
         return t.mul_(self._span[:, None]).add_(self._floor[:, None]).clamp_(0, 1)
 
     @property
+    def _n_labels(self) -> int:
+        return self._shared.shape[1]
+
+    @property
     def _chunk_size(self) -> int:
-        return max(1, CHUNK_VALUES // (self.weights.shape[1] * self.components.shape[1]))
+        return max(1, CHUNK_VALUES // (self.weights.shape[1] * self._n_labels))
 
     def _chunks(self) -> Iterator["Prediction"]:
         return (self[start : start + self._chunk_size] for start in range(0, max(len(self), 1), self._chunk_size))

@@ -7,10 +7,10 @@ import protocol
 
 from b2m_torch import GPB2M
 from b2m_torch.evaluation.metrics import METRICS, evaluate
+from b2m_torch.features.covariance import rbf
 from b2m_torch.features.embedding import LENGTH_SCALE
-from b2m_torch.features.kernel import rbf
 
-# Each is (options of GPB2M, changes to its recipe).
+# Each is (options of GPB2M, changes to its hyperparameters).
 ABLATIONS = {
     "Default": ({}, {}),
     "Plain RBF kernel on the prepared features": ({"kernel": rbf(LENGTH_SCALE)}, {}),
@@ -41,7 +41,9 @@ def main() -> None:
         scores = []
         for seed, split in splits:
             model = GPB2M(seed=seed, **options)
-            model.recipe = replace(model.recipe, **changes)
+            for part in (model.kernel, model.head) if changes else ():
+                own = {name: value for name, value in changes.items() if hasattr(part.hyperparameters, name)}
+                part.hyperparameters = replace(part.hyperparameters, **own)
             model.fit(split.pool[:n], split.pool_labels[:n], unlabeled=split.pool)
             scores.append(evaluate(split.test_labels, model.predict_proba(split.test).numpy()))
         protocol.print_row(name, *pd.DataFrame(scores).mean().map("{:.3f}".format))

@@ -6,7 +6,17 @@ import torch
 from pretend_gpu import PretendGPU, patch_torch
 from torch.testing import assert_close
 
-from b2m_torch import GPB2M, ActiveLearner, InputError, LabellingProject, load, make_model, plot_model, run_study
+from b2m_torch import (
+    GPB2M,
+    ActiveLearner,
+    B2MHead,
+    InputError,
+    LabellingProject,
+    load,
+    make_model,
+    plot_model,
+    run_study,
+)
 from b2m_torch.models.gpb2m.solvers import SpectralSolver
 from b2m_torch.registry.names import MODELS, STRATEGIES
 from b2m_torch.strategies import variance_reduction
@@ -112,3 +122,10 @@ def test_the_inner_loops_run_on_tensors_that_have_no_values():
 def test_a_device_that_cannot_be_used_is_named(device):
     with pytest.raises(InputError, match=f"The device '{device}' cannot be used"):
         ActiveLearner(COUNTS, 6, model=make_model("b2m"), device=device)
+
+
+def test_a_head_trains_and_a_kernel_is_learned_on_the_gpu(cuda):
+    x, head = torch.tensor(COUNTS[:20], dtype=torch.float32).to(cuda), B2MHead(6).to(cuda)
+    assert head.loss(x, LABELS[:20]).device.type == head.fit(x, LABELS[:20])(x).probabilities.device.type == "cuda"
+    model = GPB2M(learn_kernel=True, n_components=2).to(cuda).fit(x, LABELS[:20])
+    assert model.predict_proba(x).device.type == "cuda"

@@ -12,6 +12,12 @@ from b2m_torch.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RELEASED = ROOT / "tests" / "stored" / "manual_1"  # its examples must run unchanged in every later release
+ALL_PAGES = [*PAGES, *sorted(RELEASED.glob("*.md"))]
+
+
+def name_of(page):
+    return f"{page.parent.name}/{page.name}"
 
 
 def examples(page, language="python"):
@@ -26,25 +32,36 @@ def in_folder(page, tmp_path, monkeypatch):
         Path(name).write_text(content, encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in ALL_PAGES if examples(page)], ids=name_of)
 def test_a_pages_examples_run_in_order(page, in_folder):
     namespace = {}
     for example in examples(page):
         exec(compile(example, str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "console")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in ALL_PAGES if examples(page, "console")], ids=name_of)
 def test_a_pages_commands_run_in_order(page, in_folder):
     for line in "".join(examples(page, "console")).splitlines():
         with pytest.raises(SystemExit, match=r"^0$"):
             main(shlex.split(line.removeprefix("b2m ")))
 
 
-def test_the_training_script_beats_label_frequency(tmp_path, monkeypatch):
+@pytest.mark.parametrize("folder", [ROOT / "examples", RELEASED])
+def test_the_training_script_beats_label_frequency(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["train.py"])
-    losses = runpy.run_path(str(ROOT / "examples" / "train.py"))["main"]()
+    losses = runpy.run_path(str(folder / "train.py"))["main"]()
     assert losses["GPB2M"] < 0.7 * losses["LabelFrequency"]
+
+
+def test_the_cnn_learns_through_the_head():
+    main = runpy.run_path(str(ROOT / "examples" / "cnn.py"))["main"]
+    untrained, trained = (main(n_images=128, epochs=epochs)["B2MHead"][0] for epochs in (0, 20))
+    assert trained < 0.7 * untrained
+
+
+def test_at_most_eight_modules_lie_loose_at_the_top():
+    assert len(list((ROOT / "b2m_torch").glob("*.py"))) <= 8
 
 
 def test_links_lead_to_files():

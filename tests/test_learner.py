@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, TensorDataset
 
 from b2m_torch import GPB2M, ActiveLearner, InputError, Prediction, make_strategy
 
@@ -142,3 +142,49 @@ def test_a_users_model_is_not_saved_but_passed_in_again(documents, tmp_path):
     with pytest.raises(InputError, match="model="):
         ActiveLearner.load(tmp_path / "learner.pt", documents[0])
     assert ActiveLearner.load(tmp_path / "learner.pt", documents[0], model=MeanModel()).model.rates == 1
+
+
+def test_single_cells_leave_the_rows_other_labels(documents):
+    learner, nan = ActiveLearner(documents[0], 3), math.nan
+    learner.teach([5], [[1, 0, nan]])
+    learner.teach_cells([5, 9, 9], [2, 0, 1], [1, 0, 1])
+    learner.teach_cells([5, 7], 0, nan)
+    assert learner.labelled.tolist() == [5, 9, 7]
+    np.testing.assert_array_equal(learner.labels, [[nan, 0, 1], [0, 1, nan], [nan] * 3])
+    for cells, message in [((5, 3, 1), "from 0 to 2"), (([5, 5], 1, 0), "more than once"), ((5, 1, 2), "0, 1 or NaN")]:
+        with pytest.raises(InputError, match=message):
+            learner.teach_cells(*cells)
+
+
+@pytest.mark.parametrize("strategy", ["variance_reduction", "entropy", "mutual_information", "random"])
+def test_a_partly_labelled_row_is_offered_again_on_request(documents, strategy):
+    x, y = documents[0][:12], documents[1][:12]
+    learner = ActiveLearner(x, 6, strategy=strategy)
+    learner.teach(range(10), y[:10])
+    learner.teach_cells([3, 4], 2, math.nan)
+    assert set(learner.query(9)) == {10, 11}
+    assert set(learner.query(3, partly_labelled=True, exclude=[4])) == {3, 10, 11}
+
+
+class Brightness:
+    """Reads its items from a data set, as a network would."""
+
+    def fit(self, x, y, *, unlabeled=None):
+        self.sizes = len(x), len(unlabeled)
+
+    def __call__(self, x):
+        return Prediction.independent([[float(np.mean(np.asarray(x[n][0])))] for n in range(len(x))])
+
+
+@pytest.mark.parametrize("wrap", [TensorDataset, torch.clone, lambda x: DataLoader(TensorDataset(x), batch_size=3)])
+def test_images_are_a_pool_for_a_users_model(wrap, tmp_path):
+    images = torch.linspace(0, 1, 11)[:, None, None, None].expand(11, 3, 4, 4)
+    learner = ActiveLearner(wrap(images), 1, model=Brightness())
+    assert len(learner.query(2)) == 2
+    learner.teach([0, 10], [[0], [1]])
+    learner.save(tmp_path / "learner.pt")
+    learner = ActiveLearner.load(tmp_path / "learner.pt", wrap(images), model=Brightness())
+    assert (learner.query(1).tolist(), learner.model.sizes) == ([5], (2, 11))
+    assert learner.predict(images).shape == (11, 1)
+    with pytest.raises(InputError, match="'entropy'"):
+        ActiveLearner(wrap(images), 1, model=Brightness(), strategy="variance_reduction").query(1)

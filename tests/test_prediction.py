@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import pyro
 import pytest
 import torch
 from problems import random_prediction
@@ -96,3 +97,26 @@ def test_the_entropy_equals_the_sum_over_all_label_sets():
     log_p = torch.stack([prediction.log_prob(y.expand(4, -1)) for y in label_sets])
     sampled = prediction.entropy(20_000, generator=torch.Generator().manual_seed(0))
     assert_close(sampled, -(log_p.exp() * log_p).sum(0), atol=0.01, rtol=0)
+
+
+def test_the_distribution_agrees_with_the_prediction_and_works_in_pyro():
+    prediction = random_prediction().with_probabilities(random_prediction(seed=1).probabilities)
+    distribution, y = prediction.distribution(), prediction.sample((2, 3))
+    assert (y.shape, distribution.batch_shape, distribution.event_shape) == ((2, 3, 4, 5), (4,), (5,))
+    assert_close(distribution.log_prob(y), prediction.log_prob(y))
+    assert_close(distribution.mean, prediction.probabilities)
+
+    def model():
+        with pyro.plate("rows", 4):
+            pyro.sample("seen", distribution, obs=y[0, 0])
+            return pyro.sample("drawn", distribution)
+
+    trace = pyro.poutine.trace(model).get_trace()
+    assert_close(trace.log_prob_sum(), prediction.log_prob(torch.stack([y[0, 0], trace.nodes["drawn"]["value"]])).sum())
+
+
+def test_samples_keep_their_shapes_and_to_moves_everything():
+    prediction = random_prediction().given([1, *[math.nan] * 4])
+    assert [prediction.sample(n).shape for n in (3, (3,), ())] == [(3, 4, 5), (3, 4, 5), (4, 5)]
+    assert prediction.log_prob(prediction.sample()).shape == (1, 4)
+    assert_close(prediction.to(torch.float32).covariance(), prediction.covariance().float())

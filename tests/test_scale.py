@@ -75,7 +75,7 @@ def test_inducing_rows_learn_from_all_the_labelled_rows_and_are_saved(tmp_path):
         return roc_auc_score(Y[600:], model.predict_proba(X[600:]))
 
     model = GPB2M(n_inducing=40).fit(X[:600], Y[:600])
-    assert len(model.gate.rows) == 40
+    assert len(model.kernel.anchor_rows) == 40
     assert auc(model) > auc(GPB2M().fit(X[:40], Y[:40], unlabeled=X[:600])) + 0.01
     assert auc(model) > auc(GPB2M().fit(X[:600], Y[:600])) - 0.01
     model.save(tmp_path / "model.pt")

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from b2m_torch._utils.options import one_of, random_seed, usable_device
+from b2m_torch._utils import options
+from b2m_torch._utils.options import check, one_of, usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
     Device,
@@ -40,7 +41,7 @@ def simulate(
     out: Annotated[Path, Option(help="The folder for curve.png and curve.csv.")] = Path("b2m-results"),
 ) -> None:
     """Run active learning on labelled data, and score it on held-out rows."""
-    model, seed = one_of("model", model, names.MODELS), random_seed(seed)
+    model, seed = one_of("model", model, names.MODELS), check("seed", seed, options.Seed)
     strategy = one_of("strategy", strategy or names.MODELS[model].strategy, names.STRATEGIES)
     names.check_pair(model, names.MODELS[model].offers, strategy)
 

@@ -1,6 +1,6 @@
 """Features and labels from whatever a user passes: arrays, a data set or a DataLoader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -11,6 +11,10 @@ from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.rows import Matrix, Rows, as_matrix, gather, stack
 from b2m_torch.errors import InputError
+
+FEATURE_KEYS = ("x", "features", "feature", "inputs", "input", "embeddings", "embedding", "data")
+LABEL_KEYS = ("y", "labels", "label", "targets", "target", "tags")
+INDEX_KEYS = ("index", "indices", "idx", "id", "ids")
 
 
 def as_rows(x: Any, *, keep_order: bool = True) -> Rows:
@@ -28,6 +32,22 @@ def as_training_data(x: Any, y: Any) -> tuple[Rows, Tensor]:
     if len(rows) == 0:
         raise InputError("Fitting needs at least one row.")
     return rows, as_labels(y, len(rows))
+
+
+def features_and_labels(batch: Any) -> list[Any]:
+    """[x] or [x, y], of a batch or of a data set's item."""
+    if isinstance(batch, Mapping):
+        by_key = {str(key).lower(): value for key, value in batch.items()}
+        others = [key for key in by_key if key not in LABEL_KEYS + INDEX_KEYS]
+        x, y = [key for key in others if key in FEATURE_KEYS] or others, [key for key in by_key if key in LABEL_KEYS]
+        if len(x) != 1 or len(y) > 1:
+            raise InputError(f"It is not clear which of {list(batch)} are features and labels. Call them 'x' and 'y'.")
+        return [by_key[key] for key in x + y]
+    parts = batch if isinstance(batch, tuple | list) else [batch]
+    is_indexed = len(parts) == 3 and len(getattr(parts[2], "shape", ())) < 2
+    if len(parts) not in (1, 2) and not is_indexed:
+        raise InputError("A DataLoader's batch must be x, (x,), (x, y), (x, y, index) or a dictionary.")
+    return list(parts[:2])
 
 
 def _shuffles(x: Any) -> bool:
@@ -63,9 +83,7 @@ def _read_loader(loader: DataLoader, with_labels: bool) -> tuple[Rows, Matrix | 
 def _batches(loader: DataLoader, n_parts: int) -> Iterator[list[Matrix]]:
     first, n_rows = None, 0
     for batch in loader:
-        parts = batch if isinstance(batch, tuple | list) else [batch]
-        if len(parts) not in (1, 2) or isinstance(batch, dict):
-            raise InputError("A DataLoader's batch must be x, (x,) or (x, y).")
+        parts = features_and_labels(batch)
         # Copies, since a loader may reuse its buffer.
         matrices = [
             as_matrix(part, what).copy() for part, what in zip(parts[:n_parts], ("Features", "Labels"), strict=False)

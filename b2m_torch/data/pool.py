@@ -1,57 +1,94 @@
 """The rows that a learner can ask about."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, IterableDataset, SequentialSampler, Subset
 
-from b2m_torch.data.loaders import as_rows
+from b2m_torch.data.loaders import as_rows, features_and_labels
+from b2m_torch.data.rows import Rows, as_matrix
 from b2m_torch.errors import InputError
 
 
 class Pool:
-    def __init__(self, x: Any, seed: int) -> None:
-        self.rows = as_rows(x)
-        if len(self.rows) == 0:
+    """Feature rows or, for a model that can read them, items of any kind: a `Dataset`, or an array of more axes."""
+
+    def __init__(self, x: Any, seed: int, *, allow_items: bool = False) -> None:
+        items = _as_items(x) if allow_items else None
+        self.has_features = items is None
+        # Nothing is known of an item but its position, so that stands in for it.
+        self._rows = as_rows(x) if items is None else Rows(np.arange(1, len(items) + 1)[:, None])
+        if len(self._rows) == 0:
             raise InputError("The pool has no rows.")
-        self.as_given = x if isinstance(x, Tensor | pd.DataFrame) else self.rows.matrix
-        self.order = self.rows.shuffled(seed)
+        self.as_given = x if isinstance(x, Tensor | pd.DataFrame) else self._rows.matrix if items is None else items
+        self.keys, self.order = self._rows.keys, self._rows.shuffled(seed)
         # Copies share a group, and lie side by side in that order.
-        keys = self.rows.keys[self.order]
+        keys = self.keys[self.order]
         is_first = np.concatenate([[True], keys[1:] != keys[:-1]])
         self.groups = np.empty(len(keys), np.int64)
         self.groups[self.order] = is_first.cumsum() - 1
         self._first_of_group = self.order[is_first]
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._rows)
+
+    @property
+    def rows(self) -> Rows:
+        if not self.has_features:
+            raise InputError("This needs a pool of feature rows. For other items, use a strategy such as 'entropy'.")
+        return self._rows
 
     def take(self, positions: np.ndarray | None, model: object) -> Any:
         """Rows (all, for None) for a model: checked ones for a built-in model, and the user's type for their own."""
         source = self.rows if getattr(model, "takes_checked_rows", False) else self.as_given
         if positions is None:
             return source
+        if isinstance(source, Dataset):
+            return Subset(source, positions.tolist())
         return source.iloc[positions] if isinstance(source, pd.DataFrame) else source[positions]
 
     def free(self, taken: np.ndarray) -> np.ndarray:
         """The positions that are not taken, in the pool's seeded order."""
         return self.order[~np.isin(self.order, taken, kind="table")]
 
-    def distinct(self, taken: np.ndarray) -> np.ndarray:
+    def distinct(self, taken: np.ndarray, prefer: np.ndarray) -> np.ndarray:
         """One position for each set of copies that has none taken, in the pool's seeded order."""
-        return np.delete(self._first_of_group, self.groups[taken])
+        chosen = self._first_of_group.copy()
+        chosen[self.groups[prefer]] = prefer
+        return np.delete(chosen, self.groups[taken])
 
     def positions(self, values: Any, what: str = "Rows") -> np.ndarray:
         """Checked positions, (n,)."""
-        if isinstance(values, Tensor):
-            values = values.cpu().numpy()
-        elif isinstance(values, Iterable) and not isinstance(values, np.ndarray):
-            values = list(values)
-        positions = np.atleast_1d(values)
-        if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
-            raise InputError(f"{what} must be a list of whole numbers: positions in the pool.")
-        if (outside := positions[(positions < 0) | (positions >= len(self))]).size:
-            raise InputError(f"{what} must lie from 0 to {len(self) - 1}, the pool's last row, not {outside[0]}.")
-        return positions.astype(np.int64)
+        return checked_positions(values, len(self), what, "the pool's last row")
+
+
+def checked_positions(values: Any, size: int, what: str, last: str) -> np.ndarray:
+    if isinstance(values, Tensor):
+        values = values.cpu().numpy()
+    elif isinstance(values, Iterable) and not isinstance(values, np.ndarray):
+        values = list(values)
+    positions = np.atleast_1d(values)
+    if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
+        raise InputError(f"{what} must be a list of whole numbers: positions from 0.")
+    if (outside := positions[(positions < 0) | (positions >= size)]).size:
+        raise InputError(f"{what} must lie from 0 to {size - 1}, {last}, not {outside[0]}.")
+    return positions.astype(np.int64)
+
+
+def _as_items(x: Any) -> Any:
+    """x as something to index, if its items are not vectors of numbers; else None."""
+    if isinstance(x, Tensor | np.ndarray):
+        return x if x.ndim > 2 else None
+    is_loader = isinstance(x, DataLoader) and isinstance(getattr(x.batch_sampler, "sampler", None), SequentialSampler)
+    dataset = x.dataset if is_loader else x
+    if not isinstance(dataset, Dataset) or isinstance(dataset, IterableDataset) or not len(dataset):  # type: ignore[arg-type]
+        return None
+    with suppress(InputError, TypeError):  # TypeError: an item that cannot be batched, such as a PIL image
+        batch = next(iter(x if is_loader else DataLoader(dataset)))
+        if as_matrix(features_and_labels(batch)[0], "Features").ndim == 2:
+            return None
+    return dataset

@@ -27,7 +27,6 @@ class Rows:
     def __init__(self, matrix: Matrix, columns: list[str] | None = None) -> None:
         self.matrix = matrix
         self.columns = columns
-        self.derived: dict[Any, Any] = {}  # what others have worked out from these rows, to do it only once
 
     @classmethod
     def checked(cls, x: Any) -> Self:
@@ -142,6 +141,7 @@ class Rows:
 def as_matrix(values: Any, what: str) -> Matrix:
     """Numbers as a NumPy array or a CSR matrix, without a copy where they are one already."""
     if isinstance(values, torch.Tensor):
+        refuse_tracing()
         values = _from_tensor(values.detach().cpu())
     elif isinstance(values, pd.DataFrame):
         for name, dtype in values.dtypes.items():
@@ -164,6 +164,11 @@ def as_matrix(values: Any, what: str) -> Matrix:
     if values.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers, not {'text' if values.dtype.kind in 'SU' else values.dtype}.")
     return values
+
+
+def refuse_tracing() -> None:
+    if torch.jit.is_tracing():
+        raise InputError("This model cannot be traced: its answers for the tracing batch would become constants.")
 
 
 def stack(parts: list[Matrix]) -> Matrix:

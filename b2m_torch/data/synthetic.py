@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from b2m_torch._utils.options import random_seed, whole_number
+from b2m_torch._utils.options import Count, Seed, checked
 from b2m_torch.data.dataset import MultiLabelDataset
 
 # G1 to G8 are discs on a ring, each overlapping its neighbours, and G9 is a disc in the middle.
@@ -11,7 +11,8 @@ CENTRES = np.vstack([2 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), [0
 RADIUS = 1.2
 
 
-def synthetic_dataset(n_rows: int = 2000, *, seed: int = 0) -> MultiLabelDataset:
+@checked
+def synthetic_dataset(n_rows: Count = 2000, *, seed: Seed = 0) -> MultiLabelDataset:
     """Uniform points in [−3, 3]² with 19 labels of four kinds.
 
     - G1 to G9, geometric: the point lies in that disc.
@@ -20,8 +21,7 @@ def synthetic_dataset(n_rows: int = 2000, *, seed: int = 0) -> MultiLabelDataset
     - E1 to E4, dependent: E1 comes with 80% of G6. Each E1 has either E2 or E3, never both.
       E4 comes with half of the G3 to G6 points that have no E1.
     """
-    n_rows = whole_number("n_rows", n_rows)
-    generator = np.random.default_rng(random_seed(seed))
+    generator = np.random.default_rng(seed)
     x = generator.uniform(-3, 3, (n_rows, 2))
     chance = generator.random((3, n_rows))
 

@@ -8,10 +8,10 @@ from torch import Tensor
 from b2m_torch._utils.linalg import scale_columns, squared_distances, take_rows, unit_length
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
+from b2m_torch.features.covariance import Points
 from b2m_torch.features.evidence import best_gram, spread_rows
-from b2m_torch.features.hyperparameters import Recipe
-from b2m_torch.features.kernel import Points
-from b2m_torch.features.principal_axes import Space
+from b2m_torch.features.hyperparameters import KernelHyperparameters
+from b2m_torch.features.principal_axes import PrincipalAxes
 from b2m_torch.features.relevance import count_relevance, measurement_relevance
 
 LENGTH_SCALE = math.sqrt(2)  # of the RBF kernel on the embedding
@@ -34,31 +34,31 @@ class Embedding(Stateful):
 
     def __init__(self, kind: str = "auto", *, adaptive: bool = True) -> None:
         super().__init__("stretch", "share")
-        self.space = Space(kind, adaptive=adaptive)
+        self.principal_axes = PrincipalAxes(kind, adaptive=adaptive)
 
-    def fit_pool(self, rows: Rows, recipe: Recipe) -> None:
+    def fit_pool(self, rows: Rows, numbers: KernelHyperparameters) -> None:
         """Learn all that needs no labels."""
-        self.space.fit(rows, recipe)
-        has_length_scale = self.space.adaptive and self.space.features.kind == "coordinates"
+        self.principal_axes.fit(rows, numbers)
+        has_length_scale = self.principal_axes.adaptive and self.principal_axes.features.kind == "coordinates"
         stretch = LENGTH_SCALE / COORDINATE_LENGTH_SCALES[0] if has_length_scale else 1.0
         self.store(stretch=torch.full((rows.width,), stretch), share=torch.tensor(FIRST_SHARE))
 
-    def fit_labels(self, rows: Rows, y: Tensor, recipe: Recipe) -> None:
+    def fit_labels(self, rows: Rows, y: Tensor, numbers: KernelHyperparameters) -> None:
         """Learn the features' stretch, and the blocks' shares or the length scale."""
-        if not self.space.adaptive or self.space.features.kind == "raw":
+        if not self.principal_axes.adaptive or self.principal_axes.features.kind == "raw":
             return
-        x, projections, _ = self.space(rows)
+        x, projections, _ = self.principal_axes(rows)
         if x.is_sparse:
-            stretch = (1 + recipe.count_relevance * count_relevance(x, y)).sqrt()
+            stretch = (1 + numbers.count_relevance * count_relevance(x, y)).sqrt()
         else:
-            stretch = (1 + recipe.measurement_relevance * measurement_relevance(x, y)).sqrt()
+            stretch = (1 + numbers.measurement_relevance * measurement_relevance(x, y)).sqrt()
 
         some = spread_rows(y)
         x, projections, y = take_rows(x, some), projections[some], y[some]
-        if self.space.has_blocks:
+        if self.principal_axes.has_blocks:
             # Judged before the stretch, which has seen the labels and would flatter the first block.
             first, second = squared_distances(x, x), squared_distances(projections, projections)
-            shares = y.new_tensor(recipe.row_shares)
+            shares = y.new_tensor(numbers.row_shares)
             grams = ((-(s * first + (1 - s) * second) / (2 * LENGTH_SCALE**2)).exp() for s in shares)
             self.store(stretch=stretch, share=shares[best_gram(grams, y)])
         else:
@@ -68,9 +68,9 @@ class Embedding(Stateful):
             self.store(stretch=stretch * LENGTH_SCALE / scales[best_gram(grams, y)])
 
     def forward(self, rows: Rows) -> Points:
-        x, projections, length = self.space(rows)
+        x, projections, length = self.principal_axes(rows)
         stretched = scale_columns(x, self.stretch)
-        if not self.space.has_blocks:
+        if not self.principal_axes.has_blocks:
             return Points(stretched, projections)
         others = torch.cat([(1 - self.share).sqrt() * projections, length], dim=1)
         return Points(scale_columns(unit_length(stretched), self.share.sqrt()), others)

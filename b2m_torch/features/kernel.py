@@ -1,122 +1,107 @@
-"""GPyTorch kernels on prepared rows, and their description in a saved model."""
+"""The one owner of the kernel: how rows are prepared, the covariance function, and the rows that a fit rests on."""
 
 import copy
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import Any
 
-import gpytorch
 import torch
-from gpytorch import kernels
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.linalg import inner_products, squared_lengths, take_rows
-from b2m_torch.errors import InputError
+from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.rows import Rows
+from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf
+from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
+from b2m_torch.features.hyperparameters import KernelHyperparameters
+from b2m_torch.features.kernel_descriptions import describe
 
 
-def rbf(length_scale: float) -> Kernel:
-    kernel = kernels.RBFKernel().double()
-    kernel.lengthscale = torch.tensor(length_scale, dtype=torch.float64)
-    return kernel.to(torch.get_default_dtype())
+class RowKernel(Stateful):
+    """k(x, x') = function(embed(x), embed(x')).
 
+    Args:
+        function: a GPyTorch kernel on the prepared features, which is copied. Without one, the function is an RBF
+            kernel, and the embedding adapts to the pool and the labels.
+        features: the kind of features.
+        jitter: added to the diagonal of the anchors' Gram matrix.
+    """
 
-class Points(NamedTuple):
-    """M inputs of a kernel, as two blocks of columns, so that the first can stay sparse."""
+    hyperparameters = KernelHyperparameters()
+    anchor_rows: Tensor  # the two blocks of the points Z: the labelled rows, or the inducing ones among them
+    anchor_others: Tensor
 
-    rows: Tensor  # (M, D), dense or sparse
-    others: Tensor  # (M, P), dense; P = 0 for a user's kernel
+    def __init__(self, function: Kernel | None = None, features: str = "auto", jitter: float = 0.0) -> None:
+        super().__init__("anchor_rows", "anchor_others")
+        self.features, self.jitter, self.is_adaptive = features, jitter, function is None
+        self.embedding = Embedding(features, adaptive=self.is_adaptive)
+        self.function = rbf(LENGTH_SCALE) if function is None else copy.deepcopy(function).to(self.anchor_rows)
+        self._given = {name: value.detach().clone() for name, value in self.function.named_parameters()}
 
-    def take(self, positions: Tensor) -> "Points":
-        return Points(take_rows(self.rows, positions), self.others[positions])
+    def fit(self, pool: Rows, rows: Rows | None = None, y: Tensor | None = None) -> None:
+        """Adapt the embedding to the pool, and then to any labelled rows."""
+        self.embedding.fit_pool(pool, self.hyperparameters)
+        if rows is not None and y is not None:
+            self.embedding.fit_labels(rows, y, self.hyperparameters)
 
-    def squared_lengths(self) -> Tensor:
-        return squared_lengths(self.rows) + squared_lengths(self.others)
+    def of_pool(self, pool: Rows, device: torch.device) -> "RowKernel":
+        """This kernel as a strategy uses it: no label has shaped its embedding, so rounds can share it."""
+        other = RowKernel(None if self.is_adaptive else self.function, self.features)
+        other.function, other.hyperparameters = copy.deepcopy(self.function), self.hyperparameters
+        other.to(device, torch.get_default_dtype()).fit(pool)
+        return other
 
+    def identity(self) -> Hashable:
+        """Two kernels with the same identity have the same `of_pool`."""
+        parameters = tuple(value for tensor in self.function.parameters() for value in tensor.flatten().tolist())
+        return self.features, self.hyperparameters, None if self.is_adaptive else self.function, parameters
 
-@torch.no_grad()
-def covariance(kernel: Kernel, x: Points, other: Points) -> Tensor:
-    """k(x, other), (M, N)."""
-    if _is_plain_rbf(kernel) and (x.rows.is_sparse or x.others.shape[1]):
-        # −|a − b|² / 2 = a·b − |a|² / 2 − |b|² / 2, in place, since the passes over (M, N) are most of the cost.
-        inner = inner_products(x.rows, other.rows).addmm_(x.others, other.others.T)
-        inner.sub_(x.squared_lengths()[:, None] / 2).sub_(other.squared_lengths() / 2)
-        return inner.clamp_(max=0).div_(kernel.lengthscale**2).exp_()
-    return _evaluate(kernel, x.rows, other.rows, diag=False)
+    def embed(self, rows: Rows) -> Points:
+        return self.embedding(rows)
 
+    def forward(self, x: Points, other: Points | None = None) -> Tensor:
+        """k(x, other), (M, N). By default, against the anchors."""
+        return covariance(self.function, x, self.anchors if other is None else other)
 
-@torch.no_grad()
-def prior_variance(kernel: Kernel, x: Points) -> Tensor:
-    """k(x, x), (M,)."""
-    return x.others.new_ones(len(x.rows)) if _is_plain_rbf(kernel) else _evaluate(kernel, x.rows, x.rows, diag=True)
+    def diagonal(self, x: Points) -> Tensor:
+        """k(x, x), (M,)."""
+        return prior_variance(self.function, x)
 
+    def gram(self, points: Points | None = None) -> Tensor:
+        """With jitter, of the anchors unless other points are given."""
+        points = self.anchors if points is None else points
+        gram = self(points, points)
+        return gram.diagonal_scatter(gram.diagonal() + self.jitter)
 
-def _is_plain_rbf(kernel: Kernel) -> bool:
-    return type(kernel) is kernels.RBFKernel and kernel.lengthscale.numel() == 1 and kernel.active_dims is None
+    @property
+    def anchors(self) -> Points:
+        return Points(self.anchor_rows, self.anchor_others)
 
+    def anchor_at(self, points: Points) -> None:
+        self.store(anchor_rows=points.rows, anchor_others=points.others)
 
-def _evaluate(kernel: Kernel, x: Tensor, other: Tensor, diag: bool) -> Tensor:
-    # GPyTorch takes dense rows only, and in float32 it misjudges the distance between copies of a long row.
-    check_memory(24 * (len(x) + len(other)) * x.shape[1], "This kernel, on dense rows,", "Use the default kernel")
-    try:
-        with gpytorch.settings.lazily_evaluate_kernels(False):
-            values = copy.deepcopy(kernel).double()(x.to_dense().double(), other.to_dense().double(), diag=diag)
-    except (RuntimeError, IndexError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"The kernel does not work on rows of {x.shape[1]} prepared features: {cause}") from error
-    if values.shape != ((len(x),) if diag else (len(x), len(other))):
-        raise InputError("The kernel must give one covariance for each pair of rows, with no batch or task axes.")
-    return values.to_dense().to(x.dtype)
+    def left_out_cross(self) -> Tensor:
+        """What stands in for k(Z, Z) to predict each anchor roughly as if it were new, (Z, Z).
 
+        Without its own site, a row's mean is m − u · coefficient, where u is the kernel's variance at the row given the
+        other rows. One u serves all outputs: the one for sites of a typical precision.
+        """
+        gram = self.gram()
+        noise = gram.diagonal().double().mean() / 2
+        noisy = gram.double().diagonal_scatter(gram.diagonal() + noise)
+        unexplained = 1 / torch.cholesky_inverse(torch.linalg.cholesky(noisy)).diagonal() - noise
+        return gram - unexplained.to(gram).diag()
 
-# The kernels that a file may name, with the attributes that their constructors take.
-_STORABLE = {
-    "RBFKernel": (),
-    "MaternKernel": ("nu",),
-    "RQKernel": (),
-    "LinearKernel": (),
-    "PolynomialKernel": ("power",),
-    "PeriodicKernel": (),
-    "CosineKernel": (),
-    "ScaleKernel": (),
-    "AdditiveKernel": (),
-    "ProductKernel": (),
-}
-CUSTOM = "custom"
+    def forget_learning(self) -> None:
+        """Set the function's parameters to those that it came with."""
+        for name, value in self._given.items():
+            self.function.get_parameter(name).detach().copy_(value)
 
+    def description(self, *, as_given: bool) -> dict[str, Any] | str | None:
+        """The function for a file, or None for the default."""
+        described = None if self.is_adaptive else describe(self.function)
+        if as_given and isinstance(described, dict):
+            described["state"] |= self._given
+        return described
 
-def describe(kernel: Kernel) -> dict[str, Any] | str:
-    """Plain values from which `rebuild` makes this kernel again, or CUSTOM if they cannot."""
-    try:
-        description = {**_structure(kernel), "state": dict(kernel.state_dict())}
-        rebuilt = rebuild(description)
-    except (KeyError, RuntimeError):
-        return CUSTOM
-    # A custom constraint has the same state as the standard one, and maps it to other values.
-    parts = [[(type(part), repr(getattr(part, "_transform", 0))) for part in k.modules()] for k in (kernel, rebuilt)]
-    return description if parts[0] == parts[1] else CUSTOM
-
-
-def rebuild(description: dict[str, Any]) -> Kernel:
-    kernel = _construct(description).double()
-    kernel.load_state_dict(description["state"])
-    return kernel
-
-
-def _structure(kernel: Kernel) -> dict[str, Any]:
-    name = type(kernel).__name__
-    if type(kernel) is not getattr(kernels, name, None):
-        raise KeyError(name)
-    options = {option: getattr(kernel, option) for option in ("ard_num_dims", *_STORABLE[name])}
-    options["active_dims"] = None if kernel.active_dims is None else kernel.active_dims.tolist()
-    parts = [kernel.base_kernel] if name == "ScaleKernel" else getattr(kernel, "kernels", [])
-    return {
-        "name": name,
-        "options": {option: value for option, value in options.items() if value is not None},
-        "parts": [_structure(part) for part in parts],
-    }
-
-
-def _construct(structure: dict[str, Any]) -> Kernel:
-    if structure["name"] not in _STORABLE:
-        raise KeyError(structure["name"])
-    return getattr(kernels, structure["name"])(*map(_construct, structure["parts"]), **structure["options"])
+    def values_per_row(self) -> int:
+        return max(len(self.anchor_rows), self.embedding.principal_axes.features.values_per_row())

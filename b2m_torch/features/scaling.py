@@ -1,18 +1,20 @@
 """Raw features brought to a common scale, so that one kernel serves counts, measurements and embeddings."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from b2m_torch._utils.linalg import squared_lengths, to_tensor, unit_length
-from b2m_torch._utils.options import one_of
+from b2m_torch._utils.options import among, checked
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
-from b2m_torch.features.hyperparameters import Recipe
+from b2m_torch.features.hyperparameters import KernelHyperparameters
 
 KINDS = ("counts", "table", "coordinates", "raw")
+FeatureKind = Annotated[str, among("kind of features", ("auto", *KINDS))]
 FEW_COLUMNS = 12
 MANY_COLUMNS = 5000
 TABLE_KNEE = 1.5  # in standard deviations: where asinh starts to bend
@@ -80,15 +82,16 @@ class Features(Stateful):
     is_sparse: Tensor
     row_size: Tensor
 
-    def __init__(self, kind: str = "auto") -> None:
+    @checked
+    def __init__(self, kind: FeatureKind = "auto") -> None:
         super().__init__("shift", "scale", "centre", integers=("kind_number", "is_sparse", "row_size"))
-        self.requested_kind = one_of("kind of features", kind, ("auto", *KINDS))
+        self.requested_kind = kind
 
     @property
     def kind(self) -> str:
         return KINDS[int(self.kind_number)]
 
-    def fit(self, rows: Rows, idf_power: float = Recipe.idf_power) -> None:
+    def fit(self, rows: Rows, idf_power: float = KernelHyperparameters.idf_power) -> None:
         columns = ColumnStatistics.of(rows)
         kind = tell_kind(columns, len(rows)) if self.requested_kind == "auto" else self.requested_kind
         varies = columns.deviation > 1e-30

@@ -3,16 +3,16 @@
 import re
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
-import arff
 import pandas as pd
 from scipy import sparse
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import open_bytes, open_text, without_compression
+from b2m_torch.io.files import note, open_bytes, open_text, without_compression
 from b2m_torch.io.table import TEXT, YES_NO, Table
 
 ATTRIBUTE = re.compile(
@@ -20,6 +20,13 @@ ATTRIBUTE = re.compile(
     r"\s*(?:\{(.*)\}|(numeric|real|integer|string|date)\b[^%]*)\s*(?:%.*)?",
     re.IGNORECASE,
 )
+VALUE = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|[^\s,'"{}%][^\s,'"{}]*+"""
+ROW = re.compile(
+    rf"(?:\{{(?P<sparse>(?:{VALUE}|[\s,])*+)\}}|(?P<dense>(?:{VALUE}|[\s,])*+))"
+    r"(?P<weight>\s*,?\s*\{\s*[\d.eE+-]+\s*\})?\s*(?:%.*)?"
+)
+VALUES = re.compile(rf"({VALUE})|,(?=\s*(?:,|$))|^(?=,)")  # nothing between two commas is a missing value
+ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([0-7]{1,3})|(.))")
 
 Lines = Iterator[tuple[int, str]]
 Attributes = dict[str, str | list[str]]  # name: "number", "text" or the nominal values
@@ -61,12 +68,32 @@ def _find_xml(path: Path) -> Path | None:
 
 
 def _split(line: str, number: int) -> list[str | None] | dict[int, str | None]:
-    # Only liac-arff's tokeniser is used. Its loader hangs on a cut-off nominal declaration, drops empty sparse
-    # rows, truncates integer attributes and leaves escapes in names.
-    try:
-        return arff._parse_values(line)
-    except (arff.ArffException, ValueError):
-        raise InputError(f"Row {number} is cut off or is not valid ARFF: {line[:40]!r}") from None
+    """A dense row's values, or a sparse row's by column. Commas or white space separate them, and None is missing."""
+    if row := ROW.fullmatch(line):
+        if row["weight"]:
+            note("The rows have weights, which are not used.")
+        if row["dense"] is not None:
+            body = row["dense"].rstrip().removesuffix(",") if row["weight"] else row["dense"]
+            return list(map(_unquoted, VALUES.findall(body)))
+        tokens = VALUES.findall(row["sparse"])
+        with suppress(ValueError):
+            cells = dict(zip(map(int, tokens[::2]), map(_unquoted, tokens[1::2]), strict=True))
+            if min(cells, default=0) >= 0:
+                return cells
+    raise InputError(f"Row {number} is cut off or is not valid ARFF: {line[:40]!r}")
+
+
+def _unquoted(token: str) -> str | None:
+    if token in ("", "?"):
+        return None
+    return ESCAPE.sub(_unescaped, token[1:-1]) if token[0] in "'\"" else token
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    hexadecimal, octal, letter = escape.groups()
+    if letter:
+        return dict(zip("ntrbf", "\n\t\r\b\f", strict=True)).get(letter, letter)
+    return chr(int(hexadecimal, 16) if hexadecimal else int(octal, 8))
 
 
 def _read_header(lines: Lines) -> tuple[str, Attributes]:

@@ -1,4 +1,4 @@
-"""What every stored file shares: it is written whole or not at all, and has a format version."""
+"""What every stored file shares: it is written whole or not at all."""
 
 import uuid
 from collections.abc import Iterator
@@ -7,8 +7,6 @@ from os import PathLike, fsync
 from pathlib import Path
 
 from b2m_torch.errors import InputError
-
-FORMAT_VERSIONS = {"model": 1, "learner": 1, "run": 1, "project": 1, "cache": 1}
 
 
 @contextmanager
@@ -28,11 +26,3 @@ def replacing(path: str | PathLike[str], *, overwrite: bool = True) -> Iterator[
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def check_version(path: str | PathLike[str], kind: str, version: object) -> None:
-    if version != FORMAT_VERSIONS[kind]:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads version {FORMAT_VERSIONS[kind]}. "
-            "Upgrade b2m_torch."
-        )

@@ -11,13 +11,14 @@ from typing import Any
 import torch
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
+from b2m_torch.io.formats import current_version, migrate
+from b2m_torch.io.storage import replacing
 
 
 def write_file(path: str | PathLike[str], kind: str, content: dict[str, Any]) -> None:
     with replacing(path) as draft:
         with draft.open("wb") as file:
-            torch.save({"format": f"b2m_torch.{kind}", "version": FORMAT_VERSIONS[kind], **content}, file)
+            torch.save({"format": f"b2m_torch.{kind}", "version": current_version(kind), **content}, file)
         if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(draft):
             raise InputError(f"Only tensors and plain Python values can be saved, not {unsafe[0]}.")
 
@@ -38,7 +39,8 @@ def read_file(path: str | PathLike[str], kind: str) -> dict[str, Any]:
         raise not_ours from error
     if not isinstance(content, dict) or content.get("format") != f"b2m_torch.{kind}":
         raise not_ours
-    check_version(path, kind, content.get("version"))
+    with complete(path):
+        migrate(path, kind, content.get("version"), content)
     return content
 
 

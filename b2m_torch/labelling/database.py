@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
+from b2m_torch.io.formats import current_version, migrate
+from b2m_torch.io.storage import replacing
 
 FILE_NAME = "project.sqlite"
 APPLICATION_ID = int.from_bytes(b"b2mp")
@@ -100,16 +101,31 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[Records]:
         connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{path} was not written by b2m_torch.")
-        check_version(path, "project", connection.execute("PRAGMA user_version").fetchone()[0])
+        if _version(connection) != current_version("project"):
+            _upgrade(path, connection)
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield Records(connection)
         connection.execute("COMMIT")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
+    """In a transaction of its own, so that a kill leaves the old version whole. Another command may have been first."""
+    connection.execute("ROLLBACK")
+    connection.execute("BEGIN IMMEDIATE")
+    migrate(path, "project", _version(connection), connection)
+    connection.execute(f"PRAGMA user_version = {current_version('project')}")
+    connection.execute("COMMIT")
 
 
 @contextmanager
 def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Records]:
     """The file appears once the block has ended without an error."""
     with replacing(folder / FILE_NAME, overwrite=False) as draft, _connected(draft) as connection:
-        header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSIONS['project']};"
+        header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {current_version('project')};"
         connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in settings.items()])
         yield Records(connection)

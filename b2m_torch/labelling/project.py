@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from b2m_torch._utils.options import random_seed, whole_number
+from b2m_torch._utils.options import Count, Seed, checked
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import note, reading
 from b2m_torch.io.writing import write_table
@@ -38,6 +38,7 @@ class LabellingProject:
             pass
 
     @classmethod
+    @checked
     def create(
         cls,
         folder: PathName,
@@ -50,7 +51,7 @@ class LabellingProject:
         label_column: str | None = None,
         embeddings: Any = None,
         encoder: PathName | None = None,
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> Self:
         """Make a project. A column that is not named is guessed, and '' says that there is none.
 
@@ -66,7 +67,7 @@ class LabellingProject:
         from b2m_torch.labelling import collection, items
         from b2m_torch.labelling.text import load_encoder
 
-        folder, seed = Path(folder), random_seed(seed)
+        folder = Path(folder)
         if (folder / FILE_NAME).exists():
             raise InputError(f"{folder} is a project already. Go on with b2m next, or add items with b2m add.")
         tags = None if labels is None else new_tags(labels)
@@ -118,14 +119,15 @@ class LabellingProject:
             items.add_tags(records, names := new_tags(labels, records.tags()))
         return names
 
-    def next(self, n: int = 25, out: PathName | None = None) -> pd.DataFrame:
+    @checked
+    def next(self, n: Count = 25, out: PathName | None = None) -> pd.DataFrame:
         """Hand out n items. The table has item_id, the items' own columns, suggested, and labels to fill in.
 
         `out` is a file for it; a .json file gets Label Studio tasks. `attrs["batch"]` is the batch's number.
         """
         from b2m_torch.labelling import outputs
 
-        n, path = whole_number("n", n), None if out is None else Path(out)
+        path = None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
         snapshot = self._snapshot()
         _ = snapshot.model if len(snapshot.labelled) else snapshot.pool  # the slow part, before others have to wait
@@ -175,13 +177,14 @@ class LabellingProject:
                 others = collection.read_collection(table, vectors, snapshot.settings, None)
         return _written(outputs.tagged(snapshot, others), out)
 
-    def review(self, n: int = 20, out: PathName | None = None) -> pd.DataFrame:
+    @checked
+    def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
         """The n answers that a model fitted without them finds least likely, as a sheet to correct and teach."""
         from b2m_torch.labelling import outputs
 
         self._check(out, handing_out.check_sheet_path)
         snapshot = self._snapshot()
-        table = outputs.doubtful(snapshot, whole_number("n", n))
+        table = outputs.doubtful(snapshot, n)
         if out is not None:
             self._check(out, handing_out.check_sheet_path)  # again, as time has passed
             handing_out.write_sheet(table, snapshot.tags, Path(out))

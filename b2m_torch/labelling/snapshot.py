@@ -1,10 +1,8 @@
 """The learner of a project. What is slow to work out is kept in a cache, which never changes a result."""
 
 import hashlib
-import json
 from contextlib import suppress
-from functools import cached_property
-from importlib.metadata import version
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,19 @@ import torch
 
 from b2m_torch._utils.options import usable_device
 from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.pool import Pool
 from b2m_torch.data.rows import Matrix, Rows
 from b2m_torch.errors import InputError
-from b2m_torch.features.principal_axes import Space
+from b2m_torch.features.kernel import RowKernel
+from b2m_torch.features.principal_axes import PrincipalAxes
 from b2m_torch.io.tensor_files import read_file, write_file
 from b2m_torch.labelling.database import Records, to_labels
 from b2m_torch.labelling.text import Counts, Encoder, text_features
-from b2m_torch.learner import ActiveLearner
 from b2m_torch.models.baselines.frequency import LabelFrequency
+from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.strategies.base import State, pick
+from b2m_torch.strategies.variance_reduction import VarianceReduction
 
 N_FOLDS = 5
 
@@ -47,11 +49,11 @@ class Snapshot:
             pool, self._vectors = Rows.checked(numbers.reshape(len(self.items), -1)), []
         else:
             pool = Rows.checked(self.features_of_texts(self.items, self._cache / "texts"))
-        space = Space()
-        is_cached = self._restore(space, "space", key := [pool.fingerprint])
-        space.fit(pool, GPB2M.recipe)
+        axes = PrincipalAxes()
+        is_cached = self._restore(axes, "axes", key := [pool.fingerprint])
+        axes.fit(pool, RowKernel.hyperparameters)
         if not is_cached:
-            self._keep(space, "space", key)
+            self._keep(axes, "axes", key)
         return pool
 
     def features_of_texts(self, cells: pd.DataFrame, folder: Path | None = None) -> Matrix:
@@ -72,10 +74,12 @@ class Snapshot:
 
     def query(self, n: int, exclude: list[int]) -> np.ndarray:
         model = self.model if len(self.labelled) else self._new_model()
-        learner = ActiveLearner(self.pool, len(self.tags), model=model, seed=self.settings["seed"])
-        learner.teach(self.labelled, self.labels)
-        learner._is_stale = False  # the model is fitted to these labels already
-        return learner.query(n, exclude=exclude)
+        seed, taken = self.settings["seed"], np.union1d(self.labelled, exclude).astype(np.int64)
+        labels = torch.from_numpy(self.labels)
+        state = State.of(
+            Pool(self.pool, seed), lambda: model, self.labelled, labels, taken=taken, seed=seed, device=self._device
+        )
+        return pick(VarianceReduction(), state, n)
 
     def forecasts(self, rows: np.ndarray) -> np.ndarray:
         """(M, 3, L): probabilities from the model, from one with the first half of the answers, and tag frequency."""
@@ -123,4 +127,12 @@ class Snapshot:
 
 
 def _stamp(key: list[Any]) -> str:
-    return json.dumps([version("b2m_torch"), *key])
+    return repr([_source_digest(), RowKernel.hyperparameters, LabelHead.hyperparameters, *key])
+
+
+@cache
+def _source_digest() -> str:
+    """Of the code that decides a fit. The package's version would miss a change between two commits."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for folder in ("data", "features", "models") for file in (package / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,6 +1,7 @@
 """What every built-in model shares: input checks, chunks of rows, decisions and saving."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from os import PathLike
@@ -11,11 +12,14 @@ import torch
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.options import number, one_of
+from b2m_torch._utils.options import Probability, check, one_of
+from b2m_torch._utils.precision import full_precision
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
+from b2m_torch.features.kernel import RowKernel
+from b2m_torch.io.model_states import STATE_VERSION, upgrade_state
 from b2m_torch.io.tensor_files import write_file
 from b2m_torch.models.decisions import GOALS, f1_thresholds
 from b2m_torch.prediction import Prediction, concatenate
@@ -34,25 +38,27 @@ class Model(Stateful, ABC):
     f1_thresholds: Tensor  # (goals, L); empty until they are first needed, which in most rounds of a learner is never
 
     def __init__(self, *buffers: str, integers: tuple[str, ...] = ()) -> None:
-        super().__init__("labels", "f1_thresholds", *buffers, integers=("n_features", *integers))
+        super().__init__("labels", "f1_thresholds", *buffers, integers=("n_features", "state_version", *integers))
+        self.store(state_version=torch.tensor(STATE_VERSION))
+        self._has_warned_of_gradients = False
         self._threshold_rows: tuple[Rows, Rows] | None = None
-        self.register_state_dict_pre_hook(_settle_thresholds)
+        self.register_state_dict_pre_hook(Model._settle_thresholds)
         self.columns: list[str] | None = None  # of the data frame that it was fitted to
         self.metadata: dict[str, Any] = {}  # plain values that are saved with the model
 
-    @torch.inference_mode(False)  # some fits need gradients
     def fit(self, x: Any, y: Any = None, *, unlabeled: Any = None) -> Self:
         """Fit to features x (N, D) and labels y (N, L), or to a data set or DataLoader of (x, y).
 
         A label is 0, 1 or NaN (unknown). `unlabeled` rows help to prepare the features, and may include those of x.
         """
+        self._warn_of_gradients(x, unlabeled)
         rows, labels = as_training_data(x, y)
         pool = rows
         if unlabeled is not None:
             pool = as_rows(unlabeled, keep_order=False).matched(rows.width, rows.columns).including(rows)
-        labels = labels.to(self.labels)
         try:
-            with torch.no_grad():
+            with torch.inference_mode(False), torch.no_grad(), full_precision():  # a fit may turn gradients on
+                labels = labels.to(self.labels, copy=True)
                 self._fit(rows, labels, pool)
         except BaseException:
             self.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
@@ -62,21 +68,23 @@ class Model(Stateful, ABC):
         self.columns = rows.columns
         return self
 
-    @torch.no_grad()
     def forward(self, x: Any) -> Prediction:
-        return concatenate([self._predict(chunk) for chunk in self._chunks(x)])
+        self._warn_of_gradients(x)
+        with torch.no_grad(), full_precision():
+            return concatenate([self._predict(chunk) for chunk in self._chunks(x)])
 
-    @torch.no_grad()
     def predict_proba(self, x: Any) -> Tensor:
         """Each label's probability, (M, L)."""
         self._require_fit()
+        self._warn_of_gradients(x)
         rows, done = as_rows(x), 0
         shape = len(rows), self.labels.shape[1]
         check_memory(self.labels.element_size() * math.prod(shape), "Holding the probabilities", "Predict in parts")
         p = self.labels.new_empty(shape)
-        for chunk in self._chunks(rows):
-            p[done : done + len(chunk)] = self._probabilities(chunk)
-            done += len(chunk)
+        with torch.no_grad(), full_precision():
+            for chunk in self._chunks(rows):
+                p[done : done + len(chunk)] = self._probabilities(chunk)
+                done += len(chunk)
         return p
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
@@ -90,7 +98,7 @@ class Model(Stateful, ABC):
         """
         self._require_fit()
         if not isinstance(goal, str):
-            return torch.full_like(self.labels[0], number("threshold", goal, maximum=1))
+            return torch.full_like(self.labels[0], check("threshold", goal, Probability))
         position = list(GOALS).index(one_of("threshold", goal, GOALS))
         self._settle_thresholds()
         return self.f1_thresholds[position].clone()
@@ -101,6 +109,13 @@ class Model(Stateful, ABC):
         state = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
         content = {"name": self.name, "options": self.options(), "columns": self.columns, "metadata": self.metadata}
         write_file(path, "model", {**content, "state": state})
+
+    def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
+        upgrade_state(state, prefix)
+
+    def strategy_kernel(self) -> RowKernel:
+        """By which a strategy tells which rows are alike."""
+        return RowKernel(features=self.options().get("features", "auto"))
 
     @property
     def is_fitted(self) -> bool:
@@ -125,7 +140,8 @@ class Model(Stateful, ABC):
         return self.predict_proba(rows)
 
     @torch.no_grad()
-    def _settle_thresholds(self) -> None:
+    @full_precision()
+    def _settle_thresholds(self, *_: object) -> None:
         if not self.is_fitted or self.f1_thresholds.numel() or self._threshold_rows is None:
             return
         labelled, sample = self._threshold_rows
@@ -144,10 +160,13 @@ class Model(Stateful, ABC):
         rows = as_rows(x).matched(int(self.n_features), self.columns)
         return rows.chunks(self.chunk_size, values_per_row=self._values_per_row())
 
+    def _warn_of_gradients(self, *inputs: Any) -> None:
+        is_expected = torch.is_grad_enabled() and any(isinstance(x, Tensor) and x.requires_grad for x in inputs)
+        if is_expected and not self._has_warned_of_gradients:
+            self._has_warned_of_gradients = True
+            message = f"No gradient passes through {type(self).__name__}. To train a network, put a B2MHead on it."
+            warnings.warn(f"{message} Detach the features to silence this.", stacklevel=3)
+
     def _require_fit(self) -> None:
         if not self.is_fitted:
             raise InputError("This model is not fitted yet. Call fit first.")
-
-
-def _settle_thresholds(model: Model, *_: object) -> None:
-    model._settle_thresholds()

@@ -27,6 +27,7 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
         n_mixtures: int | None = None,
         label_wise: bool | None = None,
         kernel: Kernel | None = None,
+        learn_kernel: bool = False,
         features: str = "auto",
         prior: str | tuple[float, float] = "label_rate",
         prior_variance: float | None = None,
@@ -38,7 +39,7 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
         self.inference, self.n_components, self.n_mixtures = inference, n_components, n_mixtures
         self.label_wise, self.kernel, self.features, self.prior = label_wise, kernel, features, prior
         self.prior_variance, self.rho, self.max_sweeps = prior_variance, rho, max_sweeps
-        self.threshold, self.random_state = threshold, random_state
+        self.learn_kernel, self.threshold, self.random_state = learn_kernel, threshold, random_state
 
     def fit(self, X: Any, y: Any, unlabeled: Any = None) -> Self:
         """In a pipeline, `unlabeled` does not pass through the earlier steps."""

@@ -42,8 +42,10 @@ def _components(summary: ModelSummary, names: list[str]) -> Figure:
     figure.suptitle("Label profiles of the heaviest components")
     for k, (share, profile) in enumerate(zip(summary.shares, summary.profiles, strict=True)):
         axes = figure.add_subplot(n_rows, 3, k + 1, ylim=(0, 1), ylabel="" if k % 3 else "Probability")
-        axes.set_title(f"Component {k + 1}: {share:.0%} of the weight", fontsize="medium")
-        axes.bar(range(len(names)), profile, color=COLOURS[k])
+        is_others = summary.has_others and k == len(summary.shares) - 1
+        title, colour = ("All others", "lightgrey") if is_others else (f"Component {k + 1}", COLOURS[k])
+        axes.set_title(f"{title}: {share:.0%} of the weight", fontsize="medium")
+        axes.bar(range(len(names)), profile, color=colour)
         axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
     return figure
 
@@ -69,7 +71,7 @@ def _plane(summary: ModelSummary) -> Figure:
     figure = Figure(figsize=(5.5 * n_panels, 4.8), layout="constrained")
     panels = figure.subplots(1, n_panels, squeeze=False, sharex=True, sharey=True)[0]
     if has_gate:
-        n_shown = len(summary.shares)
+        n_shown = len(summary.shares) - bool(summary.has_others)
         colours, extent = ListedColormap(["whitesmoke", *COLOURS[:n_shown]]), summary.corners.T.ravel()
         image = panels[0].imshow(summary.gate, colours, origin="lower", extent=extent, aspect="auto", alpha=0.7)
         image.set(clim=(-1.5, n_shown - 0.5), interpolation="none")

@@ -6,7 +6,7 @@ from typing import Any
 from gpytorch.kernels import Kernel
 
 from b2m_torch.errors import InputError
-from b2m_torch.features import kernel as kernels
+from b2m_torch.features.kernel_descriptions import CUSTOM, rebuild
 from b2m_torch.io.tensor_files import complete, read_file
 from b2m_torch.models.base import Model
 from b2m_torch.registry.names import make_model
@@ -30,8 +30,8 @@ def rebuild_model(name: str, options: dict[str, Any], kernel: Kernel | None = No
     saved = options.get("kernel") if name in ("b2m", "b2m_paper") else None  # other models' kernels are plain values
     if kernel is not None and saved is None:
         raise InputError("This model was saved with its default kernel, so it takes no other.")
-    if kernel is None and saved == kernels.CUSTOM:
+    if kernel is None and saved == CUSTOM:
         raise InputError("This model has a kernel that a file cannot describe. Pass it again: load(path, kernel=...).")
     if saved is not None:
-        options = {**options, "kernel": kernels.rebuild(saved) if kernel is None else kernel}
+        options = {**options, "kernel": rebuild(saved) if kernel is None else kernel}
     return make_model(name, **options)

@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from b2m_torch.errors import InputError
-from b2m_torch.features.kernel import CUSTOM
+from b2m_torch.features.kernel_descriptions import CUSTOM
 from b2m_torch.models.base import Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
 from b2m_torch.registry import names

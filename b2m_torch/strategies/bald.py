@@ -1,10 +1,12 @@
 """Bayesian active learning by disagreement."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
+from pydantic import Field
 from torch import Tensor
 
-from b2m_torch._utils.options import whole_number
+from b2m_torch._utils.options import Count
 from b2m_torch.prediction import bernoulli_entropy
 from b2m_torch.strategies.base import State, TopScores
 from b2m_torch.strategies.committee import fit_committee
@@ -15,10 +17,7 @@ class BALD(TopScores):
     """Picks the rows on which the members of a committee are each sure, and disagree."""
 
     name = "bald"
-    n_members: int = 5
-
-    def __post_init__(self) -> None:
-        self.n_members = whole_number("n_members", self.n_members, minimum=2)
+    n_members: Annotated[Count, Field(ge=2)] = 5
 
     def scores(self, state: State) -> Tensor:
         committee = fit_committee(state, self.n_members)

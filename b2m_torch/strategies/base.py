@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,8 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch._utils.options import check
+from b2m_torch._utils.precision import full_precision
 from b2m_torch.data.pool import Pool
 from b2m_torch.data.rows import CHUNK_VALUES, Rows
+from b2m_torch.errors import InputError
+from b2m_torch.features.kernel import RowKernel
+from b2m_torch.models.base import Model
 from b2m_torch.prediction import Prediction, probabilities_of
 
 CANDIDATES_AT_ONCE = 8192
@@ -22,7 +27,7 @@ class State:
     """The learner as a strategy sees it.
 
     Attributes:
-        labelled: pool positions that have labels, (N,).
+        labelled: pool positions that have labels, (N,). Partly labelled ones are candidates too, if the user asks.
         labels: their labels, (N, L), with NaN for unknown.
         candidates: pool positions to pick from, with no copies among them. Their order is random, fixed by the seed
             and the rows' values, so a strategy that breaks ties by it does not depend on the pool's order.
@@ -42,6 +47,25 @@ class State:
     ) -> None:
         self._pool, self._fitted_model, self.device = pool, fitted_model, device
         self.labelled, self.labels, self.candidates, self.generator = labelled, labels, candidates, generator
+        self.taken = labelled
+
+    @classmethod
+    def of(
+        cls,
+        pool: Pool,
+        fitted_model: Callable[[], Any],
+        labelled: np.ndarray,
+        labels: Tensor,
+        *,
+        taken: np.ndarray,
+        seed: int,
+        device: torch.device,
+    ) -> "State":
+        """With all of the pool as candidates, but for the rows that are `taken` and their copies."""
+        generator = np.random.default_rng([seed, len(labelled)])
+        state = cls(pool, fitted_model, labelled, labels, pool.distinct(taken, prefer=labelled), generator, device)
+        state.taken = taken
+        return state
 
     @property
     def pool(self) -> Any:
@@ -57,6 +81,12 @@ class State:
     def model(self) -> Any:
         """The model, fitted to the labels so far. None while there are none."""
         return self._fitted_model() if len(self.labelled) else None
+
+    @property
+    def kernel(self) -> RowKernel:
+        """The model's, or the default one for a model that has none."""
+        model = self._fitted_model()
+        return model.strategy_kernel() if isinstance(model, Model) else RowKernel()
 
     def features(self, rows: np.ndarray) -> Any:
         """These pool positions, in the form that the model takes."""
@@ -107,11 +137,28 @@ class State:
         return self.generator.choice(self.candidates, n, replace=False)
 
 
+def pick(strategy: Any, state: State, n: int) -> np.ndarray:
+    """The strategy's n picks, checked, or all rows that are not taken."""
+    pool, candidates = state._pool, state.candidates
+    if len(candidates) < n:  # only now are copies worth a label
+        copies = pool.free(np.concatenate([state.taken, candidates]))
+        return np.concatenate([candidates, state.generator.permutation(copies)[: n - len(candidates)]])
+    with full_precision():
+        picks = pool.positions(strategy.select(state, n), "A strategy's picks")
+    if len(picks) != n or len(np.setdiff1d(picks, state.taken)) != n:
+        raise InputError(f"The strategy must pick {n} different rows that are neither labelled nor excluded.")
+    return picks
+
+
 @dataclass(kw_only=True)
 class Strategy(ABC):
     """A built-in strategy. Its fields are its options."""
 
     name: ClassVar[str]  # its key in names.STRATEGIES
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            setattr(self, field.name, check(field.name, getattr(self, field.name), field.type))
 
     @abstractmethod
     def select(self, state: State, n: int) -> np.ndarray:

@@ -3,16 +3,18 @@
 import math
 import warnings
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from b2m_torch._utils.linalg import unit_length
-from b2m_torch._utils.options import positive, whole_number
+from b2m_torch._utils.options import Count, Positive
 from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.committee import fit_committee
 
@@ -25,15 +27,10 @@ class BESRA(Strategy):
     """Picks rows whose labels would improve a committee's Beta(a, b) score on reference rows, each in its own way."""
 
     name = "besra"
-    n_members: int = 5
-    n_references: int = 100
-    a: float = 0.1
-    b: int = 1
-
-    def __post_init__(self) -> None:
-        self.n_members = whole_number("n_members", self.n_members, minimum=2)
-        self.n_references = whole_number("n_references", self.n_references)
-        self.a, self.b = positive("a", self.a), whole_number("b", self.b)
+    n_members: Annotated[Count, Field(ge=2)] = 5
+    n_references: Count = 100
+    a: Positive = 0.1
+    b: Count = 1
 
     def select(self, state: State, n: int) -> np.ndarray:
         if state.model is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from b2m_torch._utils.options import number
+from b2m_torch._utils.options import NonNegative
 from b2m_torch.prediction import Prediction
 from b2m_torch.strategies.base import State, TopScores
 
@@ -17,10 +17,7 @@ class LabelCovariance(TopScores):
     """
 
     name = "label_covariance"
-    eta: float = 0.0
-
-    def __post_init__(self) -> None:
-        self.eta = number("eta", self.eta)
+    eta: NonNegative = 0.0
 
     def scores(self, state: State) -> Tensor:
         return state.score(self.score)

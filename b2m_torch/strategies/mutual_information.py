@@ -1,14 +1,16 @@
 """The criterion of MIML."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.linalg import inner_products, squared_distances
-from b2m_torch._utils.options import number, one_of
+from b2m_torch._utils.options import Number, among
 from b2m_torch.features.scaling import Features
 from b2m_torch.strategies.base import State, Strategy
 
@@ -29,12 +31,8 @@ class MutualInformation(Strategy):
     """
 
     name = "mutual_information"
-    kernel: str = "rbf"
-    noise: float = 0.25
-
-    def __post_init__(self) -> None:
-        self.kernel = one_of("kernel", self.kernel, ("rbf", "linear"))
-        self.noise = number("noise", self.noise, minimum=1e-6)
+    kernel: Annotated[str, among("kernel", ("rbf", "linear"))] = "rbf"
+    noise: Annotated[Number, Field(ge=1e-6)] = 0.25
 
     def select(self, state: State, n: int) -> np.ndarray:
         rows = state.random(min(len(state.candidates), max(MAX_CANDIDATES, 2 * n)))

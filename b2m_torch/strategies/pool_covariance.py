@@ -1,12 +1,14 @@
-"""S: the covariance of a Gaussian process on the pool-adapted kernel, given noisy values at the labelled rows."""
+"""S: the covariance of a Gaussian process on the model's kernel, given noisy values at the labelled rows."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
-from b2m_torch.features.hyperparameters import Recipe
-from b2m_torch.features.kernel import covariance, rbf
+from b2m_torch.data.rows import Rows
 from b2m_torch.strategies.base import State
 
 NOISE = 0.25
@@ -14,46 +16,53 @@ MAX_GIVEN = 3000  # the latest labelled rows of a large pool; they cost time by 
 BLOCK = 100
 
 
+class Kept(NamedTuple):
+    key: Hashable  # the kernel's identity, the device and the dtype
+    given: np.ndarray
+    covariance: Tensor
+
+
+_KEPT: WeakKeyDictionary[Rows, Kept] = WeakKeyDictionary()  # for as long as the pool lives
+
+
 @torch.no_grad()
 def of_rows(state: State, rows: np.ndarray) -> Tensor:
     """S on these pool positions, (M, M)."""
-    kernel, embedding = rbf(LENGTH_SCALE).to(state.device), _embedding(state)
-    points = embedding(state.rows[rows])
-    prior = covariance(kernel, points, points)
-    if not len(state.labelled):
-        return prior
-    labelled = embedding(state.rows[state.labelled[-MAX_GIVEN:]])
-    return _given(prior, covariance(kernel, labelled, points), covariance(kernel, labelled, labelled))
+    kernel = state.kernel.of_pool(state.rows, state.device)
+    points, given = kernel.embed(state.rows[rows]), _settled(state)[-MAX_GIVEN:]
+    if not len(given):
+        return kernel(points, points)
+    labelled = kernel.embed(state.rows[given])
+    return _given(kernel(points, points), kernel(labelled, points), kernel(labelled, labelled))
 
 
 @torch.no_grad()
 def of_whole_pool(state: State) -> tuple[Tensor, np.ndarray]:
-    """S on the pool's distinct rows, and each pool position's place in it. Leave S unchanged: the pool may keep it.
+    """S on the pool's distinct rows, and each pool position's place in it. Leave S unchanged: it may be kept.
 
-    The pool keeps S as of the last whole block of labelled rows. The blocks do not depend on how the labels arrived,
-    so a resumed learner gets the same numbers as one that never stopped.
+    S is kept as of the last whole block of labelled rows. The blocks do not depend on how the labels arrived, so a
+    resumed learner gets the same numbers as one that never stopped.
     """
     _, distinct, slots = np.unique(state.rows.keys, return_index=True, return_inverse=True)
-    given, key = slots[state.labelled], (__name__, state.device, torch.get_default_dtype())
-    known, s = state.rows.derived.get(key, (given[:0], None))
-    if s is None or not np.array_equal(known, given[: len(known)]):
-        points = _embedding(state)(state.rows[distinct])
-        known, s = given[:0], covariance(rbf(LENGTH_SCALE).to(state.device), points, points)
-        state.rows.derived[key] = known, s
-    places = torch.from_numpy(given).to(state.device)
-    for start in range(len(known), len(given), BLOCK):
+    given, key = slots[_settled(state)], (state.kernel.identity(), state.device, torch.get_default_dtype())
+    kept = _KEPT.get(state.rows)
+    if kept is None or kept.key != key or not np.array_equal(kept.given, given[: len(kept.given)]):
+        kernel = state.kernel.of_pool(state.rows, state.device)
+        points = kernel.embed(state.rows[distinct])
+        kept = _KEPT[state.rows] = Kept(key, given[:0], kernel(points, points))
+    s, places = kept.covariance, torch.from_numpy(given).to(state.device)
+    for start in range(len(kept.given), len(given), BLOCK):
         block = places[start : start + BLOCK]
         cross = s[block]
         s = _given(s, cross, cross[:, block])
         if len(block) == BLOCK:
-            state.rows.derived[key] = given[: start + BLOCK], s
+            _KEPT[state.rows] = Kept(key, given[: start + BLOCK], s)
     return s, slots
 
 
-def _embedding(state: State) -> Embedding:
-    embedding = Embedding().to(state.device)
-    embedding.fit_pool(state.rows, Recipe())
-    return embedding
+def _settled(state: State) -> np.ndarray:
+    """The labelled rows that will not be asked about again."""
+    return state.labelled[np.isin(state.labelled, state.taken)]
 
 
 def _given(prior: Tensor, cross: Tensor, gram: Tensor) -> Tensor:

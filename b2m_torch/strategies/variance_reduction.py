@@ -1,6 +1,7 @@
 """The default strategy: the rows whose labels would say most about the rest of the pool."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -20,7 +21,7 @@ PICKS_AT_ONCE = 25  # from one shortlist
 class VarianceReduction(Strategy):
     """Greedily takes the row x with the largest need(x) · Σ_{t ≠ x} S(x, t)² / (S(x, x) + noise).
 
-    S is the covariance of a Gaussian process on the pool-adapted kernel, given the rows labelled or picked so far, and
+    S is the covariance of a Gaussian process on the model's kernel, given the rows labelled or picked so far, and
     the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / r_l is the model's doubt, with
     rare labels counting more. Before any labels it is 1. Only probabilities are asked of the model, so any will do.
     """
@@ -94,11 +95,14 @@ def _criterion(sums: Tensor, variance: Tensor, need: Tensor, weights: Tensor) ->
 def _need(state: State) -> Tensor:
     if state.model is None:
         return torch.ones(len(state.candidates), device=state.device)
-    rates = label_rates(state.labels.to(state.device))
+    rates, answered = label_rates(state.labels.to(state.device)), pd.Index(state.labelled)
 
     def need_of(part: np.ndarray) -> Tensor:
         p = state.probabilities(part).to(rates)
-        return (p * (1 - p)) @ (1 / rates)
+        doubt, places = p * (1 - p), answered.get_indexer(part)
+        if (again := places >= 0).any():  # of a partly labelled row, only the unknown labels are in doubt
+            doubt[again] *= state.labels[places[again]].isnan().to(doubt)
+        return doubt @ (1 / rates)
 
     return state.over_candidates(need_of).clamp(min=1e-12).to(torch.get_default_dtype())
 

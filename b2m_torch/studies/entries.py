@@ -37,12 +37,6 @@ def as_text(what: str, value: Any) -> str:
     return value
 
 
-def as_flag(what: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{what} must be true or false, not {value!r}.")
-    return value
-
-
 def refuse_repeats(what: str, values: list[Any], advice: str = "") -> None:
     for position, value in enumerate(values):
         if value in values[:position]:

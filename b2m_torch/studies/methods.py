@@ -11,7 +11,7 @@ from typing import Any
 
 import joblib
 
-from b2m_torch._utils.options import number, one_of
+from b2m_torch._utils.options import Probability, check, one_of
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.files import note
 from b2m_torch.registry import names
@@ -74,7 +74,7 @@ def read_methods(entry: Any, *, passive: bool) -> list[Method]:
     if isinstance(threshold, str):
         threshold = one_of("threshold", threshold, THRESHOLDS)
     else:
-        threshold = number("threshold", threshold, maximum=1)
+        threshold = check("threshold", threshold, Probability)
 
     fixed, sweep = (_flattened(as_table(key, entry.get(key, {}))) for key in ("options", "sweep"))
     codes, methods = (_code(model), _code(strategy)), []

@@ -6,11 +6,12 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
-from b2m_torch._utils.options import one_of, random_seed, whole_number
+from b2m_torch._utils.options import Count, Flag, Integer, Seed, check, one_of
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.rows import Rows
@@ -19,7 +20,7 @@ from b2m_torch.evaluation.simulation import split_rows
 from b2m_torch.io.files import note, reading
 from b2m_torch.io.named import NAMED_SETS
 from b2m_torch.io.read import read_dataset
-from b2m_torch.studies.entries import as_flag, as_list, as_table, as_text, refuse_repeats, within
+from b2m_torch.studies.entries import as_list, as_table, as_text, refuse_repeats, within
 from b2m_torch.studies.measures import MEASURES
 from b2m_torch.studies.methods import Method, read_methods
 from b2m_torch.studies.runs import Run
@@ -76,11 +77,11 @@ def read_study(study: str | os.PathLike[str] | Mapping[str, Any]) -> Study:
 def _checked(given: Mapping[str, Any], title: str, folder: Path) -> Study:
     settings = as_table("A study", given, KEYS)
     passive, schedules = "sizes" in settings, _schedules(settings)
-    seeds = [random_seed(seed) for seed in as_list("seeds", settings.get("seeds", [0, 1, 2]))]
+    seeds = [check("seed", seed, Seed) for seed in as_list("seeds", settings.get("seeds", [0, 1, 2]))]
     refuse_repeats("seed", seeds)
-    max_pool = whole_number("max_pool", settings["max_pool"]) if "max_pool" in settings else None
+    max_pool = check("max_pool", settings.get("max_pool"), Count | None)
     title, metric = as_text("title", settings.get("title", title)), settings.get("metric", "micro_ap")
-    metric, pictures = one_of("metric", metric, MEASURES), as_flag("pictures", settings.get("pictures", False))
+    metric, pictures = one_of("metric", metric, MEASURES), check("pictures", settings.get("pictures", False), Flag)
 
     methods: list[Method] = []
     for position, entry in enumerate(as_list("methods", settings.get("methods")), start=1):
@@ -97,7 +98,8 @@ def _checked(given: Mapping[str, Any], title: str, folder: Path) -> Study:
         with within(f"Data set {position}"):
             entry = as_table("A data set", entry if isinstance(entry, Mapping) else {"source": entry}, DATA_KEYS)
             source = _source(entry, folder)
-            if as_flag("optional", entry.get("optional", False)) and isinstance(source, Path) and not source.exists():
+            is_optional = check("optional", entry.get("optional", False), Flag)
+            if is_optional and isinstance(source, Path) and not source.exists():
                 note(f"{source} is not there, so it is left out.")
                 absent.append(entry.get("name", source.stem))
             else:
@@ -114,11 +116,11 @@ def _schedules(settings: dict[str, Any]) -> list[tuple[int, int, int]]:
     if "sizes" in settings:
         if clash := [key for key in ACTIVE_KEYS if key in settings]:
             raise InputError(f"sizes makes a study passive, so {clash[0]} does not apply.")
-        sizes = {whole_number("Each of the sizes", size) for size in as_list("sizes", settings["sizes"])}
+        sizes = {check("Each of the sizes", size, Count) for size in as_list("sizes", settings["sizes"])}
         return [(size, size, size) for size in sorted(sizes)]
-    budget = whole_number("budget", settings.get("budget", 500))
-    batch_size = whole_number("batch_size", settings.get("batch_size", 25))
-    initial = whole_number("initial", settings.get("initial", min(batch_size, budget)), minimum=0)
+    budget = check("budget", settings.get("budget", 500), Count)
+    batch_size = check("batch_size", settings.get("batch_size", 25), Count)
+    initial = check("initial", settings.get("initial", min(batch_size, budget)), Annotated[Integer, Field(ge=0)])
     if initial > budget:
         raise InputError(f"initial is {initial}, which is more than the budget of {budget}.")
     return [(initial, budget, batch_size)]
@@ -146,7 +148,7 @@ def _read_data(entry: dict[str, Any], source: MultiLabelDataset | Path | str, ma
         labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
     dataset = source if isinstance(source, MultiLabelDataset) else read_dataset(source, labels=labels)
     if "top_labels" in entry:
-        dataset = dataset.most_frequent_labels(whole_number("top_labels", entry["top_labels"]))
+        dataset = dataset.most_frequent_labels(check("top_labels", entry["top_labels"], Count))
     rows, y = Rows.checked(dataset.x), as_labels(dataset.y, len(dataset)).nan_to_num(-1).numpy()
     parts = np.array([*y.shape, rows.width], "<i8"), rows.keys.astype("<u8"), y.astype(np.int8)
     checksum = hashlib.sha256(b"".join(part.tobytes() for part in parts))

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from b2m_torch._utils.options import usable_device, whole_number
+from b2m_torch._utils.options import Count, checked, usable_device
 from b2m_torch.errors import InputError
 from b2m_torch.io.writing import write_table
 from b2m_torch.studies import executors
@@ -31,11 +31,12 @@ class StudyResult:
     summary: str  # the final scores, to print
 
 
+@checked
 def run_study(
     study: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str],
     *,
-    jobs: int = 1,
+    jobs: Count = 1,
     scheduler: str | None = None,
     device: str = "cpu",
     progress: Callable[[str], object] | None = None,
@@ -49,7 +50,7 @@ def run_study(
         device: where each run computes, such as "cuda".
         progress: is called with a line of text as each run ends, such as `print`.
     """
-    if whole_number("jobs", jobs) > 1 and scheduler is not None:
+    if jobs > 1 and scheduler is not None:
         raise InputError("Give jobs or a scheduler, not both.")
     if scheduler is None:  # workers may have a GPU where this machine has none
         usable_device(device)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from b2m_torch.io.files import note
-from b2m_torch.io.storage import FORMAT_VERSIONS, check_version, replacing
+from b2m_torch.io.formats import current_version, migrate
+from b2m_torch.io.storage import replacing
 from b2m_torch.studies.runs import Run
 
 FORMAT = "b2m_torch.run"
@@ -14,7 +15,7 @@ FORMAT = "b2m_torch.run"
 
 def write_run(folder: Path, run: Run, result: dict[str, Any]) -> None:
     rounds = [{key: _or_null(value) for key, value in step.items()} for step in result["rounds"]]
-    about = {"format": FORMAT, "version": FORMAT_VERSIONS["run"], "run": str(run), "settings": run.settings}
+    about = {"format": FORMAT, "version": current_version("run"), "run": str(run), "settings": run.settings}
     with replacing(_path(folder, run)) as draft:
         draft.write_text(json.dumps(about | result | {"rounds": rounds}), encoding="utf-8")
 
@@ -29,7 +30,7 @@ def read_run(folder: Path, run: Run) -> dict[str, Any] | None:
     except ValueError:
         content = None
     if isinstance(content, dict) and content.get("format") == FORMAT:
-        check_version(path, "run", content.get("version"))
+        migrate(path, "run", content.get("version"), content)
         if content.get("settings") == run.settings and content.get("rounds"):
             return content
     note(f"{path} is damaged, so that run is done again.")

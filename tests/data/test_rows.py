@@ -38,7 +38,8 @@ def test_repeated_sparse_entries_are_summed_without_touching_the_original():
         (np.ma.masked_equal([[1, 9]], 9), "column 1 is NaN"),
         (sparse.csr_matrix((1, 10**9)), "limit"),
         (DataLoader([]), "no batches"),
-        (DataLoader([{"x": torch.ones(2)}]), "must be x"),
+        (DataLoader([{"a": torch.ones(2), "b": torch.ones(2)}]), "Call them 'x' and 'y'"),
+        (DataLoader([(torch.ones(2),) * 3]), "must be x"),
         (DataLoader([torch.ones(2), torch.ones(3)]), "differ in shape"),
     ],
 )

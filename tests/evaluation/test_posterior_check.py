@@ -4,6 +4,7 @@ from problems import topics, two_clusters
 
 from b2m_torch import GPB2M, InputError, check_posterior
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
+from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 
 TOLERANCE = 0.09  # on the largest difference in probability; the augmented bound is loose, so some bias is expected
@@ -47,3 +48,22 @@ def test_a_large_problem_is_refused():
     x, y = topics(200)
     with pytest.raises(InputError, match="small problems"):
         check_posterior(GPB2M.paper(rho=0, max_sweeps=1).fit(x, y), x)
+
+
+def test_nuts_agrees_with_the_default_and_not_with_sites_that_ignore_the_targets(monkeypatch):
+    def default():
+        return GPB2M(n_components=2, n_mixtures=2).fit(*two_clusters(24))
+
+    check = check_posterior(default(), NEW_ROWS, n_samples=100)
+    assert check.mean_difference < 0.05  # it predicts at the mode, so single cells can be further off
+    sites = OneVsRest.sites_at
+    monkeypatch.setattr(OneVsRest, "sites_at", staticmethod(lambda m, targets: sites(m, (targets + 0.5) / 2)))
+    assert (default().predict_proba(NEW_ROWS) - check.sampled).abs().mean() > 0.05
+
+
+def test_the_gap_after_pruning_closes_once_the_gate_is_fitted_to_the_components_that_are_left():
+    x = np.repeat([[-2.0, -2], [2, 2]], 15, axis=0) + np.random.default_rng(0).normal(0, 0.3, (30, 2))
+    y = np.repeat([[1, 1, 0, 0], [0, 0, 1, 1]], 15, axis=0)
+    model = GPB2M.paper(warm_start=True).fit(x, y)
+    check = check_posterior(model, x[::10], n_samples=100)
+    assert (model.fit(x, y).predict_proba(x[::10]) - check.sampled).abs().max() < TOLERANCE < check.max_difference

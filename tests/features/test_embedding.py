@@ -11,24 +11,24 @@ from b2m_torch._utils.linalg import squared_lengths
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.embedding import Embedding
 from b2m_torch.features.evidence import log_evidence
-from b2m_torch.features.hyperparameters import Recipe
+from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.relevance import count_relevance, keywords
 
 
 def embedding_of(x, y=None):
     embedding, rows = Embedding().double(), Rows.checked(x)
-    embedding.fit_pool(rows, Recipe())
+    embedding.fit_pool(rows, KernelHyperparameters())
     if y is not None:
-        embedding.fit_labels(rows[: len(y)], torch.tensor(y, dtype=torch.float64), Recipe())
+        embedding.fit_labels(rows[: len(y)], torch.tensor(y, dtype=torch.float64), KernelHyperparameters())
     return embedding, rows
 
 
 @pytest.mark.parametrize("offset", [0, 1], ids=["counts", "table"])
 def test_the_axes_are_the_pools_principal_axes_and_the_blocks_have_unit_length(offset):
     embedding, rows = embedding_of(topics(400, n_words=300)[0] + offset)
-    exact = PCA(5, svd_solver="full").fit(embedding.space.features(rows)[0].to_dense()).components_
+    exact = PCA(5, svd_solver="full").fit(embedding.principal_axes.features(rows)[0].to_dense()).components_
     axes = torch.zeros(300, 5, dtype=torch.float64).index_copy(
-        0, embedding.space.axis_columns, embedding.space.axes[:, :5]
+        0, embedding.principal_axes.axis_columns, embedding.principal_axes.axes[:, :5]
     )
     assert np.abs((exact * (axes / axes.norm(dim=0)).T.numpy()).sum(1)) == pytest.approx(1, abs=1e-3)
     points = embedding(rows)

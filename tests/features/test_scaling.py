@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from b2m_torch import GPB2M
 from b2m_torch.data.rows import Rows
-from b2m_torch.features import kernel as kernels
+from b2m_torch.features import covariance as kernels
 from b2m_torch.features.scaling import Features
 
 MEASUREMENTS = np.random.default_rng(0).normal(size=(240, 20)) * np.logspace(-3, 5, 20) + 7
@@ -54,14 +54,16 @@ def test_a_constant_column_gets_no_weight(documents, kind):
 def test_labelled_rows_count_once_whether_or_not_the_pool_has_them():
     for pool in (MEASUREMENTS, MEASUREMENTS[10:]):
         model = GPB2M().double().fit(MEASUREMENTS[:10], np.eye(10), unlabeled=pool)
-        np.testing.assert_allclose(model.embedding.space.features.shift, MEASUREMENTS.mean(0))
+        np.testing.assert_allclose(model.kernel.embedding.principal_axes.features.shift, MEASUREMENTS.mean(0))
 
 
 def test_the_kernel_on_sparse_rows_matches_scikit_learn(documents):
     x = prepared(documents[0] * (np.arange(240) % 9 > 0)[:, None])[1]
     some = x.to_dense()[:5].to_sparse()
     expected = rbf_kernel(x.to_dense(), some.to_dense(), gamma=1 / 8)
-    np.testing.assert_allclose(kernels.covariance(kernels.rbf(2.0), points(x), points(some)), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        kernels.covariance(kernels.rbf(2.0), points(x), points(some)).detach(), expected, atol=1e-6
+    )
 
 
 def test_a_copy_of_a_long_float32_row_has_covariance_one():

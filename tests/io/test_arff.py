@@ -1,10 +1,14 @@
 import gzip
 
+import arff
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 
 from b2m_torch.errors import DataWarning, InputError
+from b2m_torch.io.arff import _split
 from b2m_torch.io.read import read_dataset
 
 BIRDS = r"""% a comment
@@ -87,3 +91,25 @@ def test_broken_files_name_the_cause(write, text, message):
 def test_undeclared_labels_are_asked_for(write):
     with pytest.raises(InputError, match="--labels"):
         read_dataset(write("b.arff", BIRDS))
+
+
+@given(
+    st.lists(
+        st.text(st.characters(codec="utf-8", exclude_characters="{}"), min_size=1).map(str.strip).filter(bool),
+        min_size=1,
+        max_size=4,
+    )
+)
+@settings(derandomize=True)
+def test_rows_that_another_library_writes_are_cut_into_the_same_values(values):
+    written = arff.dumps(
+        {"relation": "r", "attributes": [(f"a{n}", "STRING") for n in range(len(values))], "data": [values]}
+    )
+    assert _split(written.split("@DATA\n")[1].split("\n")[0], 1) == [None if v == "?" else v for v in values]
+
+
+@pytest.mark.filterwarnings("ignore:The rows have weights")
+@pytest.mark.parametrize("line", ["1,'a b',?", "1\t'a b'\t?", "1, 'a b', ? % remark", "1,'a b',?,{2.5}", "1,'a b',"])
+def test_tabs_comments_and_weights_do_not_change_a_row(line):
+    assert _split(line, 1) == ["1", "a b", None]
+    assert _split("{0 1, 2 'a, b'}, {3} % remark", 1) == {0: "1", 2: "a, b"}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from b2m_torch import GPB2M, LabellingProject
 from b2m_torch.errors import InputError
+from b2m_torch.models.gpb2m.default.label_head import LabelHead
 
 
 def label(project, truth, rounds, n=25):
@@ -196,3 +198,10 @@ def test_review_puts_slips_first_and_its_sheet_corrects_them(project, truth):
     sheet = pd.read_csv("review.csv")
     sheet.assign(labels=[";".join(truth[item]) or "none" for item in sheet["item_id"]]).to_csv("review.csv")
     assert set(project.teach("review.csv").changed) == set(caught["item_id"])
+
+
+def test_a_cached_model_is_not_used_once_the_default_has_changed(project, truth, monkeypatch):
+    label(project, truth, rounds=1)
+    before = project.predict()
+    monkeypatch.setattr(LabelHead, "hyperparameters", replace(LabelHead.hyperparameters, label_variance=1.0))
+    assert not project.predict().equals(before)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
@@ -170,3 +171,37 @@ def test_predicting_needs_a_fit_and_the_same_columns(name, fitted, documents):
         new(name).predict_proba(documents[0])
     with pytest.raises(InputError, match="60 features, but these have 59"):
         fitted(documents[0][:, 1:])
+
+
+def test_the_state_goes_through_safetensors(name, fitted, documents, tmp_path):
+    save_file(fitted.state_dict(), tmp_path / "model.safetensors")
+    copied = new(name)
+    copied.load_state_dict(load_file(tmp_path / "model.safetensors"))
+    assert torch.equal(copied.predict_proba(documents[0]), fitted.predict_proba(documents[0]))
+
+
+def test_autocast_changes_nothing(name, fitted, documents):
+    x, y = documents
+    with torch.autocast("cpu"):
+        model = new(name).fit(x[:60], y[:60], unlabeled=x[:200])
+        results = model.predict(x), model(x).probabilities, model(x).log_prob(y)
+    assert_close(results, (fitted.predict(x), fitted(x).probabilities, fitted(x).log_prob(y)), atol=0, rtol=0)
+
+
+def test_the_offered_components_recombine_to_the_probabilities(fitted, documents):
+    for prediction in (fitted(documents[0][:7]), fitted(documents[0][:7]).given([1, *[math.nan] * 5])):
+        t = torch.cat([prediction.components.expand(7, -1, -1), prediction.row_components], dim=1)
+        assert_close(torch.einsum("mk,mkl->ml", prediction.weights, t), prediction.probabilities)
+
+
+def test_input_that_expects_a_gradient_gets_one_warning(name, documents):
+    x, y = torch.tensor(documents[0][:20], requires_grad=True), documents[1][:20]
+    with pytest.warns(UserWarning, match="B2MHead") as caught:
+        assert not new(name).fit(x, y)(x).probabilities.requires_grad
+    assert len([warning for warning in caught if "B2MHead" in str(warning.message)]) == 1
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*deprecated")
+def test_tracing_is_refused(fitted, documents):
+    with pytest.raises(InputError, match="cannot be traced"):
+        torch.jit.trace(lambda x: fitted.predict_proba(x), torch.tensor(documents[0][:3]))

@@ -32,3 +32,11 @@ def test_a_model_that_is_no_mixture_has_correlations_only(documents):
     assert list(plot_model(model, x)) == ["correlations"]
     with pytest.raises(InputError, match="Pass them as x"):
         plot_model(model)
+
+
+def test_the_drawn_components_recombine_to_the_mean_probabilities():
+    data = synthetic_dataset(200)
+    model = GPB2M().fit(data.x[:80], data.y[:80])
+    summary = summarise(model, data.x)
+    assert summary.has_others
+    assert np.allclose(summary.shares @ summary.profiles, model.predict_proba(data.x).mean(0), atol=1e-5)

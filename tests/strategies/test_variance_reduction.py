@@ -1,10 +1,12 @@
+import gpytorch
 import numpy as np
 import problems
 import pytest
 import torch
 from torch.testing import assert_close
 
-from b2m_torch import ActiveLearner, Prediction
+from b2m_torch import GPB2M, ActiveLearner, Prediction
+from b2m_torch.data.rows import Rows
 from b2m_torch.strategies import pool_covariance, variance_reduction
 from b2m_torch.strategies.pool_covariance import NOISE
 from b2m_torch.strategies.variance_reduction import greedy_batch
@@ -32,7 +34,7 @@ def test_the_greedy_batch_equals_conditioning_from_scratch(n):
 
 
 def state_of(learner):
-    return learner._state(learner.labelled)
+    return learner.state()
 
 
 def test_the_kept_covariance_equals_the_formula_and_does_not_depend_on_how_labels_arrived():
@@ -102,3 +104,14 @@ def test_the_targets_change_from_round_to_round_in_a_pool_that_is_scanned_whole(
         rows, _ = variance_reduction._scan(state_of(learner), 5)
         targets.append(set(rows[:20]))
     assert len(targets[0] & targets[1]) < 10
+
+
+def test_the_strategy_uses_the_models_kernel_and_features():
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    pool, kernel = Rows.checked(x), gpytorch.kernels.MaternKernel(nu=0.5, active_dims=[1])
+    pool_covariance.of_whole_pool(ActiveLearner(pool, 1).state())  # what is kept for another kernel must not serve
+    state = ActiveLearner(pool, 1, model=GPB2M(kernel=kernel, features="raw")).state()
+    expected = torch.tensor(np.exp(-abs(x[:, 1, None] - x[:, 1]) / np.log(2)), dtype=torch.float32)
+    s, slots = pool_covariance.of_whole_pool(state)
+    assert_close(s[slots][:, slots], expected)
+    assert_close(pool_covariance.of_rows(state, np.arange(30)), expected)

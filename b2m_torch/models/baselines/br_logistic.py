@@ -10,7 +10,7 @@ from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.linalg import times, to_scipy
-from b2m_torch._utils.options import positive, random_seed
+from b2m_torch._utils.options import Positive, Seed, checked
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.scaling import Features
 from b2m_torch.models.base import Model
@@ -31,9 +31,10 @@ class LabelWiseLogistic(Model):
     weights: Tensor  # (D', L)
     intercepts: Tensor  # (L,)
 
-    def __init__(self, *, C: float = 5.0, features: str = "auto", seed: int = 0) -> None:
+    @checked
+    def __init__(self, *, C: Positive = 5.0, features: str = "auto", seed: Seed = 0) -> None:
         super().__init__("weights", "intercepts", integers=("used",))
-        self.C, self.seed, self.features = positive("C", C), random_seed(seed), Features(features)
+        self.C, self.seed, self.features = C, seed, Features(features)
 
     def options(self) -> dict[str, Any]:
         return {"C": self.C, "features": self.features.requested_kind, "seed": self.seed}

@@ -1,6 +1,6 @@
 """Binary relevance: one scikit-learn support vector machine for each label."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.linalg import squared_distances, squared_lengths
-from b2m_torch._utils.options import one_of, positive, random_seed
+from b2m_torch._utils.options import Positive, Seed, among, checked
+from b2m_torch._utils.precision import full_precision
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.scaling import Features
 from b2m_torch.models.base import Model
@@ -33,19 +34,26 @@ class LabelWiseSVM(Model):
     coefficients: Tensor  # ±α, (N, L)
     intercepts: Tensor  # (L,)
 
+    @checked
     def __init__(
-        self, *, kernel: str = "rbf", length_scale: float = 1.0, C: float = 3.0, features: str = "auto", seed: int = 0
+        self,
+        *,
+        kernel: Annotated[str, among("kernel", ("rbf", "linear"))] = "rbf",
+        length_scale: Positive = 1.0,
+        C: Positive = 3.0,
+        features: str = "auto",
+        seed: Seed = 0,
     ) -> None:
         super().__init__("rows", "coefficients", "intercepts")
-        self.kernel = one_of("kernel", kernel, ("rbf", "linear"))
-        self.length_scale, self.C = positive("length_scale", length_scale), positive("C", C)
-        self.features, self.seed, self.platt = Features(features), random_seed(seed), Platt()
+        self.kernel, self.length_scale, self.C = kernel, length_scale, C
+        self.features, self.seed, self.platt = Features(features), seed, Platt()
 
     def options(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in ("kernel", "length_scale", "C", "seed")}
         return settings | {"features": self.features.requested_kind}
 
     @torch.no_grad()
+    @full_precision()
     def decision_function(self, x: Any) -> Tensor:
         """(M, L): positive on a label's side of the boundary, and ±1 on the margins."""
         return torch.cat([self._decision_values(chunk) for chunk in self._chunks(x)])

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pad
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.options import positive, random_seed, whole_number
+from b2m_torch._utils.options import Count, Positive, Seed, checked
 from b2m_torch.data.labels import label_rates, present_and_absent
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.scaling import Features
@@ -40,21 +40,20 @@ class ConditionalBernoulliMixture(Model):
     gate: Tensor  # (1 + R, K)
     experts: Tensor  # (1 + R, K, L)
 
+    @checked
     def __init__(
         self,
         *,
-        n_components: int = 10,
-        prior_variance: float = 10.0,
-        rounds: int = 4,
-        steps: int = 10,
+        n_components: Count = 10,
+        prior_variance: Positive = 10.0,
+        rounds: Count = 4,
+        steps: Count = 10,
         features: str = "auto",
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> None:
         super().__init__("gate", "experts")
-        self.n_components = whole_number("n_components", n_components)
-        self.prior_variance = positive("prior_variance", prior_variance)
-        self.rounds, self.steps = whole_number("rounds", rounds), whole_number("steps", steps)
-        self.seed = random_seed(seed)
+        self.n_components, self.prior_variance = n_components, prior_variance
+        self.rounds, self.steps, self.seed = rounds, steps, seed
         self.features, self.span = Features(features), Span()
 
     def options(self) -> dict[str, Any]:

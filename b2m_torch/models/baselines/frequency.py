@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from b2m_torch._utils.options import random_seed
+from b2m_torch._utils.options import Seed, checked
 from b2m_torch.data.labels import present_and_absent
 from b2m_torch.data.rows import Rows
 from b2m_torch.models.base import Model
@@ -17,9 +17,10 @@ class LabelFrequency(Model):
     name = "frequency"
     rates: Tensor  # (L,)
 
-    def __init__(self, *, seed: int = 0) -> None:
+    @checked
+    def __init__(self, *, seed: Seed = 0) -> None:
         super().__init__("rates")
-        self.seed = random_seed(seed)
+        self.seed = seed
 
     def options(self) -> dict[str, Any]:
         return {"seed": self.seed}

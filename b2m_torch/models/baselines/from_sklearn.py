@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
@@ -50,7 +50,8 @@ class ScikitLearnModel:
             table = y[np.ix_(known, labels)].astype(int)
             targets = table if is_joint or self.needs_table else table[:, 0]
             try:
-                fitted.append((labels, clone(self.classifier).fit(_safe_indexing(x, known), targets)))
+                rows = x.iloc[known] if isinstance(x, pd.DataFrame) else x[known]
+                fitted.append((labels, clone(self.classifier).fit(rows, targets)))
             except ValueError as error:
                 if is_joint or rarer_class[labels[0]] >= FEW_EXAMPLES:
                     raise

@@ -1,12 +1,13 @@
 """The model behind MIML: Bayesian compressed sensing of the labels."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.options import number, positive, random_seed, whole_number
+from b2m_torch._utils.options import Count, Number, Positive, Seed, checked
 from b2m_torch.data.labels import label_rates
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.scaling import Features
@@ -39,21 +40,19 @@ class MIML(Model):
     intercepts: Tensor  # (m,)
     left_out_scores: Tensor  # each labelled row's recovered labels given the others, (N, L)
 
+    @checked
     def __init__(
         self,
         *,
-        rate: float | None = None,
-        ridge: float | None = None,
-        noise: float = 0.01,
-        iterations: int = 2,
+        rate: Annotated[Positive, Field(le=1)] | None = None,
+        ridge: Positive | None = None,
+        noise: Annotated[Number, Field(ge=1e-4)] = 0.01,
+        iterations: Count = 2,
         features: str = "auto",
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> None:
         super().__init__("sensing", "weights", "intercepts", "left_out_scores")
-        self.rate = None if rate is None else number("rate", positive("rate", rate), maximum=1)
-        self.ridge = None if ridge is None else positive("ridge", ridge)
-        self.noise, self.iterations = number("noise", noise, minimum=1e-4), whole_number("iterations", iterations)
-        self.seed = random_seed(seed)
+        self.rate, self.ridge, self.noise, self.iterations, self.seed = rate, ridge, noise, iterations, seed
         self.features, self.span, self.platt = Features(features), Span(), Platt()
 
     def options(self) -> dict[str, Any]:

@@ -9,13 +9,12 @@ from torch.distributions import LowRankMultivariateNormal
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.linalg import squared_distances
-from b2m_torch._utils.options import positive, random_seed, whole_number
+from b2m_torch._utils.options import Count, Positive, Seed, checked
 from b2m_torch.data.labels import label_rates
 from b2m_torch.data.rows import Rows
-from b2m_torch.features.kernel import Points, covariance, rbf
+from b2m_torch.features.covariance import Points, covariance, rbf
 from b2m_torch.features.scaling import Features
 from b2m_torch.models.base import Model
-from b2m_torch.models.baselines.span import StoredRows
 from b2m_torch.models.calibration import Platt
 from b2m_torch.models.descent import descend
 from b2m_torch.prediction import Prediction
@@ -53,6 +52,7 @@ class MultiOutputGP(Model):
     """
 
     name = "mogp"
+    rows: Tensor  # the prepared labelled rows, (N, D)
     fitted_length_scale: Tensor
     label_covariance: Tensor  # B, (L, L)
     noise: Tensor  # diag Σ, (L,)
@@ -62,22 +62,22 @@ class MultiOutputGP(Model):
     coefficients: Tensor  # the posterior mean is k(x, labelled) @ coefficients, (N, L)
     left_out_scores: Tensor  # each labelled row's posterior mean given the others, (N, L)
 
+    @checked
     def __init__(
         self,
         *,
-        rank: int = 5,
-        length_scale: float | None = None,
-        steps: int = 30,
+        rank: Count = 5,
+        length_scale: Positive | None = None,
+        steps: Count = 30,
         features: str = "auto",
-        seed: int = 0,
+        seed: Seed = 0,
     ) -> None:
         spectra = ("row_eigenvalues", "row_eigenvectors", "label_eigenvalues")
         super().__init__(
-            "fitted_length_scale", "label_covariance", "noise", "coefficients", "left_out_scores", *spectra
+            "rows", "fitted_length_scale", "label_covariance", "noise", "coefficients", "left_out_scores", *spectra
         )
-        self.rank, self.steps, self.seed = whole_number("rank", rank), whole_number("steps", steps), random_seed(seed)
-        self.length_scale = None if length_scale is None else positive("length_scale", length_scale)
-        self.features, self.rows, self.platt = Features(features), StoredRows(), Platt()
+        self.rank, self.length_scale, self.steps, self.seed = rank, length_scale, steps, seed
+        self.features, self.platt = Features(features), Platt()
 
     def options(self) -> dict[str, Any]:
         plain = ("rank", "length_scale", "steps", "seed")
@@ -93,8 +93,8 @@ class MultiOutputGP(Model):
         n_bytes = 64 * (n**2 + n_labels**2 + y.numel() * rank)
         check_memory(n_bytes, "The multi-output GP", "Take a sample of the rows, or keep the most frequent labels")
         self.features.fit(pool)
-        self.rows.keep(self.features(rows)[0])
-        x, t = self.rows(), standardised(y)
+        self.store(rows=self.features(rows)[0])
+        x, t = self.rows.double(), standardised(y)
         start = max((_start(x, t, scale) for scale in self._length_scales(x)), key=lambda fit: fit.log_likelihood)
         s, u = start.eigenvalues, start.eigenvectors
         b, noise = _learn_label_covariance(u.T @ t, start, rank, self.steps)
@@ -127,7 +127,7 @@ class MultiOutputGP(Model):
         return (latent.clamp(min=0) + 1).to(self.noise) * self.noise.log().mean().exp()
 
     def _kernel_to_labelled(self, rows: Rows) -> Tensor:
-        return _kernel(self.features(rows)[0].double(), self.rows(), float(self.fitted_length_scale))
+        return _kernel(self.features(rows)[0].double(), self.rows.double(), float(self.fitted_length_scale))
 
     def _held_out_probabilities(self, rows: Rows) -> Tensor:
         return self.platt(self.left_out_scores)
@@ -143,10 +143,7 @@ def standardised(y: Tensor) -> Tensor:
 
 
 def _kernel(x: Tensor, other: Tensor, length_scale: float) -> Tensor:
-    points, other_points = (
-        Points(rows, torch.empty(len(rows), 0, dtype=x.dtype, device=x.device)) for rows in (x, other)
-    )
-    return covariance(rbf(length_scale).to(x.device, x.dtype), points, other_points)
+    return covariance(rbf(length_scale).to(x.device, x.dtype), Points.of(x), Points.of(other))
 
 
 def _start(x: Tensor, t: Tensor, length_scale: float) -> Start:

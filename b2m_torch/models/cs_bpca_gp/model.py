@@ -1,18 +1,25 @@
 """CS-BPCA-GP (Shi and Yu, ICML 2019). docs/cs_bpca_gp.md has the equations and the symbols."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, fields
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.options import number, one_of, positive, random_seed, whole_number
+from b2m_torch._utils.options import (
+    Count,
+    Number,
+    Positive,
+    Seed,
+    among,
+    checked,
+)
 from b2m_torch.data.labels import label_rates
 from b2m_torch.data.rows import Rows
-from b2m_torch.errors import InputError
-from b2m_torch.features.scaling import Features
+from b2m_torch.features.scaling import FeatureKind, Features
 from b2m_torch.models.base import Model
 from b2m_torch.models.calibration import Platt
 from b2m_torch.models.cs_bpca_gp import bayesian_search
@@ -70,42 +77,27 @@ class CSBPCAGP(Model):
     sensing: Tensor  # A, (m, L)
     rates: Tensor  # of the labels, (L,); also their first variances in the recovery
 
+    @checked
     def __init__(
         self,
         *,
-        compression_rate: float | None = None,
-        kernels: str = "shared",
-        noise: float | None = None,
-        search: str = "gradient",
-        search_rows: int | None = 300,
-        reflection: float = 1.0,
-        expansion: float = 1.0,
-        contraction: float = 0.5,
-        recovery_noise: float = 0.02,
-        recovery_iterations: int = 1,
-        features: str = "auto",
-        seed: int = 0,
+        compression_rate: Annotated[Positive, Field(le=1)] | None = None,
+        kernels: Annotated[str, among("choice of kernels", ("shared", "per_target"))] = "shared",
+        noise: Positive | None = None,
+        search: Annotated[str, among("search", SEARCHES)] = "gradient",
+        search_rows: Count | None = 300,
+        reflection: Positive = 1.0,
+        expansion: Positive = 1.0,
+        contraction: Annotated[Positive, Field(lt=1)] = 0.5,
+        recovery_noise: Annotated[Number, Field(ge=1e-4, le=100)] = 0.02,
+        recovery_iterations: Count = 1,
+        features: FeatureKind = "auto",
+        seed: Seed = 0,
     ) -> None:
+        given = locals()
         super().__init__("sensing", "rates")
-        if compression_rate is not None:
-            compression_rate = number("compression_rate", positive("compression_rate", compression_rate), maximum=1)
-        if positive("contraction", contraction) >= 1:
-            raise InputError(f"contraction must be below 1, not {contraction!r}.")
+        self.settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
         self.features = Features(features)
-        self.settings = Settings(
-            compression_rate=compression_rate,
-            kernels=one_of("choice of kernels", kernels, ("shared", "per_target")),
-            noise=None if noise is None else positive("noise", noise),
-            search=one_of("search", search, SEARCHES),
-            search_rows=None if search_rows is None else whole_number("search_rows", search_rows),
-            reflection=positive("reflection", reflection),
-            expansion=positive("expansion", expansion),
-            contraction=float(contraction),
-            recovery_noise=number("recovery_noise", recovery_noise, minimum=1e-4, maximum=100),
-            recovery_iterations=whole_number("recovery_iterations", recovery_iterations),
-            features=self.features.requested_kind,
-            seed=random_seed(seed),
-        )
         self.pca, self.gp, self.calibration = BayesianPCA(), TargetGP(), Platt()
         self.report: SearchReport | None = None
 

@@ -16,6 +16,7 @@ class AuxiliaryVariables(Stateful):
     """
 
     max_step = math.inf  # the gate may go all the way: these sites come from a bound
+    never_lowers_the_bound = True
     tilt: Tensor  # c, (N, K)
     poisson_rate: Tensor  # γ, (N, K)
     gamma_shape: Tensor  # α, (N,)
@@ -23,9 +24,13 @@ class AuxiliaryVariables(Stateful):
     def __init__(self) -> None:
         super().__init__("tilt", "poisson_rate", "gamma_shape")
 
+    def prior_mean(self, shares: Tensor) -> Tensor:
+        """Of each f_k, (K,), whatever the components' shares of the rows."""
+        return torch.zeros_like(shares)
+
     def update(self, m: Tensor, v: Tensor) -> None:
         """c = √(m² + v), γ = exp(ψ(α) − m/2 − g) / K and α = 1 + Σ_k γ, eqs. 26, 27 and 36."""
-        self.store(tilt=(m.square() + v).sqrt())
+        self.to(m).store(tilt=(m.square() + v).sqrt())
         unit_rate = self._log_sigmoid(-m.double(), v).exp() / m.shape[1]  # γ / exp ψ(α)
         alpha = _solve_gamma_shape(unit_rate.sum(1))
         self.store(gamma_shape=alpha, poisson_rate=alpha.digamma().exp()[:, None] * unit_rate)

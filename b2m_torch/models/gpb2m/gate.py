@@ -1,75 +1,76 @@
-"""The gate: one Gaussian process for each output, all with the same kernel and labelled rows."""
+"""The gate: one Gaussian process for each component, all with the same Gram matrix."""
 
 import math
+from typing import Annotated, Self
 
-import torch
-from gpytorch.kernels import Kernel
 from torch import Tensor
 
+from b2m_torch._utils.options import Count, among, checked
 from b2m_torch._utils.stateful import Stateful
-from b2m_torch.features.kernel import Points, covariance, prior_variance
-from b2m_torch.models.gpb2m.solvers import Solver, SpectralSolver
+from b2m_torch.models.gpb2m.solvers import SOLVERS, SpectralSolver
+
+SolverName = Annotated[str, among("solver", SOLVERS)]
 
 
 class GPGate(Stateful):
-    """q(f), held by a solver."""
+    """q(f_k) for K outputs. It sees only a kernel's values and Gaussian sites, so any kernel and likelihood will do.
 
-    rows: Tensor  # the two blocks of the points Z: the labelled rows, or the inducing ones among them
-    others: Tensor
+    Args:
+        solver: "dense" for eqs. 41 and 42 exactly, at a cubic cost for each output, or "spectral".
+    """
 
-    def __init__(self, kernel: Kernel, solver: Solver, jitter: float = 0.0) -> None:
-        super().__init__("rows", "others")
-        self.kernel = kernel
-        self.solver = solver
-        self.jitter = jitter
+    @checked
+    def __init__(self, *, solver: SolverName = "dense") -> None:
+        super().__init__()
+        self.solver = SOLVERS[solver]()
 
-    def start(self, points: Points, offset: Tensor, scale: Tensor, inducing: Tensor | None = None) -> None:
-        """Begin at the prior f_c ~ GP(offset_c, scale_c · kernel). `inducing` has positions among the points."""
-        z = points if inducing is None else points.take(inducing)
-        self.store(rows=z.rows, others=z.others)
-        if inducing is None:
-            self.solver.start(self.gram(), offset, scale)
+    @checked
+    def start(
+        self,
+        gram: Tensor,
+        n_outputs: Count,
+        *,
+        mean: Tensor | float = 0.0,
+        variance: Tensor | float = 1.0,
+        labelled: tuple[Tensor, Tensor] | None = None,
+    ) -> Self:
+        """Begin at the prior f_k ~ GP(mean_k, variance_k · kernel). The state takes the device and dtype of `gram`.
+
+        `gram` is that of the labelled rows, (N, N). For the spectral solver it may be that of Z inducing rows, and
+        `labelled` then has k(X, Z), (N, Z), and k(x, x), (N,).
+        """
+        offset, scale = (gram.new_zeros(n_outputs) + value for value in (mean, variance))
+        self.to(gram)
+        if labelled is None:
+            self.solver.start(gram.detach(), offset, scale)
         else:
-            assert isinstance(self.solver, SpectralSolver)
-            cross, prior = covariance(self.kernel, points, z), prior_variance(self.kernel, points)
-            self.solver.start_with_inducing_rows(self.gram(), cross, prior, offset, scale)
+            assert isinstance(self.solver, SpectralSolver), "inducing rows need the spectral solver"
+            self.solver.start_with_inducing_rows(gram.detach(), *labelled, offset, scale)
+        return self
+
+    def sibling(self, mean: Tensor, variance: Tensor) -> "GPGate":
+        """Another block of outputs, at the prior with these means and variances, (C,). It shares the factorisation."""
+        other = GPGate()
+        other.solver = self.solver.sibling(mean, variance)
+        return other
 
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
-        """Cov f_c = (Gram⁻¹ + diag h_c)⁻¹ and m_c = (Cov f_c) κ_c, eqs. 41 and 42, for sites (N, C)."""
+        """Cov f_k = (Gram⁻¹ + diag h_k)⁻¹ and m_k = (Cov f_k) κ_k, eqs. 41 and 42, for sites h and κ, each (N, K)."""
         self.solver.update(precision, shift, max_step)
 
-    @property
-    def points(self) -> Points:
-        return Points(self.rows, self.others)
+    def bound(self) -> Tensor:
+        """−Σ_k KL(q(f_k) ‖ p(f_k))."""
+        return -self.solver.kl().sum()
 
     @property
     def marginals(self) -> tuple[Tensor, Tensor]:
-        """The mean and variance of f at the labelled rows, each (N, C)."""
+        """The mean and variance of f at the labelled rows, each (N, K)."""
         return self.solver.mean, self.solver.variance
 
-    def gram(self) -> Tensor:
-        gram = covariance(self.kernel, self.points, self.points)
-        gram.diagonal().add_(self.jitter)
-        return gram
+    def mean_at(self, cross: Tensor) -> Tensor:
+        """(M, K) at new rows, from k(x, Z), (M, Z)."""
+        return self.solver.mean_at(cross)
 
-    def left_out_means(self) -> Tensor:
-        """Roughly what the mean at each row of Z would be without its own site, (Z, C).
-
-        That is m − u · coefficient, where u is the kernel's variance at the row given the other rows. One u serves all
-        outputs: the one for sites of a typical precision.
-        """
-        gram = self.gram()
-        mean, gram = self.solver.mean_at(gram), gram.double()
-        noise = gram.diagonal().mean() / 2
-        gram.diagonal().add_(noise)
-        unexplained = 1 / torch.cholesky_inverse(torch.linalg.cholesky(gram)).diagonal() - noise
-        return mean - unexplained.to(mean)[:, None] * self.solver.coefficients
-
-    def mean_at(self, x: Points) -> Tensor:
-        """(M, C)."""
-        return self.solver.mean_at(covariance(self.kernel, x, self.points))
-
-    def forward(self, x: Points) -> tuple[Tensor, Tensor]:
-        """The mean and variance of f at new rows, each (M, C)."""
-        cross = covariance(self.kernel, x, self.points)
-        return self.solver.mean_at(cross), self.solver.variance_at(cross, prior_variance(self.kernel, x))
+    def forward(self, cross: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and variance of f at new rows, each (M, K), from k(x, Z), (M, Z), and k(x, x), (M,)."""
+        return self.solver.mean_at(cross), self.solver.variance_at(cross, prior)

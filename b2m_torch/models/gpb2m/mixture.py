@@ -1,11 +1,14 @@
 """The Bernoulli mixture: q(θ_kl) = Beta(a_kl, b_kl) and q(z_n) = Categorical(φ_n)."""
 
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.distributions import Beta, kl_divergence
 
 from b2m_torch._utils.stateful import Stateful
-from b2m_torch.data.labels import present_and_absent
+from b2m_torch.data.labels import label_rates, present_and_absent
+from b2m_torch.models.gpb2m.start import cluster_label_sets
 
 
 class BernoulliMixture(Stateful):
@@ -16,16 +19,36 @@ class BernoulliMixture(Stateful):
     a: Tensor  # (K, L)
     b: Tensor  # (K, L)
     responsibilities: Tensor  # φ, (N, K)
+    mixture_weights: Tensor  # 1/R each, (R,)
 
-    def __init__(self, n_mixtures: int = 1) -> None:
-        super().__init__("prior_a", "prior_b", "a", "b", "responsibilities")
-        self.n_mixtures = n_mixtures
+    def __init__(self) -> None:
+        super().__init__("prior_a", "prior_b", "a", "b", "responsibilities", "mixture_weights")
 
-    def start(self, y: Tensor, responsibilities: Tensor, prior_a: Tensor, prior_b: Tensor) -> None:
-        self.store(responsibilities=responsibilities, prior_a=prior_a, prior_b=prior_b)
+    def start(
+        self,
+        y: Tensor,
+        n_components: int,
+        *,
+        prior: tuple[Tensor | float, Tensor | float] = (1.0, 1.0),
+        n_mixtures: int = 1,
+        generator: torch.Generator | None = None,
+    ) -> Self:
+        """Begin from k-means++ on the label sets, with `n_components` in each mixture and the prior Beta(a0, b0)."""
+        phi = cluster_label_sets(y, label_rates(y), n_mixtures, n_components, generator)
+        return self.start_from(y, phi, prior=prior, n_mixtures=n_mixtures)
+
+    def start_from(
+        self, y: Tensor, phi: Tensor, *, prior: tuple[Tensor | float, Tensor | float] = (1.0, 1.0), n_mixtures: int = 1
+    ) -> Self:
+        """Begin from responsibilities (N, K). The state takes the device and the dtype of y."""
+        prior_a, prior_b = (y.new_zeros(y.shape[1]) + value for value in prior)
+        self.to(y).store(responsibilities=phi, prior_a=prior_a, prior_b=prior_b)
+        self.store(mixture_weights=y.new_full((n_mixtures,), 1 / n_mixtures))
         self.update_components(y)
+        return self
 
     def update(self, y: Tensor, log_gate: Tensor) -> None:
+        """Both q(z) and q(θ), given the gate's part of ln φ, (N, K)."""
         self.update_responsibilities(y, log_gate)
         self.update_components(y)
 
@@ -56,6 +79,10 @@ class BernoulliMixture(Stateful):
         prior = Beta(self.prior_a.double(), self.prior_b.double(), validate_args=False)
         fit = phi * self.expected_log_likelihood(y) - torch.xlogy(phi, phi)
         return fit.sum() - kl_divergence(posterior, prior).sum()
+
+    @property
+    def n_mixtures(self) -> int:
+        return len(self.mixture_weights)
 
     @property
     def mean(self) -> Tensor:

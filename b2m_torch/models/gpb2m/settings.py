@@ -1,11 +1,12 @@
-"""The options of GP-B²M, their checks, and the defaults that depend on other options."""
+"""The options of GP-B²M, and the defaults and limits that depend on other options."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
 
-from b2m_torch._utils.options import number, one_of, positive, random_seed, whole_number
+from pydantic import PlainValidator
+
+from b2m_torch._utils.options import Positive, among, check
 from b2m_torch.errors import InputError
-from b2m_torch.models.gpb2m.solvers import SOLVERS
 
 BY_INFERENCE: dict[str, dict[str, Any]] = {
     "one_vs_rest": {
@@ -48,31 +49,15 @@ class Settings:
     warm_start: bool
     chunk_size: int | None
     seed: int
+    learn_kernel: bool
 
 
-def checked_settings(given: dict[str, Any]) -> Settings:
-    inference, rho = one_of("inference", given["inference"], BY_INFERENCE), number("rho", given["rho"])
+def complete_settings(given: dict[str, Any]) -> Settings:
+    """From options that are each valid, with None for what the inference decides."""
+    inference, rho = given["inference"], given["rho"]
     defaults = BY_INFERENCE[inference] | ({"n_mixtures": 1} if rho > 0 else {})
     given = given | {name: value for name, value in defaults.items() if given[name] is None}
-    settings = Settings(
-        inference=inference,
-        n_components=None if given["n_components"] is None else whole_number("n_components", given["n_components"]),
-        n_mixtures=whole_number("n_mixtures", given["n_mixtures"]),
-        label_wise=bool(given["label_wise"]),
-        features=str(given["features"]),
-        prior=_checked_prior(given["prior"]),
-        prior_variance=positive("prior_variance", given["prior_variance"]),
-        sharpen=bool(given["sharpen"]),
-        rho=rho,
-        solver=one_of("solver", given["solver"], SOLVERS),
-        n_inducing=whole_number("n_inducing", given["n_inducing"]),
-        jitter=number("jitter", given["jitter"]),
-        max_sweeps=whole_number("max_sweeps", given["max_sweeps"]),
-        tolerance=number("tolerance", given["tolerance"]),
-        warm_start=bool(given["warm_start"]),
-        chunk_size=None if given["chunk_size"] is None else whole_number("chunk_size", given["chunk_size"]),
-        seed=random_seed(given["seed"]),
-    )
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
     if inference == "augmented" and (settings.n_mixtures > 1 or settings.label_wise):
         raise InputError("The augmented inference fits one mixture: n_mixtures and label_wise need 'one_vs_rest'.")
     if inference != "augmented" and settings.sharpen:
@@ -84,7 +69,11 @@ def checked_settings(given: dict[str, Any]) -> Settings:
 
 def _checked_prior(prior: object) -> str | tuple[float, float]:
     if isinstance(prior, tuple | list) and len(prior) == 2:
-        return positive("The prior's a", prior[0]), positive("The prior's b", prior[1])
+        return check("The prior's a", prior[0], Positive), check("The prior's b", prior[1], Positive)
     if prior != "label_rate":
         raise InputError(f"prior must be 'label_rate' or a pair (a, b), not {prior!r}.")
     return "label_rate"
+
+
+InferenceName = Annotated[str, among("inference", BY_INFERENCE)]
+BetaPrior = Annotated[str | tuple[float, float], PlainValidator(_checked_prior)]

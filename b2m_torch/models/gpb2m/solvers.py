@@ -32,6 +32,10 @@ class Solver(Stateful, ABC):
         """Set the posterior to the prior."""
 
     @abstractmethod
+    def sibling(self, offset: Tensor, scale: Tensor) -> "Solver":
+        """A solver for other outputs on the same rows, at their prior. Nothing is factorised again."""
+
+    @abstractmethod
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
         """Move the posterior toward the best one for the sites h and κ, each (N, C). The bound never falls.
 
@@ -57,10 +61,10 @@ class Solver(Stateful, ABC):
         """(C,) how much of the way to the new mean each output may go."""
         return (max_step / (new_mean - self.mean).abs().amax(0).clamp(min=1e-12)).clamp(max=1)
 
-    def _start_at_prior(self, gram: Tensor, prior: Tensor, offset: Tensor, scale: Tensor) -> None:
+    def _start_at_prior(self, n_anchors: int, prior: Tensor, offset: Tensor, scale: Tensor) -> None:
         """`prior` is k(x, x) at the labelled rows, (N,)."""
         self.store(offset=offset, scale=scale, mean=offset.repeat(len(prior), 1), variance=prior[:, None] * scale)
-        self.store(coefficients=gram.new_zeros(len(gram), len(offset)))
+        self.store(coefficients=prior.new_zeros(n_anchors, len(offset)))
 
 
 class DenseSolver(Solver):
@@ -78,8 +82,13 @@ class DenseSolver(Solver):
         check_memory(40 * n_outputs * n_rows**2, f"The dense solver on {n_rows:,} rows", "Use solver='spectral'")
 
     def start(self, gram: Tensor, offset: Tensor, scale: Tensor) -> None:
-        self._start_at_prior(gram, gram.diagonal(), offset, scale)
+        self._start_at_prior(len(gram), gram.diagonal(), offset, scale)
         self.store(gram=gram, precision=torch.zeros_like(self.mean), log_det=torch.zeros_like(offset))
+
+    def sibling(self, offset: Tensor, scale: Tensor) -> "DenseSolver":
+        other = DenseSolver().to(self.gram)
+        other.start(self.gram, offset, scale)
+        return other
 
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
         self.store(precision=precision)
@@ -139,24 +148,34 @@ class SpectralSolver(Solver):
         check_memory(self.mean.element_size() * n_values, f"A fit to {n_rows:,} labelled rows", advice)
 
     def start(self, gram: Tensor, offset: Tensor, scale: Tensor) -> None:
-        self._start_at_prior(gram, gram.diagonal(), offset, scale)
         self.store(basis=self._factorise(gram), unexplained=gram.new_zeros(len(gram)))
+        self._start_outputs(offset, scale)
 
     def start_with_inducing_rows(
         self, gram: Tensor, cross: Tensor, prior: Tensor, offset: Tensor, scale: Tensor
     ) -> None:
         """For k(X, Z), (N, Z), and k(x, x), (N,), of the labelled rows."""
-        self._start_at_prior(gram, prior, offset, scale)
         self._factorise(gram)
         basis = cross @ self.rotation
         self.store(basis=basis, unexplained=(prior - basis.square().sum(1)).clamp(min=0))
+        self._start_outputs(offset, scale)
+
+    def sibling(self, offset: Tensor, scale: Tensor) -> "SpectralSolver":
+        other = SpectralSolver(self.steps).to(self.basis)
+        other.store(rotation=self.rotation, basis=self.basis, unexplained=self.unexplained)
+        other._start_outputs(offset, scale)
+        return other
+
+    def _start_outputs(self, offset: Tensor, scale: Tensor) -> None:
+        self._start_at_prior(len(self.rotation), self.basis.square().sum(1) + self.unexplained, offset, scale)
+        self.store(weight_mean=torch.zeros_like(self.coefficients), weight_variance=scale.expand_as(self.coefficients))
 
     def _factorise(self, gram: Tensor) -> Tensor:
-        """Set the weights to their prior, and give U √E."""
+        """Set the rotation, and give U √E."""
         eigenvalues, vectors = torch.linalg.eigh(gram)
         floor = (torch.finfo(gram.dtype).eps * eigenvalues[-1]).clamp(min=1e-5)  # below it lies rounding error
-        root, zeros = eigenvalues.maximum(floor).sqrt(), torch.zeros_like(self.coefficients)
-        self.store(rotation=vectors / root, weight_mean=zeros, weight_variance=self.scale + zeros)
+        root = eigenvalues.maximum(floor).sqrt()
+        self.store(rotation=vectors / root)
         return vectors * root
 
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:

@@ -9,7 +9,7 @@ LLOYD_STEPS = 5
 
 
 def cluster_label_sets(
-    y: Tensor, rates: Tensor, n_mixtures: int, n_components: int, generator: torch.Generator
+    y: Tensor, rates: Tensor, n_mixtures: int, n_components: int, generator: torch.Generator | None
 ) -> Tensor:
     """One-hot φ (N, R·K) by R runs of k-means++ on unit-length label rows. An unknown label stands at its rate."""
     points = unit_length(torch.where(y.isnan(), rates, y))

@@ -11,7 +11,7 @@ from b2m_torch.models.gpb2m.start import cluster_label_sets
 def worked_example():
     mixture = BernoulliMixture()
     y = torch.tensor([[1, 0], [1, nan], [0, 1]])
-    mixture.start(y, torch.tensor([[1, 0], [0.75, 0.25], [1, 0]]), torch.ones(2), torch.ones(2))
+    mixture.start_from(y, torch.tensor([[1, 0], [0.75, 0.25], [1, 0]]))
     return mixture
 
 

@@ -12,7 +12,16 @@ from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from torch.testing import assert_close
 from torch.utils.data import DataLoader, TensorDataset
 
-from b2m_torch import GPB2M, InputError, Prediction, make_strategy, synthetic_dataset
+from b2m_torch import (
+    GPB2M,
+    AuxiliaryVariables,
+    BernoulliMixture,
+    GPGate,
+    InputError,
+    Prediction,
+    make_strategy,
+    synthetic_dataset,
+)
 
 
 @pytest.mark.parametrize("inference", ["one_vs_rest", "augmented"])
@@ -99,7 +108,7 @@ def test_scores_do_not_depend_on_the_order_or_the_chunk_size(preset, documents):
 def test_weights_and_their_variance_equal_those_of_many_draws():
     x, y = two_clusters(24)
     model = GPB2M.paper(n_components=2).fit(x, y)
-    mean, variance = model.gate(model.gate.points)
+    mean, variance = model.gate(model.kernel(model.kernel.anchors), torch.ones(24))
     f = mean + variance.sqrt() * torch.randn(20_000, 24, 2, generator=torch.Generator().manual_seed(0))
     pi = f.sigmoid() / f.sigmoid().sum(-1, keepdim=True)
     assert_close(model(x).weights, pi.mean(0), atol=0.01, rtol=0)
@@ -154,6 +163,9 @@ def test_a_kernel_of_the_wrong_width_is_named_and_leaves_no_half_fit(documents):
         {"kernel": "rbf"},
         {"tolerance": math.nan},
         {"seed": -1},
+        {"label_wise": "no"},
+        {"warm_start": "false"},
+        {"learn_kernel": 2},
         {"inference": "exact"},
         {"sharpen": True},
         {"n_mixtures": 2, "rho": 0.5},
@@ -163,3 +175,36 @@ def test_a_kernel_of_the_wrong_width_is_named_and_leaves_no_half_fit(documents):
 def test_a_wrong_option_is_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         GPB2M(**options)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        lambda x, y, n: (x, y, n),
+        lambda x, y, n: {"labels": y, "Features": x, "note": "text"},
+        lambda x, y, n: {"index": n, "counts": x, "y": y},
+    ],
+)
+def test_a_loader_may_give_an_index_or_dictionaries(item):
+    x, y = two_clusters(20)
+    loader = DataLoader(list(map(item, x, y, range(20))), batch_size=7)
+    assert torch.equal(GPB2M().fit(loader).predict_proba(loader), GPB2M().fit(x, y).predict_proba(x))
+
+
+def test_the_public_factors_give_the_papers_model():
+    x, y = map(torch.tensor, two_clusters(24))
+    gram = (-(x - x.T).square() / 2).exp() + 1e-3 * torch.eye(24)
+    mixture = BernoulliMixture().start(y, 2, generator=torch.Generator().manual_seed(0))
+    gate, auxiliary = GPGate().start(gram, 2), AuxiliaryVariables()
+    auxiliary.update(*gate.marginals)
+    for _ in range(5):
+        gate.update(*auxiliary.sites(mixture.responsibilities))
+        auxiliary.update(*gate.marginals)
+        mixture.update(y, auxiliary.log_gate(*gate.marginals))
+    bound = mixture.bound(y) + gate.bound() + auxiliary.bound(mixture.responsibilities, *gate.marginals)
+    assert_close(bound, GPB2M.paper(n_components=2, rho=0, max_sweeps=5).fit(x, y).elbo(), atol=1e-5, rtol=0)
+
+
+def test_options_may_be_numpy_values_and_flags_may_be_0_or_1():
+    model = GPB2M(n_components=np.int64(3), rho=np.float32(0.5), label_wise=0, warm_start=np.True_)
+    assert model.options() == GPB2M(n_components=3, rho=0.5, label_wise=False, warm_start=True).options()

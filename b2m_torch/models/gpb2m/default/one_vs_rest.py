@@ -15,24 +15,31 @@ class OneVsRest(Stateful):
     """
 
     max_step = 3.0  # in f; a full Newton step overshoots where the sigmoid is flat
+    never_lowers_the_bound = False
     expansion_point: Tensor  # m, (N, C)
 
     def __init__(self) -> None:
         super().__init__("expansion_point")
 
+    def prior_mean(self, shares: Tensor) -> Tensor:
+        return shares.logit(1e-6)
+
     def update(self, m: Tensor, v: Tensor) -> None:
-        self.store(expansion_point=m)
+        self.to(m).store(expansion_point=m)
 
     def log_gate(self, m: Tensor, v: Tensor) -> Tensor:
         """The gate's part of ln φ: ln σ(f) − ln σ(−f) = f."""
         return m
 
     def sites(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        return self.sites_at(self.expansion_point, targets)
+
+    @staticmethod
+    def sites_at(m: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """h = p (1 − p) and κ = target − p + h m, with p = σ(m). An unknown target (NaN) gives h = κ = 0."""
-        m = self.expansion_point
         p, known = m.sigmoid(), ~targets.isnan()
         precision = p * (1 - p) * known
-        return precision, (targets - p).nan_to_num(0.0) + precision * m
+        return precision, (targets.nan_to_num(0.0) - p) * known + precision * m
 
     def bound(self, phi: Tensor, m: Tensor, v: Tensor) -> Tensor:
         """Σ E[φ f + ln σ(−f)], a lower bound on E ln p(z | f), by Gauss-Hermite quadrature."""

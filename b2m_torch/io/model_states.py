@@ -1,0 +1,88 @@
+"""Migrations of a model's `state_dict`, for `load` and `load_state_dict` alike.
+
+A step states the old release's constants itself, so that it stays right whatever the default becomes.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from b2m_torch.errors import InputError
+
+State = dict[str, Tensor]
+
+
+def upgrade_state(state: State, prefix: str = "") -> None:
+    """In place, for the model whose keys start with `prefix`."""
+    version = int(state.get(f"{prefix}state_version", 1))
+    if version > STATE_VERSION:
+        raise InputError(f"This state has version {version}, which is newer than this release. Upgrade b2m_torch.")
+    if version == STATE_VERSION or f"{prefix}labels" not in state:
+        return
+    own = {key.removeprefix(prefix): state.pop(key) for key in list(state) if key.startswith(prefix)}
+    for step in STEPS[version - 1 :]:
+        step(own)
+    own["state_version"] = torch.tensor(STATE_VERSION)
+    state.update({prefix + key: value for key, value in own.items()})
+
+
+def _version_2(state: State) -> None:
+    for rows in ("rows", "span.rows"):  # dense rows were stored in the three parts of sparse ones
+        if f"{rows}.indices" in state and state[f"{rows}.indices"].ndim == 1:
+            state[rows] = state.pop(f"{rows}.values")
+            del state[f"{rows}.indices"], state[f"{rows}.shape"]
+    if "gate.solver.offset" not in state:
+        return
+    _rename(state, "embedding.space.", "kernel.embedding.principal_axes.")
+    _rename(state, "embedding.", "kernel.embedding.")
+    _rename(state, "gate.kernel.", "kernel.function.")
+    _rename(state, "gate.rows", "kernel.anchor_rows")
+    _rename(state, "gate.others", "kernel.anchor_others")
+    _rename(state, "draws", "weighting.draws")
+    if (sharpness := state.pop("sharpness")).numel():
+        state["weighting.sharpness"] = sharpness
+    state["kernel.embedding.principal_axes.block_sizes"] = torch.tensor([16, 32, 64, 128])
+    phi = state["mixture.responsibilities"]
+    n_mixtures = round(float(phi[0].sum())) if len(phi) else 1  # a row's φ sums to 1 in each mixture
+    state["mixture.mixture_weights"] = phi.new_full((n_mixtures,), 1 / n_mixtures)
+    if "label_wise.share" in state:
+        _separate_label_head(state)
+
+
+def _separate_label_head(state: State) -> None:
+    """Version 1 kept the labels' outputs f in the gate, after the mixtures', and added
+    share · (f + (f − offset) coupling) to each logit. That is linear in f, so it folds into f's coefficients.
+    """
+    share, offset, coupling, mean_effect = (
+        state.pop(f"label_wise.{name}") for name in ("share", "offset", "coupling", "mean_effect")
+    )
+    n_components = len(state["mixture.a"])
+    own = state["gate.solver.coefficients"][..., n_components:]
+    per_output = [
+        "offset",
+        "scale",
+        "mean",
+        "variance",
+        "coefficients",
+        "weight_mean",
+        "weight_variance",
+        "precision",
+        "log_det",
+    ]
+    for key in {*(f"gate.solver.{name}" for name in per_output), "likelihood.expansion_point"} & state.keys():
+        state[key] = state[key][..., :n_components]
+    _rename(state, "label_wise.", "head.")
+    state["head.mixture_weight"] = 1 - share
+    state["head.coefficients"] = share * (own + own @ coupling)
+    state["head.intercepts"] = share * offset - (mean_effect if len(mean_effect) else 0)
+    state["head.independent_weight"] = share.new_tensor(0.1)
+
+
+def _rename(state: State, old: str, new: str) -> None:
+    for key in [key for key in state if key.startswith(old)]:
+        state[new + key.removeprefix(old)] = state.pop(key)
+
+
+STEPS: list[Callable[[State], None]] = [_version_2]
+STATE_VERSION = 1 + len(STEPS)
