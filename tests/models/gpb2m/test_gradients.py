@@ -126,7 +126,7 @@ def test_a_head_is_saved_with_its_network_and_refuses_tracing(tmp_path):
     other.load_state_dict(load_file(tmp_path / "net.safetensors"))
     assert_close(other(NEW_X).probabilities, net(NEW_X).probabilities)
     with pytest.raises(InputError, match="cannot be traced"):
-        torch.jit.trace(lambda x: other(x).probabilities, X[:5])
+        torch.jit.trace(lambda x: other[1](x).probabilities, X[:5, :3])
 
 
 def test_a_heads_mistakes_are_named():
