@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from b2m_torch.data.dataset import MultiLabelDataset as MultiLabelDataset
     from b2m_torch.data.synthetic import synthetic_dataset as synthetic_dataset
+    from b2m_torch.data.views import Views as Views
     from b2m_torch.errors import DataWarning as DataWarning
     from b2m_torch.errors import InputError as InputError
     from b2m_torch.evaluation.posterior_check import check_posterior as check_posterior
@@ -22,11 +23,12 @@ if TYPE_CHECKING:
     from b2m_torch.models.gpb2m.network_head import B2MHead as B2MHead
     from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
-    from b2m_torch.registry.loading import load as load
     from b2m_torch.registry.names import make_model as make_model
     from b2m_torch.registry.names import make_strategy as make_strategy
     from b2m_torch.strategies.base import State as State
     from b2m_torch.studies.runner import run_study as run_study
+    from b2m_torch.tagger.tagger import Tagger as Tagger
+    from b2m_torch.tagger.tagger import load as load
 
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
 _HOMES = {
@@ -45,8 +47,10 @@ _HOMES = {
     "MultiLabelDataset": "data.dataset",
     "Prediction": "prediction",
     "State": "strategies.base",
+    "Tagger": "tagger.tagger",
+    "Views": "data.views",
     "check_posterior": "evaluation.posterior_check",
-    "load": "registry.loading",
+    "load": "tagger.tagger",
     "make_model": "registry.names",
     "make_strategy": "registry.names",
     "plot_model": "plots.model_pictures",

@@ -28,7 +28,8 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.tensor_files import complete, read_file, write_file
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
-from b2m_torch.models.decisions import GOALS, f1_thresholds
+from b2m_torch.models.decisions import GOALS, f1_thresholds, with_evidence
+from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.prediction import probabilities_of
 from b2m_torch.registry import names
 from b2m_torch.registry.loading import rebuild_model
@@ -145,12 +146,20 @@ class ActiveLearner:
         self._labelled, self._labels, self._is_stale = labelled, labels, self._is_stale or len(rows) > 0
 
     def predict_proba(self, x: Any) -> Tensor:
-        """Each label's probability, (M, L). It is ½ before any labels."""
+        """Each label's probability, (M, L). Before any labels it is a guess from the hints or, with none, ½."""
         if not len(self._labelled):
-            known = self._pool.rows if self._pool.has_features else None
-            rows = x if known is None else as_rows(x).matched(known.width, known.columns)
+            rows = as_rows(x).like(self._pool.rows) if self._pool.has_features else x
+            if self._has_hints:
+                return self._first_guess().predict_proba(rows)
             return torch.full((len(rows), self.n_labels), 0.5, device=self._device)
         return probabilities_of(self.model, x)
+
+    @property
+    def _has_hints(self) -> bool:
+        return self._pool.has_features and self._pool.rows.hints is not None
+
+    def _first_guess(self) -> FirstGuess:
+        return FirstGuess.of(self._pool.rows, self.n_labels, self._device)
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
         """0 or 1 for each label, (M, L), as a model's `predict` gives them."""
@@ -160,12 +169,15 @@ class ActiveLearner:
     def thresholds(self, goal: str | float = "f1") -> Tensor:
         """The probability above which `predict` gives each label, (L,)."""
         if not len(self._labelled):
-            raise InputError("There are no labels to predict from yet. Call teach first.")
+            if not self._has_hints:
+                raise InputError("There are no labels to predict from yet. Call teach first.")
+            return self._first_guess().thresholds(goal)
         if isinstance(self._model, Model):
             return self.model.thresholds(goal)
         p = self.predict_proba(self._pool.take(self._pool.order[:THRESHOLD_ROWS], self._model))
         if isinstance(goal, str):
-            return f1_thresholds(p, GOALS[one_of("threshold", goal, GOALS)])
+            thresholds = f1_thresholds(p, GOALS[one_of("threshold", goal, GOALS)])
+            return with_evidence(thresholds, self._labels.to(p), has_hints=False)
         return torch.full_like(p[0], check("threshold", goal, Probability))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -1,8 +1,10 @@
 import shlex
 
 import pytest
+import torch
 from problems import topics
 
+from b2m_torch import InputError
 from b2m_torch.cli import main
 
 
@@ -22,3 +24,37 @@ def b2m(capsys, tmp_path, monkeypatch):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The name of a small text encoder. It is downloaded once, into the cache of the hub's client."""
+    from b2m_torch.features.encoders import SHORT_NAMES, TextEncoder
+
+    try:
+        TextEncoder(SHORT_NAMES["english"]).record()
+    except InputError as error:
+        pytest.skip(str(error))
+    return "english"
+
+
+@pytest.fixture(scope="session")
+def image_encoders(tmp_path_factory):
+    """The folders of two tiny models with random weights: "clip", and "vit", which has no text side."""
+    import transformers as hf
+
+    folder, size = tmp_path_factory.mktemp("encoders"), {"height": 16, "width": 16}
+    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    vision, letters = small | {"image_size": 16, "patch_size": 8}, "abcdefghijklmnopqrstuvwxyz."
+    words = ["<|startoftext|>", "<|endoftext|>", *letters, *(f"{letter}</w>" for letter in letters)]
+    text = small | {"vocab_size": len(words), "bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        hf.CLIPModel(hf.CLIPConfig(text_config=text, vision_config=vision, projection_dim=24)).save_pretrained(
+            folder / "clip"
+        )
+        hf.ViTModel(hf.ViTConfig(**vision)).save_pretrained(folder / "vit")
+    tokenizer = hf.CLIPTokenizer({word: n for n, word in enumerate(words)}, [])
+    hf.CLIPProcessor(hf.CLIPImageProcessorPil(size=size, crop_size=size), tokenizer).save_pretrained(folder / "clip")
+    hf.ViTImageProcessorPil(size=size).save_pretrained(folder / "vit")
+    return {name: str(folder / name) for name in ("clip", "vit")}

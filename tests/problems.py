@@ -62,3 +62,18 @@ def random_prediction(n_rows=4, n_shared=3, n_own=1, n_labels=5, seed=0):
         uniform(n_shared, n_labels),
         row_components=uniform(n_rows, n_own, n_labels),
     )
+
+
+def pictures(folder, n_images, seed=0):
+    """Write noisy images, and give each file's list of tags: the channels red and blue, where they are bright."""
+    from PIL import Image
+
+    generator, truth = np.random.default_rng(seed), {}
+    folder.mkdir(parents=True)
+    for number in range(n_images):
+        is_bright = generator.random(3) < [0.5, 0, 0.5]
+        Image.fromarray((generator.integers(60, size=(20, 24, 3)) + 180 * is_bright).astype(np.uint8)).save(
+            folder / f"{number}.png"
+        )
+        truth[f"{number}.png"] = [tag for tag, has in zip(["red", "", "blue"], is_bright, strict=True) if has]
+    return truth

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import embedding_bag
 
 MAX_TABLE_VALUES = 2**24  # of sparse rows made dense at one time
 
@@ -62,18 +62,20 @@ def times(x: Tensor, columns: Tensor, table: Tensor) -> Tensor:
     """x[:, columns] @ table, (M, P), for columns (D',) with no repeats and a table (D', P)."""
     if not x.is_sparse:
         return x[:, columns] @ table
-    return _sum_table_rows(x, columns, pad(table, (0, 0, 0, 1)).contiguous())
+    return _sum_table_rows(x, columns, table.contiguous())
 
 
 def inner_products(x: Tensor, other: Tensor) -> Tensor:
     """(M, N) for rows (M, D) and (N, D). Sparse rows cost memory by the columns in use, not by D."""
     if not x.is_sparse:
         return x @ other.T
+    if 16 * len(x) < len(other):  # the table is made of the side with fewer rows
+        return inner_products(other, x).T
     used, places = other.indices()[1].unique(return_inverse=True)
     if len(used) * len(other) > MAX_TABLE_VALUES and len(other) > 1:
         halves = torch.arange(len(other), device=x.device).chunk(2)
         return torch.cat([inner_products(x, take_rows(other, half)) for half in halves], dim=1)
-    table = other.values().new_zeros(len(used) + 1, len(other))
+    table = other.values().new_zeros(len(used), len(other))
     table[places, other.indices()[0]] = other.values()
     return _sum_table_rows(x, used, table)
 
@@ -85,10 +87,14 @@ def squared_distances(x: Tensor, other: Tensor) -> Tensor:
 
 
 def _sum_table_rows(x: Tensor, columns: Tensor, table: Tensor) -> Tensor:
-    """x[:, columns] @ table[:-1]. The table's last row is zero, and stands for all other columns."""
+    """x[:, columns] @ table."""
+    if not table.numel():
+        return table.new_zeros(len(x), table.shape[1])
+    slots = _slots(x, columns)
+    values, slots = x.values() * (slots < len(columns)), slots.clamp(max=len(columns) - 1)
     starts = torch.searchsorted(x.indices()[0], torch.arange(len(x), device=x.device))
     # A weighted sum of table rows is a sparse-dense product, and much the fastest one that torch has.
-    return embedding_bag(_slots(x, columns), table, starts, mode="sum", per_sample_weights=x.values())
+    return embedding_bag(slots, table, starts, mode="sum", per_sample_weights=values)
 
 
 def _slots(x: Tensor, columns: Tensor) -> Tensor:

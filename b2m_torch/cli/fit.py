@@ -8,14 +8,19 @@ from typer import Argument, Option
 from b2m_torch._utils.options import usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
+    BlankIsNone,
     Device,
+    EncoderName,
+    GuessColumn,
+    ImageColumn,
     LabelColumns,
     ModelName,
     ModelOptions,
     Seed,
+    TagsFile,
+    TextColumns,
     TopLabels,
     parse_options,
-    read_labelled,
     refuse_overwriting,
 )
 from b2m_torch.errors import InputError
@@ -29,19 +34,43 @@ def fit(
     model_options: ModelOptions = None,
     labels: LabelColumns = None,
     top_labels: TopLabels = None,
+    labels_file: TagsFile = None,
+    text_column: TextColumns = None,
+    image_column: ImageColumn = None,
+    guess_column: GuessColumn = None,
+    encoder: EncoderName = None,
+    blank_is_none: BlankIsNone = False,
     seed: Seed = 0,
     device: Device = "cpu",
 ) -> None:
-    """Fit a model to the rows that have labels. The other rows help to prepare the features."""
+    """Fit a model, or for texts and images a tagger, to the rows that have labels. The others shape the features."""
     import numpy as np
+
+    from b2m_torch.io.collection import Columns
+    from b2m_torch.io.labelled import LabelledItems, read_labelled
+    from b2m_torch.tagger.steps import Fitted, fitted_model, note_evidence, prepared
+    from b2m_torch.tagger.tagger import Tagger
 
     refuse_overwriting(out, data)
     fitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
-    dataset = read_labelled(data, labels, top_labels)
+    named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
+    dataset = read_labelled(
+        data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+    )
+    if encoder and not isinstance(dataset, LabelledItems):
+        raise InputError(f"{data} has no texts or images, so it takes no encoder.")
     answered = np.flatnonzero(~np.isnan(dataset.y).all(1))
     if not len(answered):
         raise InputError(f"{data}: No row has a known label, so there is nothing to learn from.")
-    fitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x)
-    fitted.metadata = {"label_names": dataset.label_names, "schema": dataset.schema}
-    fitted.save(out)
-    print(f"Fitted {model} to {len(answered)} rows with {len(dataset.label_names)} labels, and wrote {out}")
+    if isinstance(dataset, LabelledItems):
+        names, (found, views) = list(dataset.tags), prepared(dataset, encoder, device)
+        pool = views(found.items(dataset.layout, names))
+        fitted = fitted_model(fitted, pool, np.arange(len(pool)), found.y, usable_device(device))
+        Tagger.of(Fitted(dataset.layout, views, fitted)).save(out)
+    else:
+        names = dataset.label_names
+        fitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x)
+        fitted.metadata = {"label_names": names, "schema": dataset.schema}
+        fitted.save(out)
+    note_evidence(fitted, names)
+    print(f"Fitted {model} to {len(fitted.labels)} rows with {len(names)} labels, and wrote {out}")

@@ -5,17 +5,28 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from b2m_torch.cli.shared import Device, Embeddings, Project, Seed, open_project, printable
+from b2m_torch.cli.shared import (
+    Device,
+    Embeddings,
+    EncoderName,
+    GuessColumn,
+    ImageColumn,
+    Project,
+    Seed,
+    TagsFile,
+    TextColumns,
+    open_project,
+    printable,
+)
 from b2m_torch.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-POOL_HELP = "A .csv, .tsv, .xlsx, .parquet or .jsonl table, or embeddings as .npy or .npz."
+POOL_HELP = "A .csv, .tsv, .xlsx, .parquet or .jsonl table, a folder of images, or embeddings as .npy or .npz."
 Tags = Annotated[
     str | None, Option(metavar="TAGS", help="Tags, separated by commas or, if they hold commas, by semicolons.")
 ]
-TagsFile = Annotated[Path | None, Option(help="A text file with one tag on each line, in place of --labels.")]
 
 
 def init(
@@ -24,16 +35,18 @@ def init(
     labels: Tags = None,
     labels_file: TagsFile = None,
     id_column: Annotated[str | None, Option(metavar="COLUMN", help="Without one, items are numbered.")] = None,
-    text_column: Annotated[list[str] | None, Option(metavar="COLUMN", help="Repeat it for several.")] = None,
+    text_column: TextColumns = None,
+    image_column: ImageColumn = None,
+    guess_column: GuessColumn = None,
     feature_columns: Annotated[
-        str | None, Option(metavar="COLUMNS", help="Numbers or categories to learn from, in place of texts.")
+        str | None,
+        Option(metavar="COLUMNS", help="Numbers or categories to learn from, alone or beside texts or images."),
     ] = None,
     label_column: Annotated[str | None, Option(metavar="COLUMN", help="Answers that exist already.")] = None,
     embeddings: Embeddings = None,
-    encoder: Annotated[
-        str | None, Option(metavar="NAME", help="A sentence-transformers model or its folder, in place of TF-IDF.")
-    ] = None,
+    encoder: EncoderName = None,
     seed: Seed = 0,
+    device: Device = "cpu",
 ) -> None:
     """Start a labelling project from a collection of items."""
     from b2m_torch.labelling.project import LabellingProject
@@ -48,7 +61,10 @@ def init(
         label_column=label_column,
         embeddings=embeddings,
         encoder=encoder,
+        image_column=image_column,
+        guess_column=guess_column,
         seed=seed,
+        device=device,
     ).status()
     print(f"{project} has {status['pool']:,} items, {len(status['tags'])} tags and {status['labelled']:,} answers.")
 
@@ -59,9 +75,10 @@ def add(
     labels: Tags = None,
     labels_file: TagsFile = None,
     embeddings: Embeddings = None,
+    device: Device = "cpu",
 ) -> None:
     """Add items or tags to a project."""
-    opened, tags = open_project(project), _tags(labels, labels_file)
+    opened, tags = open_project(project, device), _tags(labels, labels_file)
     if pool is None and tags is None:
         raise InputError("Name what to add: items with --pool, or tags with --labels.")
     if tags is not None:
@@ -123,12 +140,11 @@ def _show(table: "pd.DataFrame") -> None:
     print(table.map(printable).to_string(index=False, max_colwidth=70) if len(table) else "There are no answers yet.")
 
 
-def _tags(labels: str | None, file: Path | None) -> str | list[str] | None:
-    from b2m_torch.io.files import open_text, reading
+def _tags(labels: str | None, file: Path | None) -> str | dict[str, str] | None:
+    from b2m_torch.io.tag_lists import read_tag_list
 
     if file is None:
         return labels
     if labels is not None:
         raise InputError("Give --labels or --labels-file, not both.")
-    with reading(file), open_text(file) as text:
-        return text.read().splitlines()
+    return read_tag_list(file)

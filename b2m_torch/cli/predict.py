@@ -34,10 +34,14 @@ def predict(
 def _with_model_file(model: Path, data: str, labels: str | None, out: Path, device: str) -> int:
     from b2m_torch.io.read import read_dataset
     from b2m_torch.io.writing import check_table_path, prediction_table, write_table
-    from b2m_torch.registry.loading import load
+    from b2m_torch.tagger.steps import note_evidence, tagged_table
+    from b2m_torch.tagger.tagger import Tagger, load
 
     check_table_path(out)
     fitted = load(model).to(usable_device(device))
+    if isinstance(fitted, Tagger):
+        write_table(table := tagged_table(fitted.parts, data), out)
+        return len(table)
     dataset = read_dataset(data, labels=[] if labels == "" else labels, schema=fitted.metadata.get("schema"))
     probabilities, thresholds = fitted.predict_proba(dataset.x).cpu().numpy(), fitted.thresholds().cpu().numpy()
 
@@ -45,5 +49,6 @@ def _with_model_file(model: Path, data: str, labels: str | None, out: Path, devi
     names = fitted.metadata.get("label_names", dataset.label_names)
     if len(names) != probabilities.shape[1]:
         names = [f"label_{number}" for number in range(probabilities.shape[1])]
+    note_evidence(fitted, names)
     write_table(prediction_table(dataset.ids, names, probabilities, probabilities > thresholds), out)
     return len(probabilities)

@@ -10,7 +10,6 @@ from b2m_torch.errors import InputError
 from b2m_torch.registry.names import MODELS
 
 if TYPE_CHECKING:
-    from b2m_torch.data.dataset import MultiLabelDataset
     from b2m_torch.labelling.project import LabellingProject
 
 DATA_HELP = "A data file, or one of synthetic, enron, bibtex, corel5k and delicious."
@@ -27,6 +26,16 @@ LabelColumns = Annotated[
 TopLabels = Annotated[int | None, Option(min=1, metavar="N", help="Keep only the N most frequent labels.")]
 Project = Annotated[Path, Argument(help="The project's folder.")]
 Embeddings = Annotated[Path | None, Option(help="Ready features as .npy or .npz, in the order of the table's rows.")]
+TagsFile = Annotated[Path | None, Option(help="The tags: one on each line, or a table of tags and descriptions.")]
+TextColumns = Annotated[list[str] | None, Option(metavar="COLUMN", help="The items' text. Repeat it for several.")]
+ImageColumn = Annotated[str | None, Option(metavar="COLUMN", help="Paths of images, from the table's folder.")]
+GuessColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="Guesses that you have, such as an LLM's. They are never answers.")
+]
+EncoderName = Annotated[
+    str | None, Option(metavar="NAME", help="english, multilingual, images, or any model's name on the hub or folder.")
+]
+BlankIsNone = Annotated[bool, Option("--blank-is-none", help="A blank cell of tags says that none applies.")]
 
 
 def open_project(folder: Path, device: str = "cpu") -> "LabellingProject":
@@ -52,13 +61,6 @@ def parse_options(pairs: list[str] | None) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             options[name] = value
     return options
-
-
-def read_labelled(data: str, labels: str | None, top_labels: int | None) -> "MultiLabelDataset":
-    from b2m_torch.io.read import read_dataset
-
-    dataset = read_dataset(data, labels=labels)
-    return dataset if top_labels is None else dataset.most_frequent_labels(top_labels)
 
 
 def refuse_overwriting(out: Path, *inputs: str | Path) -> None:

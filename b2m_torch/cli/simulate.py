@@ -9,15 +9,21 @@ from b2m_torch._utils import options
 from b2m_torch._utils.options import check, one_of, usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
+    BlankIsNone,
     Device,
+    EncoderName,
+    GuessColumn,
+    ImageColumn,
     LabelColumns,
     ModelName,
     ModelOptions,
     Seed,
+    TagsFile,
+    TextColumns,
     TopLabels,
     parse_options,
-    read_labelled,
 )
+from b2m_torch.errors import InputError
 from b2m_torch.registry import names
 
 STRATEGY_HELP = f"One of {', '.join(names.STRATEGIES)}. By default, the one that suits the model."
@@ -36,6 +42,12 @@ def simulate(
     ] = None,
     labels: LabelColumns = None,
     top_labels: TopLabels = None,
+    labels_file: TagsFile = None,
+    text_column: TextColumns = None,
+    image_column: ImageColumn = None,
+    guess_column: GuessColumn = None,
+    encoder: EncoderName = None,
+    blank_is_none: BlankIsNone = False,
     seed: Seed = 0,
     device: Device = "cpu",
     out: Annotated[Path, Option(help="The folder for curve.png and curve.csv.")] = Path("b2m-results"),
@@ -49,13 +61,26 @@ def simulate(
     from rich.progress import track
 
     from b2m_torch.evaluation import simulation
+    from b2m_torch.io.collection import Columns
+    from b2m_torch.io.labelled import LabelledItems, read_labelled
     from b2m_torch.learner import ActiveLearner
+    from b2m_torch.tagger.steps import prepared
 
     fitter = names.make_model(model, **{"seed": seed} | parse_options(model_options))
     picker = names.make_strategy(strategy, **parse_options(strategy_options))
     usable_device(device)
-    dataset = read_labelled(data, labels, top_labels)
-    split = simulation.split(dataset, seed)
+    named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
+    dataset = read_labelled(
+        data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+    )
+    if encoder and not isinstance(dataset, LabelledItems):
+        raise InputError(f"{data} has no texts or images, so it takes no encoder.")
+    if isinstance(dataset, LabelledItems):
+        found, views = prepared(dataset, encoder, device)
+        items = found.items(dataset.layout, list(dataset.tags))
+        split = simulation.split_items(items, found.y, views, *simulation.split_rows(found, seed))
+    else:
+        split = simulation.split(dataset, seed)
     n_pool, n_labels = split.pool_labels.shape
     learner = ActiveLearner(split.pool, n_labels, model=fitter, strategy=picker, seed=seed, device=device)
     baseline = ActiveLearner(split.pool, n_labels, model="frequency", seed=seed)

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset, SequentialSam
 
 from b2m_torch.data.loaders import as_rows, features_and_labels
 from b2m_torch.data.rows import Rows, as_matrix
+from b2m_torch.data.views import Views
 from b2m_torch.errors import InputError
 
 
@@ -24,7 +25,9 @@ class Pool:
         self._rows = as_rows(x) if items is None else Rows(np.arange(1, len(items) + 1)[:, None])
         if len(self._rows) == 0:
             raise InputError("The pool has no rows.")
-        self.as_given = x if isinstance(x, Tensor | pd.DataFrame) else self._rows.matrix if items is None else items
+        self.as_given = (
+            x if isinstance(x, Tensor | pd.DataFrame | Views) else self._rows.matrix if items is None else items
+        )
         self.keys, self.order = self._rows.keys, self._rows.shuffled(seed)
         # Copies share a group, and lie side by side in that order.
         keys = self.keys[self.order]

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,11 @@ from scipy import sparse
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
 
+if TYPE_CHECKING:
+    from b2m_torch.data.views import Hints
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
+Layout: TypeAlias = dict[str, tuple[int, list[str] | None]]  # each block's width, and any names of its columns
 
 CHUNK_VALUES = 2**21  # the most numbers in one array of a chunk
 MAX_HELD_BYTES = 2**27  # dense rows that arrive in parts go to a temporary file past this
@@ -23,6 +27,8 @@ LARGEST_FEATURE = 1e30  # leaves room below the largest float32
 
 class Rows:
     """Feature rows (M, D) on the host: a NumPy array, perhaps memory-mapped, or a CSR matrix."""
+
+    hints: "Hints | None" = None  # only `Views` have any
 
     def __init__(self, matrix: Matrix, columns: list[str] | None = None) -> None:
         self.matrix = matrix
@@ -49,10 +55,31 @@ class Rows:
     def width(self) -> int:
         return self.matrix.shape[1]
 
+    @property
+    def values_per_row(self) -> int:
+        return self.matrix.nnz // max(len(self), 1) if isinstance(self.matrix, sparse.csr_matrix) else self.width
+
+    @property
+    def blocks(self) -> dict[str, "Rows"]:
+        """Plain rows are one block with no name."""
+        return {"": self}
+
+    @property
+    def layout(self) -> "Layout":
+        return {name: (block.width, block.columns) for name, block in self.blocks.items()}
+
+    def blocks_like(self, layout: "Layout") -> dict[str, "Rows"]:
+        """The blocks, matched to those of other rows."""
+        if list(layout) != list(self.blocks):
+            wanted, found = (
+                f"Views({', '.join(names)})" if any(names) else "one matrix" for names in (layout, self.blocks)
+            )
+            raise InputError(f"Expected the features as {wanted}, but these are {found}.")
+        return {name: block.matched(*layout[name]) for name, block in self.blocks.items()}
+
     def chunks(self, size: int | None = None, *, values_per_row: int = 1) -> Iterator["Rows"]:
         """Consecutive parts, at least one. `values_per_row` is the widest array that the caller makes of a part."""
-        stored = self.matrix.nnz // max(len(self), 1) if isinstance(self.matrix, sparse.csr_matrix) else self.width
-        size = size or max(1, CHUNK_VALUES // max(stored, values_per_row))
+        size = size or max(1, CHUNK_VALUES // max(self.values_per_row, values_per_row))
         for start in range(0, max(len(self), 1), size):
             yield self[start : start + size]
 
@@ -76,12 +103,13 @@ class Rows:
     def including(self, other: "Rows") -> "Rows":
         """These rows, followed by those of `other` that are not among them."""
         new = np.flatnonzero(~other.among(self))
-        if not len(new):
-            return self
-        parts = [self.matrix, other.matrix[new]]
+        return self.followed_by(other[new]) if len(new) else self
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        parts = [self.matrix, other.matrix]
         if any(map(sparse.issparse, parts)):
             return Rows(stack(parts), self.columns)
-        dtype, chunks = np.result_type(*parts), chain(self.chunks(), other[new].chunks())
+        dtype, chunks = np.result_type(*parts), chain(self.chunks(), other.chunks())
         return Rows(gather(chunk.matrix.astype(dtype) for chunk in chunks), self.columns)
 
     def among(self, other: "Rows") -> np.ndarray:
@@ -91,7 +119,17 @@ class Rows:
 
     def sample(self, n: int) -> "Rows":
         """At most n rows. Which ones, and their order, depends only on their values."""
-        return self[self._sample_order[:n]]
+        return self[self.sample_positions(n)]
+
+    def sample_positions(self, n: int) -> np.ndarray:
+        return self._sample_order[:n]
+
+    def like(self, other: "Rows") -> "Rows":
+        """These rows with the blocks and columns of `other`."""
+        blocks = self.blocks_like(other.layout)
+        if all(blocks[name] is block for name, block in self.blocks.items()):
+            return self
+        return blocks[""] if "" in blocks else type(self)(hints=self.hints, **blocks)  # type: ignore[call-arg, arg-type]
 
     def matched(self, width: int, columns: list[str] | None) -> "Rows":
         """These rows with the given columns: by name where both sides have names, and else by position."""
@@ -112,11 +150,11 @@ class Rows:
     @cached_property
     def fingerprint(self) -> int:
         """A hash of all the rows that ignores their order."""
-        return int(_scramble(self.keys + np.uint64(self.width)).sum())
+        return int(scramble(self.keys + np.uint64(self.width)).sum())
 
     def shuffled(self, seed: int) -> np.ndarray:
         """(M,) all positions in a random order that depends on the rows' values and the seed, not on their order."""
-        return np.argsort(_scramble(self.keys + _scramble(np.array([seed + 1], np.uint64))), kind="stable")
+        return np.argsort(scramble(self.keys + scramble(np.array([seed + 1], np.uint64))), kind="stable")
 
     @cached_property
     def _sample_order(self) -> np.ndarray:
@@ -207,7 +245,7 @@ def _from_tensor(tensor: torch.Tensor) -> Matrix:
     return sparse.csr_matrix((cells.values().numpy(), tuple(cells.indices().numpy())), shape=tuple(tensor.shape))
 
 
-def _scramble(bits: np.ndarray) -> np.ndarray:
+def scramble(bits: np.ndarray) -> np.ndarray:
     """A one-to-one mixing of 64-bit integers that leaves 0 at 0."""
     bits = (bits ^ (bits >> 31)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> 29)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -219,7 +257,7 @@ def _hash_rows(rows: Rows) -> np.ndarray:
 
     def hash_cells(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
         bits = (values.astype(np.float64) + 0.0).view(np.uint64)  # + 0.0 turns −0 into 0
-        return _scramble((bits ^ (bits >> 32)) * (_scramble(columns.astype(np.uint64) + 1) | 1))
+        return scramble((bits ^ (bits >> 32)) * (scramble(columns.astype(np.uint64) + 1) | 1))
 
     matrix = rows.matrix
     if not isinstance(matrix, sparse.csr_matrix):

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from b2m_torch._utils.options import Count, Seed, checked
-from b2m_torch.data.labels import label_rates, present_and_absent
+from b2m_torch.data.labels import present_and_absent
 from b2m_torch.data.loaders import as_rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points
@@ -58,15 +58,17 @@ def check_posterior(
             f"Sampling is for small problems: components × (rows + labels) is {unknowns:,}, and the limit is "
             f"{MAX_UNKNOWNS:,}. Use fewer rows or components."
         )
+    if isinstance(model.head, LabelHead) and not model.head.prior_means.numel():
+        raise InputError("This model was fitted by an earlier release, with other priors. Fit it again to check it.")
     variational = model.predict_proba(x).cpu().double()
     model = copy.deepcopy(model).to("cpu", torch.float64)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
-        new = model.kernel.embed(as_rows(x).matched(int(model.n_features), model.columns))
-        sampler = _Sampler(model, new, n_samples)
+        new = model.inputs(as_rows(x).matched(int(model.n_features), model.columns))
+        sampler = _Sampler(model, new.points, n_samples)
         sampled = sampler.mixtures()
         if isinstance(model.head, LabelHead):
-            sampled = model.head.blend(sampled, new, sampler.cross @ sampler.label_coefficients(model.head))
+            sampled = model.head.probabilities(sampled, new, sampler.label_coefficients(model.head))
     return PosteriorCheck(variational, sampled)
 
 
@@ -104,7 +106,7 @@ class _Sampler:
     def label_coefficients(self, head: LabelHead) -> Tensor:
         """What stands in for `head.coefficients`, from the posterior mean of the label-wise outputs, (N, L)."""
         y = self.model.labels
-        (present, absent), offset = present_and_absent(y), label_rates(y).logit()
+        (present, absent), offset = present_and_absent(y), head.prior_means
         deviation = head.hyperparameters.label_variance**0.5
 
         def generative_model() -> None:
@@ -112,11 +114,7 @@ class _Sampler:
             pyro.factor("y", (present * logsigmoid(f) + absent * logsigmoid(-f)).sum())
 
         white = self._run(generative_model)["white"].mean(0)
-        return (
-            head.hyperparameters.label_share
-            * deviation
-            * torch.linalg.solve_triangular(self.factor.T, white, upper=True)
-        )
+        return deviation * torch.linalg.solve_triangular(self.factor.T, white, upper=True)
 
     @torch.enable_grad()
     def _run(self, generative_model: Callable[[], None]) -> dict[str, Tensor]:

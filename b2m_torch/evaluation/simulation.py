@@ -7,17 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from b2m_torch.data.dataset import MultiLabelDataset
-from b2m_torch.data.rows import Matrix
+from b2m_torch.data.items import Items
+from b2m_torch.data.rows import Matrix, Rows
 from b2m_torch.errors import InputError
 from b2m_torch.evaluation.metrics import evaluate
+from b2m_torch.features.item_views import ItemViews
+from b2m_torch.io.collection import Collection
 from b2m_torch.learner import ActiveLearner
 
 
 @dataclass(frozen=True)
 class Split:
-    pool: Matrix
+    pool: Matrix | Rows
     pool_labels: np.ndarray
-    test: Matrix
+    test: Matrix | Rows
     test_labels: np.ndarray
 
 
@@ -34,7 +37,14 @@ def split(data: MultiLabelDataset, seed: int, max_pool: int | None = None) -> Sp
     return Split(data.x[pool], data.y[pool], data.x[test], data.y[test])
 
 
-def split_rows(data: MultiLabelDataset, seed: int, max_pool: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def split_items(items: Items, y: np.ndarray, views: ItemViews, pool: np.ndarray, test: np.ndarray) -> Split:
+    """As a tagger would see them: every statistic comes from the pool."""
+    return Split(views(items[pool]), y[pool], views(items[test]), y[test])
+
+
+def split_rows(
+    data: MultiLabelDataset | Collection, seed: int, max_pool: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The pool and the test rows. Of the shuffled rows with any known label, 40%, at most 1,500, are for testing."""
     answered = np.flatnonzero(~np.isnan(data.y).all(1))
     if len(answered) < 5:

@@ -10,7 +10,7 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.linalg import inner_products, squared_lengths, take_rows
+from b2m_torch._utils.linalg import inner_products, scale_columns, squared_distances, squared_lengths, take_rows
 from b2m_torch.errors import InputError
 
 
@@ -33,8 +33,27 @@ class Points(NamedTuple):
     def take(self, positions: Tensor) -> "Points":
         return Points(take_rows(self.rows, positions), self.others[positions])
 
+    def times(self, factor: Tensor) -> "Points":
+        return Points(scale_columns(self.rows, factor), factor * self.others)
+
+    def squared_distances(self) -> Tensor:
+        """Among these points, (M, M)."""
+        return squared_distances(self.rows, self.rows) + squared_distances(self.others, self.others)
+
     def squared_lengths(self) -> Tensor:
         return squared_lengths(self.rows) + squared_lengths(self.others)
+
+
+def side_by_side(parts: list[Points], *, as_one_block: bool) -> Points:
+    """The columns of all the parts. Dense ones stay dense, unless a user's kernel needs them `as_one_block`."""
+    if len(parts) == 1:
+        return parts[0]
+    first, others = [part.rows for part in parts], [part.others for part in parts]
+    if any(rows.is_sparse for rows in first):
+        others += [] if as_one_block else [rows for rows in first if not rows.is_sparse]
+        first = [rows.to_sparse() for rows in first if rows.is_sparse or as_one_block]
+    rows = first[0] if len(first) == 1 else torch.cat(first, dim=1)
+    return Points(rows.coalesce() if rows.is_sparse else rows, torch.cat(others, dim=1))
 
 
 def covariance(kernel: Kernel, x: Points, other: Points) -> Tensor:

@@ -2,27 +2,28 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch._utils.linalg import scale_columns, squared_distances, take_rows, unit_length
+from b2m_torch._utils.linalg import scale_columns, squared_distances, unit_length
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.covariance import Points
 from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.principal_axes import PrincipalAxes
-from b2m_torch.features.relevance import count_relevance, measurement_relevance
+from b2m_torch.features.relevance import measurement_relevance
 
 LENGTH_SCALE = math.sqrt(2)  # of the RBF kernel on the embedding
-FIRST_SHARE = 0.35  # until there are labels
+FEWEST_EMBEDDING_COLUMNS = 128
 COORDINATE_LENGTH_SCALES = (0.5, 0.3, 1.0, 2.0)  # ties go to the first
 
 
 class Embedding(Stateful):
     """A row becomes three blocks, side by side:
 
-    - its prepared features, each stretched by its relevance to the labels, at squared length `share`;
+    - its prepared features, with measurements stretched by their relevance to the labels, at squared length `share`;
     - its unit-length projections on the pool's first 16, 32, 64 and 128 principal axes, which split the rest;
     - its log length, which unit length would otherwise lose.
 
@@ -36,36 +37,42 @@ class Embedding(Stateful):
         super().__init__("stretch", "share")
         self.principal_axes = PrincipalAxes(kind, adaptive=adaptive)
 
-    def fit_pool(self, rows: Rows, numbers: KernelHyperparameters) -> None:
-        """Learn all that needs no labels."""
+    @property
+    def kind(self) -> str:
+        return self.principal_axes.features.kind
+
+    @property
+    def has_measurements(self) -> bool:
+        """Whether single columns mean something. An encoder's vectors have many columns, all on one scale."""
+        if self.kind in ("counts", "raw") or len(self.stretch) < FEWEST_EMBEDDING_COLUMNS:
+            return self.kind in ("table", "coordinates")
+        low, high = np.percentile(self.principal_axes.features.scale.cpu().numpy(), [10, 90])
+        return bool(high > 3 * low)
+
+    def values_per_row(self) -> int:
+        return self.principal_axes.features.values_per_row()
+
+    def fit_pool(self, rows: Rows, numbers: KernelHyperparameters, *, is_alone: bool = True) -> None:
+        """Learn all that needs no labels. Coordinates get a length scale only if there is no other view."""
         self.principal_axes.fit(rows, numbers)
-        has_length_scale = self.principal_axes.adaptive and self.principal_axes.features.kind == "coordinates"
+        has_length_scale = is_alone and self.principal_axes.adaptive and self.kind == "coordinates"
         stretch = LENGTH_SCALE / COORDINATE_LENGTH_SCALES[0] if has_length_scale else 1.0
-        self.store(stretch=torch.full((rows.width,), stretch), share=torch.tensor(FIRST_SHARE))
+        share = numbers.count_share if self.kind == "counts" else numbers.table_share
+        self.store(stretch=torch.full((rows.width,), stretch), share=torch.tensor(share))
 
-    def fit_labels(self, rows: Rows, y: Tensor, numbers: KernelHyperparameters) -> None:
-        """Learn the features' stretch, and the blocks' shares or the length scale."""
-        if not self.principal_axes.adaptive or self.principal_axes.features.kind == "raw":
+    def fit_labels(self, rows: Rows, y: Tensor, numbers: KernelHyperparameters, *, is_alone: bool = True) -> None:
+        """Stretch the measurements that matter, and give lone coordinates their likeliest length scale."""
+        if not self.has_measurements:
             return
-        x, projections, _ = self.principal_axes(rows)
-        if x.is_sparse:
-            stretch = (1 + numbers.count_relevance * count_relevance(x, y)).sqrt()
-        else:
-            stretch = (1 + numbers.measurement_relevance * measurement_relevance(x, y)).sqrt()
-
-        some = spread_rows(y)
-        x, projections, y = take_rows(x, some), projections[some], y[some]
-        if self.principal_axes.has_blocks:
-            # Judged before the stretch, which has seen the labels and would flatter the first block.
-            first, second = squared_distances(x, x), squared_distances(projections, projections)
-            shares = y.new_tensor(numbers.row_shares)
-            grams = ((-(s * first + (1 - s) * second) / (2 * LENGTH_SCALE**2)).exp() for s in shares)
-            self.store(stretch=stretch, share=shares[best_gram(grams, y)])
-        else:
-            stretch = stretch / stretch.square().mean().sqrt()
-            scales, distances = y.new_tensor(COORDINATE_LENGTH_SCALES), squared_distances(x * stretch, x * stretch)
+        x = self.principal_axes(rows).x
+        stretch = (1 + numbers.measurement_relevance * measurement_relevance(x, y)).sqrt()
+        stretch = stretch / stretch.square().mean().sqrt()
+        if is_alone and self.kind == "coordinates":
+            some, scales = spread_rows(y), y.new_tensor(COORDINATE_LENGTH_SCALES)
+            distances = squared_distances(x[some] * stretch, x[some] * stretch)
             grams = ((-distances / (2 * scale**2)).exp() for scale in scales)
-            self.store(stretch=stretch * LENGTH_SCALE / scales[best_gram(grams, y)])
+            stretch = stretch * LENGTH_SCALE / scales[best_gram(grams, y[some])]
+        self.store(stretch=stretch)
 
     def forward(self, rows: Rows) -> Points:
         x, projections, length = self.principal_axes(rows)

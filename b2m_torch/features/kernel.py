@@ -1,23 +1,25 @@
 """The one owner of the kernel: how rows are prepared, the covariance function, and the rows that a fit rests on."""
 
 import copy
+import json
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from gpytorch.kernels import Kernel
-from torch import Tensor
+from torch import Tensor, nn
 
 from b2m_torch._utils.stateful import Stateful
-from b2m_torch.data.rows import Rows
-from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf
+from b2m_torch.data.rows import Layout, Rows
+from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf, side_by_side
 from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
+from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.kernel_descriptions import describe
 
 
 class RowKernel(Stateful):
-    """k(x, x') = function(embed(x), embed(x')).
+    """k(x, x') = function(embed(x), embed(x')). Each block of `Views` has an embedding and a weight of its own.
 
     Args:
         function: a GPyTorch kernel on the prepared features, which is copied. Without one, the function is an RBF
@@ -29,19 +31,33 @@ class RowKernel(Stateful):
     hyperparameters = KernelHyperparameters()
     anchor_rows: Tensor  # the two blocks of the points Z: the labelled rows, or the inducing ones among them
     anchor_others: Tensor
+    block_weights: Tensor  # of each block's squared distances, (B,); they sum to 1
+    layout_text: Tensor  # the blocks' names, widths and columns, as the bytes of JSON
 
     def __init__(self, function: Kernel | None = None, features: str = "auto", jitter: float = 0.0) -> None:
-        super().__init__("anchor_rows", "anchor_others")
+        super().__init__("anchor_rows", "anchor_others", "block_weights", integers=("layout_text",))
         self.features, self.jitter, self.is_adaptive = features, jitter, function is None
-        self.embedding = Embedding(features, adaptive=self.is_adaptive)
+        self.embeddings = nn.ModuleList([Embedding(features, adaptive=self.is_adaptive)])
+        self._layout: Layout = {}
         self.function = rbf(LENGTH_SCALE) if function is None else copy.deepcopy(function).to(self.anchor_rows)
         self._given = {name: value.detach().clone() for name, value in self.function.named_parameters()}
 
     def fit(self, pool: Rows, rows: Rows | None = None, y: Tensor | None = None) -> None:
-        """Adapt the embedding to the pool, and then to any labelled rows."""
-        self.embedding.fit_pool(pool, self.hyperparameters)
-        if rows is not None and y is not None:
-            self.embedding.fit_labels(rows, y, self.hyperparameters)
+        """Adapt the embeddings to the pool, and then to any labelled rows."""
+        self._lay_out(pool.layout if rows is None else rows.layout)
+        n_blocks, numbers = len(self._layout), self.hyperparameters
+        self.store(block_weights=torch.full((n_blocks,), 1 / n_blocks))
+        for embedding, block in zip(self._embeddings, pool.blocks.values(), strict=True):
+            embedding.fit_pool(block, numbers, is_alone=n_blocks == 1)
+        if rows is None or y is None or not self.is_adaptive:
+            return
+        blocks = list(zip(self._embeddings, rows.blocks.values(), strict=True))
+        measured = [place for place, embedding in enumerate(self._embeddings) if embedding.has_measurements]
+        if n_blocks > 1 and measured:  # judged before the labels have stretched any block, which would flatter it
+            some = spread_rows(y)
+            self._weigh_blocks([embedding(block[some.cpu().numpy()]) for embedding, block in blocks], y[some], measured)
+        for embedding, block in blocks:
+            embedding.fit_labels(block, y, numbers, is_alone=n_blocks == 1)
 
     def of_pool(self, pool: Rows, device: torch.device) -> "RowKernel":
         """This kernel as a strategy uses it: no label has shaped its embedding, so rounds can share it."""
@@ -56,7 +72,9 @@ class RowKernel(Stateful):
         return self.features, self.hyperparameters, None if self.is_adaptive else self.function, parameters
 
     def embed(self, rows: Rows) -> Points:
-        return self.embedding(rows)
+        blocks = zip(self._embeddings, rows.blocks_like(self._layout).values(), self.block_weights, strict=True)
+        parts = [embedding(block).times(weight.sqrt()) for embedding, block, weight in blocks]
+        return side_by_side(parts, as_one_block=not self.is_adaptive)
 
     def forward(self, x: Points, other: Points | None = None) -> Tensor:
         """k(x, other), (M, N). By default, against the anchors."""
@@ -104,4 +122,28 @@ class RowKernel(Stateful):
         return described
 
     def values_per_row(self) -> int:
-        return max(len(self.anchor_rows), self.embedding.principal_axes.features.values_per_row())
+        return max(len(self.anchor_rows), sum(embedding.values_per_row() for embedding in self._embeddings))
+
+    def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
+        if len(text := state.get(f"{prefix}layout_text", ())):
+            self._lay_out(json.loads(bytes(text.tolist())))
+
+    @property
+    def _embeddings(self) -> list[Embedding]:
+        return cast(list[Embedding], list(self.embeddings))
+
+    def _lay_out(self, layout: Layout) -> None:
+        del self.embeddings[len(layout) :]
+        while len(self.embeddings) < len(layout):
+            self.embeddings.append(Embedding(self.features, adaptive=self.is_adaptive).to(self.block_weights))
+        self._layout = layout
+        self.store(layout_text=torch.tensor(list(json.dumps(layout).encode())))
+
+    def _weigh_blocks(self, parts: list[Points], y: Tensor, measured: list[int]) -> None:
+        """Measurements can be all that matters, or mere noise. Each such block gets the likeliest of a few weights."""
+        distances, weights = torch.stack([part.squared_distances() for part in parts], dim=-1), self.block_weights
+        for block in torch.eye(len(parts)).to(weights)[measured]:
+            tried = torch.stack([weights * factor**block for factor in self.hyperparameters.block_factors])
+            tried = tried / tried.sum(1, keepdim=True)
+            weights = tried[best_gram(((-distances @ each / (2 * LENGTH_SCALE**2)).exp() for each in tried), y)]
+        self.store(block_weights=weights)

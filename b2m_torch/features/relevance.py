@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,11 +10,24 @@ from scipy import sparse
 from scipy.special import betaln, expit, logit
 from torch import Tensor
 
-from b2m_torch._utils.linalg import to_scipy
+from b2m_torch._utils.linalg import take_columns, to_scipy
 from b2m_torch.data.labels import label_rates
 from b2m_torch.features.evidence import standardised
 
 KEYWORD_LOG_ODDS = -5.0  # that a given feature marks a given label, before any data
+
+
+class Presence(NamedTuple):
+    """Which of N sparse rows have each of the D' features that any has."""
+
+    columns: np.ndarray  # (D',)
+    has: sparse.csr_matrix  # (D', N)
+
+    @classmethod
+    def of(cls, x: Tensor) -> "Presence":
+        cells = to_scipy(x).tocoo()
+        columns, places = np.unique(cells.col, return_inverse=True)
+        return cls(columns, sparse.csr_matrix((np.ones(cells.nnz), (places, cells.row)), (len(columns), len(x))))
 
 
 @dataclass(frozen=True)
@@ -27,24 +41,17 @@ class Cooccurrences:
     rate: np.ndarray  # r: the label's rate
 
     @classmethod
-    def of(cls, x: Tensor, y: Tensor) -> "Cooccurrences":
-        """For sparse rows (N, D) and labels (N, L)."""
-        has = (to_scipy(x) != 0).T.tocsr().astype(np.float64)
-        present, unknown = (has @ sparse.csr_matrix(mask.cpu().numpy()) for mask in (y == 1, y.isnan()))
-        pairs = present.tocoo()
-        rows = has.getnnz(1)[pairs.row].astype(np.float64)
-        if pairs.nnz and unknown.nnz:
-            rows -= np.asarray(unknown[pairs.row, pairs.col]).ravel()
-        return cls(pairs.row, pairs.col, pairs.data, rows, label_rates(y).double().cpu().numpy()[pairs.col])
-
-
-def count_relevance(x: Tensor, y: Tensor) -> Tensor:
-    """(D,) max over labels of o ln((o + 1) / (n r + 1)) / (n + 3), and at least 0."""
-    pairs = Cooccurrences.of(x, y)
-    o, n = pairs.together, pairs.rows
-    relevance = np.zeros(x.shape[1])
-    np.maximum.at(relevance, pairs.feature, o * np.log((o + 1) / (n * pairs.rate + 1)) / (n + 3))
-    return torch.from_numpy(relevance).to(y)
+    def of(cls, presence: Presence, y: Tensor, least: int = 1) -> "Cooccurrences":
+        """For labels (N, L), the pairs that occur together in at least `least` rows."""
+        labels, has = y.cpu().numpy(), presence.has
+        is_answered = ~np.isnan(labels).all(1)
+        is_unknown = np.isnan(labels) & is_answered[:, None]
+        pairs = (has @ sparse.csr_matrix(labels == 1)).tocoo()
+        feature, label, together = (part[pairs.data >= least] for part in (pairs.row, pairs.col, pairs.data))
+        rows = (has @ is_answered)[feature]
+        if len(feature) and is_unknown.any():
+            rows -= np.asarray((has @ sparse.csr_matrix(is_unknown))[feature, label]).ravel()
+        return cls(presence.columns[feature], label, together, rows, label_rates(y).double().cpu().numpy()[label])
 
 
 def measurement_relevance(x: Tensor, y: Tensor) -> Tensor:
@@ -54,13 +61,23 @@ def measurement_relevance(x: Tensor, y: Tensor) -> Tensor:
     return (correlation.square().amax(1) - 2 * math.log(2 * n_labels) / n_rows).clamp(min=0)
 
 
-def keywords(x: Tensor, y: Tensor, n_keywords: int) -> tuple[Tensor, Tensor]:
-    """Each label's strongest features and the logit that each adds, both (n_keywords, L). Unused places add 0.
+def keyword_effect(x: Tensor, columns: Tensor, effects: Tensor) -> Tensor:
+    """(M, L): the largest effect among each label's keywords that a sparse row has."""
+    distinct, places = columns.unique(return_inverse=True)
+    return ((take_columns(x, distinct) != 0)[:, places] * effects).amax(1)
+
+
+def keywords(x: Tensor, label_tables: list[Tensor], n_keywords: int) -> list[tuple[Tensor, Tensor]]:
+    """For each table of labels, each label's strongest features and the logit that each adds, both (n_keywords, L).
 
     Given a feature, the label has either its usual rate r or, rarely, a uniform rate of its own. The effect is the
-    probability of the second case times the rise in log odds.
+    probability of the second case times the rise in log odds. Unused places add 0.
     """
-    pairs = Cooccurrences.of(x, y)
+    presence = Presence.of(x)
+    return [_keywords(Cooccurrences.of(presence, y, least=2), y, n_keywords) for y in label_tables]
+
+
+def _keywords(pairs: Cooccurrences, y: Tensor, n_keywords: int) -> tuple[Tensor, Tensor]:
     o, n, r = pairs.together, pairs.rows, pairs.rate
     log_bayes_factor = betaln(o + 1, n - o + 1) - o * np.log(r) - (n - o) * np.log1p(-r)
     effect = (expit(log_bayes_factor + KEYWORD_LOG_ODDS) * (logit((o + 2 * r) / (n + 2)) - logit(r))).clip(min=0)

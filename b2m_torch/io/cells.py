@@ -4,7 +4,8 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import IO
@@ -26,13 +27,18 @@ NUMBERS = re.compile(r"[-+]?\.?\d[-+\d.,;| eE]*")
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 
 
-def read_cells(path: Path, key: str | None = None) -> pd.DataFrame:
+def read_cells(path: Path, key: str | None = None, *, header_names: Sequence[str] = ()) -> pd.DataFrame:
     """Every cell as stripped text: '' where it is empty, JSON where it is a list. Call it inside `reading(path)`.
 
     The index is the row's number as a spreadsheet shows it. Columns with no name are `column_1`, `column_2`, ….
     `attrs` holds `has_header` (False if there is none) and, for delimited text, the `separator`.
     `key` is a column that the file must have. It then decides the header, the separator and a workbook's sheet.
     """
+    if header_names:
+        for name in header_names:
+            with suppress(InputError):
+                return read_cells(path, name)
+        key = ""
     suffix = format_suffix(path)
     if suffix in (".parquet", ".jsonl", ".ndjson"):
         cells = _read_parquet(path) if suffix == ".parquet" else _read_jsonl(path)
@@ -176,10 +182,10 @@ def _frame(rows: Iterable[Row], key: str | None, *, pad: bool = False) -> pd.Dat
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         raise InputError("The file is empty.")
-    sample = _without_title(sample) if key is None else _from_key(sample, key)
+    sample = _from_key(sample, key) if key else _without_title(sample) if key is None else sample
     first = sample[0][1]
-    has_header = key is not None or _is_header(first, [cells for _, cells in sample[1:] if cells != first])
-    if not has_header:
+    has_header = bool(key) or (key is None and _is_header(first, [cells for _, cells in sample[1:] if cells != first]))
+    if not has_header and key is None:
         note("The first row looks like data, not names, so the columns are called column_1, column_2 and so on.")
     # Files that were joined end to end repeat their header.
     body = (row for row in chain(sample, rows) if not (has_header and row[1] == first))

@@ -19,12 +19,20 @@ from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refus
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 IS_MISSING = "is a missing feature value. Fill it in, or remove the row or the column."
 
-# {"name", "kind"}; a "category" or "text" also has "values", and a "vector" has "width".
+# {"name", "kind"}; a "category" or "text" also has "values", and a "vector" has "width". "gap" allows missing values.
 Column = dict[str, Any]
 
 
-def describe_features(table: Table, names: list[str]) -> list[Column]:
+def describe_features(table: Table, names: list[str], *, allow_gaps: bool = False) -> list[Column]:
+    """With `allow_gaps`, a missing value will count as the column's median, or as no category."""
     described = {name: _describe(table, name) for name in names}
+    for name, column in described.items() if allow_gaps else ():
+        if column and column["kind"] in ("number", "category"):
+            filled = table.text(name)[~is_missing(table.text(name))]
+            is_number = column["kind"] == "number"
+            column["gap"] = (
+                float(np.median(_numbers(filled, _has_decimal_commas(table, [name])))) if is_number else None
+            )
     if empty := [name for name, column in described.items() if column is None]:
         note(f"Left out because they hold nothing to learn from: {listed(empty)}.")
     columns = [{"name": name, **column} for name, column in described.items() if column]
@@ -122,12 +130,16 @@ def _vocabulary(cells: pd.Series) -> list[str]:
 
 
 def _encode(cells: pd.Series, column: Column, decimal_comma: bool) -> Matrix:
+    if column["kind"] == "number" and "gap" in column and spellings(cells) != {"x", ""}:
+        values, is_filled = np.full(len(cells), column["gap"]), ~is_missing(cells)
+        values[is_filled] = _numbers(cells[is_filled], decimal_comma)
+        return values[:, None]
     if column["kind"] == "number":
         return _numbers(cells, decimal_comma)[:, None]
     if column["kind"] == "vector":
         return _vectors(cells, column["width"])
     if column["kind"] == "category":
-        return _one_hot(cells, column["values"])
+        return _one_hot(cells, column["values"], allow_gaps="gap" in column)
     return _word_counter(vocabulary=column["values"]).transform(cells)
 
 
@@ -178,11 +190,11 @@ def _vectors(cells: pd.Series, width: int) -> np.ndarray:
     return vectors
 
 
-def _one_hot(cells: pd.Series, categories: list[str]) -> sparse.csr_matrix:
+def _one_hot(cells: pd.Series, categories: list[str], allow_gaps: bool) -> sparse.csr_matrix:
     """A value that is not among the categories gets a row of zeros."""
     positions = {folded(value): column for column, value in enumerate(categories)}
     positions |= {value: column for column, value in enumerate(categories)}
-    refuse_cells(cells, cells.isin({"", "?"} - positions.keys()), IS_MISSING)
+    refuse_cells(cells, cells.isin(set() if allow_gaps else {"", "?"} - positions.keys()), IS_MISSING)
     codes, distinct = cells.factorize()
     columns = np.array([positions.get(value, positions.get(folded(value), -1)) for value in distinct])[codes]
     rows = np.flatnonzero(columns >= 0)

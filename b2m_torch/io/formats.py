@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any
 
 from b2m_torch.errors import InputError
+from b2m_torch.io.project_migrations import project_2
 
 
 def _model_2(content: dict[str, Any]) -> None:
@@ -20,8 +21,9 @@ def _model_2(content: dict[str, Any]) -> None:
 MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
     "model": [_model_2],
     "learner": [],
+    "tagger": [],
     "run": [],
-    "project": [],
+    "project": [project_2],
     "cache": [],  # needs none: what a cache holds is keyed by the code that made it
 }
 

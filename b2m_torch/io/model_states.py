@@ -3,6 +3,7 @@
 A step states the old release's constants itself, so that it stays right whatever the default becomes.
 """
 
+import json
 from collections.abc import Callable
 
 import torch
@@ -34,25 +35,27 @@ def _version_2(state: State) -> None:
             del state[f"{rows}.indices"], state[f"{rows}.shape"]
     if "gate.solver.offset" not in state:
         return
-    _rename(state, "embedding.space.", "kernel.embedding.principal_axes.")
-    _rename(state, "embedding.", "kernel.embedding.")
+    _rename(state, "embedding.space.", "kernel.embeddings.0.principal_axes.")
+    _rename(state, "embedding.", "kernel.embeddings.0.")
     _rename(state, "gate.kernel.", "kernel.function.")
     _rename(state, "gate.rows", "kernel.anchor_rows")
     _rename(state, "gate.others", "kernel.anchor_others")
     _rename(state, "draws", "weighting.draws")
     if (sharpness := state.pop("sharpness")).numel():
         state["weighting.sharpness"] = sharpness
-    state["kernel.embedding.principal_axes.block_sizes"] = torch.tensor([16, 32, 64, 128])
+    state["kernel.embeddings.0.principal_axes.block_sizes"] = torch.tensor([16, 32, 64, 128])
     phi = state["mixture.responsibilities"]
     n_mixtures = round(float(phi[0].sum())) if len(phi) else 1  # a row's φ sums to 1 in each mixture
     state["mixture.mixture_weights"] = phi.new_full((n_mixtures,), 1 / n_mixtures)
+    layout = json.dumps({"": [int(state["n_features"].sum()), None]})
+    state["kernel.layout_text"], state["kernel.block_weights"] = torch.tensor(list(layout.encode())), phi.new_ones(1)
     if "label_wise.share" in state:
         _separate_label_head(state)
 
 
 def _separate_label_head(state: State) -> None:
     """Version 1 kept the labels' outputs f in the gate, after the mixtures', and added
-    share · (f + (f − offset) coupling) to each logit. That is linear in f, so it folds into f's coefficients.
+    share · (f + (f − offset) coupling) to each logit. The coupling is linear, so it folds into f's coefficients.
     """
     share, offset, coupling, mean_effect = (
         state.pop(f"label_wise.{name}") for name in ("share", "offset", "coupling", "mean_effect")
@@ -73,8 +76,12 @@ def _separate_label_head(state: State) -> None:
     for key in {*(f"gate.solver.{name}" for name in per_output), "likelihood.expansion_point"} & state.keys():
         state[key] = state[key][..., :n_components]
     _rename(state, "label_wise.", "head.")
-    state["head.mixture_weight"] = 1 - share
-    state["head.coefficients"] = share * (own + own @ coupling)
+    share, zero, no_hints = share.sum(), share.new_zeros(()), offset.new_empty(len(offset), 0)
+    state["head.blend_weights"] = torch.stack([zero, share, 1 - share, zero + 1, zero])
+    state["head.coefficients"], state["head.offsets"] = own + own @ coupling, offset
+    state["head.hint_weights"] = state["head.hint_scale.centre"] = no_hints
+    for unused in ("prior_means", "hint_scale.scale", "hint_scale.prior", "hint_scale.level"):
+        state[f"head.{unused}"] = offset[:0]
     state["head.intercepts"] = share * offset - (mean_effect if len(mean_effect) else 0)
     state["head.independent_weight"] = share.new_tensor(0.1)
 

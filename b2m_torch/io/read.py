@@ -38,14 +38,14 @@ def read_dataset(
     """
     if source == "synthetic" and not Path(source).is_file():
         return synthetic_dataset()
-    path, name = _locate(os.fspath(source))
+    path, name = locate(os.fspath(source))
     with reading(path):
         dataset = _read(path, labels, schema)
     dataset.name = name
     return dataset
 
 
-def _locate(source: str) -> tuple[Path, str]:
+def locate(source: str) -> tuple[Path, str]:
     path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path.expanduser raises for a name such as ~$book.xlsx)
     with reading(path):
         is_file, exists = path.is_file(), path.exists()
@@ -56,6 +56,19 @@ def _locate(source: str) -> tuple[Path, str]:
     if not is_file:
         raise InputError(f"{path}: {'This is a folder or a device, not a file' if exists else 'No such file'}.")
     return path, without_compression(path).stem
+
+
+def read_table(path: Path) -> Table | None:
+    """None for the formats that are no tables."""
+    with reading(path):
+        suffix = format_suffix(path)
+        is_table = suffix in TABLE_SUFFIXES or (suffix in OPEN_SUFFIXES and not looks_like_svmlight(path))
+        return _table(path) if is_table else None
+
+
+def _table(path: Path) -> Table:
+    cells = read_cells(path)
+    return Table(list(cells.columns), cells, folder=path.parent)
 
 
 def _read(path: Path, labels: str | Sequence[str] | None, schema: Schema | None) -> MultiLabelDataset:
@@ -72,6 +85,5 @@ def _read(path: Path, labels: str | Sequence[str] | None, schema: Schema | None)
             raise InputError("The model was fitted on named columns, so it needs a table or an ARFF file.")
         return read_npz(path, schema) if suffix == ".npz" else read_svmlight(path, schema)
     if suffix in TABLE_SUFFIXES + OPEN_SUFFIXES:
-        cells = read_cells(path)
-        return dataset_from_table(Table(list(cells.columns), cells), labels, schema)
+        return dataset_from_table(_table(path), labels, schema)
     raise unknown_name("file type", suffix, (".arff", *TABLE_SUFFIXES, *SVMLIGHT_SUFFIXES, ".npz", ".txt"))

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,7 @@ class Table:
     number_positions: dict[str, int] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)  # where the file declares them
     is_sparse: bool = False
+    folder: Path = field(default_factory=Path)  # from which the paths in its cells start
 
     @cached_property
     def lookup(self) -> Names:

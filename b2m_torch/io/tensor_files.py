@@ -8,7 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from scipy import sparse
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.formats import current_version, migrate
@@ -23,7 +25,8 @@ def write_file(path: str | PathLike[str], kind: str, content: dict[str, Any]) ->
             raise InputError(f"Only tensors and plain Python values can be saved, not {unsafe[0]}.")
 
 
-def read_file(path: str | PathLike[str], kind: str) -> dict[str, Any]:
+def read_file(path: str | PathLike[str], kind: str, *other_kinds: str) -> dict[str, Any]:
+    """The content, brought to the current version of its format."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
     not_ours = InputError(f"{path} is not a {kind} saved by b2m_torch, or it is cut off or damaged.")
@@ -37,10 +40,11 @@ def read_file(path: str | PathLike[str], kind: str) -> dict[str, Any]:
         raise
     except Exception as error:  # a damaged file can raise nearly anything
         raise not_ours from error
-    if not isinstance(content, dict) or content.get("format") != f"b2m_torch.{kind}":
+    kinds = {f"b2m_torch.{name}": name for name in (kind, *other_kinds)}
+    if not isinstance(content, dict) or str(content.get("format")) not in kinds:
         raise not_ours
     with complete(path):
-        migrate(path, kind, content.get("version"), content)
+        migrate(path, kinds[content["format"]], content.get("version"), content)
     return content
 
 
@@ -49,5 +53,23 @@ def complete(path: str | PathLike[str]) -> Iterator[None]:
     """Turn a missing or misshapen part of a file's content into one line."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+    except (KeyError, TypeError, AttributeError, RuntimeError, IndexError) as error:
         raise InputError(f"{path} lacks a part, or does not match what it is loaded into.") from error
+
+
+def packed(value: Any) -> Any:
+    """A NumPy array or a CSR matrix in a form that a file can hold. Other values pass."""
+    if isinstance(value, sparse.csr_matrix):
+        return {
+            "shape": tuple(map(int, value.shape)),
+            "parts": list(map(packed, (value.data, value.indices, value.indptr))),
+        }
+    return torch.from_numpy(np.require(value, requirements=["C", "W"])) if isinstance(value, np.ndarray) else value
+
+
+def unpacked(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value.numpy() if isinstance(value, torch.Tensor) else value
+    matrix = sparse.csr_matrix(tuple(map(unpacked, value["parts"])), value["shape"])
+    matrix.check_format()
+    return matrix

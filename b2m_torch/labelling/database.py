@@ -22,9 +22,10 @@ WAIT_SECONDS = 300  # for another command to finish
 # A column `marks` holds verdicts: one character for each tag, in order, 1, 0 or ?. Tags past its end are unknown.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE tags (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE tags (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, description TEXT NOT NULL DEFAULT '');
 CREATE TABLE items (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, cells TEXT NOT NULL);
 CREATE TABLE vectors (item INTEGER PRIMARY KEY REFERENCES items, numbers BLOB NOT NULL);
+CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL);
 CREATE TABLE batches (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, n_labelled INTEGER NOT NULL,
     released INTEGER NOT NULL DEFAULT 0
@@ -63,6 +64,12 @@ class Records:
 
     def tags(self) -> list[str]:
         return self.column("SELECT name FROM tags ORDER BY position")
+
+    def descriptions(self) -> dict[str, str]:
+        return dict(self.execute("SELECT name, description FROM tags ORDER BY position"))
+
+    def change_setting(self, name: str, value: Any) -> None:
+        self.execute("REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
     def ids(self) -> list[str]:
         return self.column("SELECT id FROM items ORDER BY position")

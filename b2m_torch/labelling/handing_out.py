@@ -1,8 +1,10 @@
 """Sheets for people to fill in. None ever takes the place of a file that may hold answers."""
 
+import io
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pandas as pd
 from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import note
+from b2m_torch.io.images import thumbnail
 from b2m_torch.io.storage import replacing
 from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file, tag_cells, text_cell
 from b2m_torch.labelling import label_studio
@@ -19,14 +22,24 @@ from b2m_torch.labelling.sheets import digest_of
 HELP = "In labels, put ; between tags. Write none if no tag applies, and tag? if you are unsure of one."
 BATCH_SUFFIXES = (*SUFFIXES, ".json")
 WIDEST_COLUMN = 70
+PICTURE_SIDE = 240
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a person needs beside the items' cells."""
+
+    tags: dict[str, str]  # with their descriptions
+    image_column: str | None
 
 
 @dataclass(frozen=True)
 class Batch:
     rows: np.ndarray  # the items' positions, (n,)
     items: pd.DataFrame
-    tags: list[str]
+    form: Form
     suggested: np.ndarray  # (n, L)
+    probabilities: np.ndarray | None  # (n, L); None if there is nothing to suggest from
     forecasts: np.ndarray | None  # (n, 3, L), the model's first; None before any answers
     n_labelled: int
 
@@ -37,12 +50,12 @@ def hand_out(records: Records, batch: Batch, path: Path | None) -> pd.DataFrame:
     for i, (item, verdicts) in enumerate(zip(batch.rows.tolist(), to_verdicts(batch.suggested), strict=True)):
         forecasts = None if batch.forecasts is None else batch.forecasts[i].astype("<f4").tobytes()
         records.execute("INSERT INTO handouts VALUES (?, ?, ?, ?)", (number, item, verdicts, forecasts))
-    suggested = "" if batch.forecasts is None else tag_cells(batch.suggested, batch.tags)
+    suggested = "" if batch.probabilities is None else tag_cells(batch.suggested, list(batch.form.tags))
     table = batch.items.reset_index().assign(suggested=suggested, labels="")
     table.attrs["batch"] = number
     if path is not None:
         check_sheet_path(records, path, BATCH_SUFFIXES)
-        _write_tasks(batch, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.tags, path)
+        _write_tasks(batch, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)
     return table
 
 
@@ -61,23 +74,24 @@ def check_sheet_path(records: Records, path: Path, suffixes: tuple[str, ...] = S
         raise InputError(f"{path} is there already, and may hold answers. Choose another name, or move it away.")
 
 
-def write_sheet(table: pd.DataFrame, tags: list[str], path: Path) -> None:
+def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
     _set_aside(path)
     with replacing(path, overwrite=False) as draft:
         if path.suffix.lower() == ".xlsx":
-            _write_workbook(table, tags, draft)
+            _write_workbook(table, form, draft)
         else:
             # Without the mark at its start, Excel takes UTF-8 for a local encoding.
-            is_ascii = all(str(cell).isascii() for cell in [*table.columns, *table.to_numpy().flat, *tags])
+            is_ascii = all(str(cell).isascii() for cell in [*table.columns, *table.to_numpy().flat, *form.tags])
             fill_file(table, draft, encoding="utf-8" if is_ascii else "utf-8-sig")
 
 
 def _write_tasks(batch: Batch, path: Path) -> None:
     _set_aside(path)
-    p = None if batch.forecasts is None else batch.forecasts[:, 0]
+    tags, image_column = list(batch.form.tags), batch.form.image_column
+    content = label_studio.tasks(batch.items, tags, batch.suggested, batch.probabilities, image_column)
     with replacing(path, overwrite=False) as tasks, replacing(configuration_path(path)) as configuration:
-        tasks.write_text(label_studio.tasks(batch.items, batch.tags, batch.suggested, p), encoding="utf-8")
-        configuration.write_text(label_studio.configuration(batch.tags), encoding="utf-8")
+        tasks.write_text(content, encoding="utf-8")
+        configuration.write_text(label_studio.configuration(batch.form.tags, image_column), encoding="utf-8")
 
 
 def configuration_path(tasks: Path) -> Path:
@@ -92,7 +106,7 @@ def _set_aside(path: Path) -> None:
         note(f"All of {path} was taught, so it is now {aside}.")
 
 
-def _write_workbook(table: pd.DataFrame, tags: list[str], path: Path) -> None:
+def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
@@ -100,7 +114,7 @@ def _write_workbook(table: pd.DataFrame, tags: list[str], path: Path) -> None:
     book = Workbook()
     batch, help_sheet = book.active, book.create_sheet("Tags")
     batch.title, batch.freeze_panes = "Batch", "A2"
-    for sheet, rows in ((batch, [table.columns, *table.to_numpy()]), (help_sheet, [[HELP], *([tag] for tag in tags)])):
+    for sheet, rows in ((batch, [table.columns, *table.to_numpy()]), (help_sheet, [[HELP], *form.tags.items()])):
         for row in rows:
             sheet.append([text_cell(sheet, str(value)) for value in row])
         for cell in sheet[1]:
@@ -111,4 +125,16 @@ def _write_workbook(table: pd.DataFrame, tags: list[str], path: Path) -> None:
         for cell in cells:
             # The format "@" keeps what is typed into a cell from becoming a number, a date or a formula.
             cell.number_format, cell.alignment = "@", Alignment(wrap_text=True, vertical="top")
+    help_sheet.column_dimensions["A"].width = min(3 + max(map(len, form.tags)), WIDEST_COLUMN)
+    if form.image_column:
+        _add_pictures(batch, table[form.image_column], get_column_letter(table.shape[1] + 1))
     book.save(path)
+
+
+def _add_pictures(sheet: Any, paths: pd.Series, column: str) -> None:
+    from openpyxl.drawing.image import Image
+
+    for row, path in enumerate(paths, start=2):
+        if picture := thumbnail(path, PICTURE_SIDE):
+            sheet.add_image(image := Image(io.BytesIO(picture)), f"{column}{row}")
+            sheet.row_dimensions[row].height = 0.75 * image.height + 4  # in points

@@ -6,14 +6,15 @@ import numpy as np
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
+from b2m_torch.io.collection import Collection
 from b2m_torch.io.files import note
-from b2m_torch.labelling.collection import Collection
 from b2m_torch.labelling.database import Records, to_verdicts
 from b2m_torch.labelling.teaching import record
 
 
-def add_tags(records: Records, names: list[str]) -> None:
-    records.executemany("INSERT INTO tags VALUES (?, ?)", enumerate(names, start=len(records.tags())))
+def add_tags(records: Records, tags: dict[str, str]) -> None:
+    rows = [(position, *tag) for position, tag in enumerate(tags.items(), start=len(records.tags()))]
+    records.executemany("INSERT INTO tags VALUES (?, ?, ?)", rows)
 
 
 def add_items(records: Records, collection: Collection, path: str | None) -> int:
@@ -22,11 +23,15 @@ def add_items(records: Records, collection: Collection, path: str | None) -> int
     if settings["id_column"] and collection.ids is None:
         raise InputError(f"The project's ids come from the column {settings['id_column']!r}, which is missing.")
     cells = [json.dumps(row, ensure_ascii=False) for row in collection.cells.to_numpy().tolist()]
-    vectors = None if collection.vectors is None else collection.vectors.astype(settings["vector_type"], copy=False)
-    contents = [(row, None if vectors is None else vectors[i].tobytes()) for i, row in enumerate(cells)]
+    blocks = [collection.vectors[name] for name in settings["blocks"]]
+    vectors = np.hstack(blocks).astype(settings["vector_type"], copy=False) if blocks else None
+    is_compared = not settings["image_column"]  # an image's vector is rounded in another way in each batch
+    contents = [
+        (row, vectors[i].tobytes() if vectors is not None and is_compared else None) for i, row in enumerate(cells)
+    ]
 
     query = "SELECT id, cells, numbers FROM items LEFT JOIN vectors ON item = position"
-    known = {item_id: (row, numbers) for item_id, row, numbers in records.execute(query)}
+    known = {item_id: (row, numbers if is_compared else None) for item_id, row, numbers in records.execute(query)}
     if collection.ids is None:
         known_contents = set(known.values())
         new = [i for i, content in enumerate(contents) if content not in known_contents]
@@ -44,7 +49,9 @@ def add_items(records: Records, collection: Collection, path: str | None) -> int
     positions = range(start, start + len(new))
     records.executemany("INSERT INTO items VALUES (?, ?, ?)", zip(positions, ids, (cells[i] for i in new), strict=True))
     if vectors is not None:
-        records.executemany("INSERT INTO vectors VALUES (?, ?)", enumerate((contents[i][1] for i in new), start))
+        records.executemany("INSERT INTO vectors VALUES (?, ?)", enumerate((vectors[i].tobytes() for i in new), start))
+    if collection.guesses is not None:
+        records.executemany("INSERT INTO guesses VALUES (?, ?)", enumerate((collection.guesses[i] for i in new), start))
     y = collection.y[new]
     answered = np.flatnonzero(~np.isnan(y).all(1))
     if new:

@@ -1,5 +1,6 @@
 """Tasks and a labelling configuration for Label Studio, and its three kinds of export."""
 
+import base64
 import json
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from b2m_torch.errors import InputError
 from b2m_torch.io.cells import as_text, frame_cells
 from b2m_torch.io.files import listed, note, open_text
+from b2m_torch.io.images import thumbnail
 
 CONTROL, OBJECT = "tags", "text"
 MODEL_VERSION = "b2m"  # Label Studio shows the suggestions of one version only
@@ -23,11 +25,14 @@ FLAT_KEYS = {
     "lead_time",
     "agreement",
     "item_id",
+    "image",
     OBJECT,
 }
 
 
-def tasks(items: pd.DataFrame, tags: list[str], suggested: np.ndarray, p: np.ndarray | None) -> str:
+def tasks(
+    items: pd.DataFrame, tags: list[str], suggested: np.ndarray, p: np.ndarray | None, image_column: str | None
+) -> str:
     """A task's score is the chance that its suggestions are exactly right, if the tags were independent."""
     scores = np.zeros(len(items)) if p is None else np.where(suggested, p, 1 - p).prod(1)
     result = []
@@ -36,16 +41,23 @@ def tasks(items: pd.DataFrame, tags: list[str], suggested: np.ndarray, p: np.nda
         value = {"choices": [tags[tag] for tag in np.flatnonzero(chosen)]}
         choices = [{"from_name": CONTROL, "to_name": OBJECT, "type": "choices", "value": value}] if chosen.any() else []
         prediction = {"model_version": MODEL_VERSION, "score": float(score), "result": choices}
-        result.append({"data": {OBJECT: text or item_id, "item_id": item_id}, "predictions": [prediction]})
+        data = {OBJECT: text or item_id, "item_id": item_id}
+        if image_column:  # inside the task, as the server cannot read this machine's files
+            data["image"] = (
+                "data:image/jpeg;base64," + base64.b64encode(thumbnail(cells[image_column], 640) or b"").decode()
+            )
+        result.append({"data": data, "predictions": [prediction]})
     return json.dumps(result, ensure_ascii=False, indent=1)
 
 
-def configuration(tags: list[str]) -> str:
+def configuration(tags: dict[str, str], image_column: str | None) -> str:
     view = ElementTree.Element("View")
+    if image_column:
+        ElementTree.SubElement(view, "Image", name="image", value="$image")
     ElementTree.SubElement(view, "Text", name=OBJECT, value=f"${OBJECT}")
     choices = ElementTree.SubElement(view, "Choices", name=CONTROL, toName=OBJECT, choice="multiple", showInline="true")
-    for tag in tags:
-        ElementTree.SubElement(choices, "Choice", value=tag)
+    for tag, description in tags.items():
+        ElementTree.SubElement(choices, "Choice", {"value": tag} | ({"hint": description} if description else {}))
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode") + "\n"
 

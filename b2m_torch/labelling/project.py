@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from b2m_torch._utils.options import Count, Seed, checked
+from b2m_torch._utils.options import Count, Seed, checked, usable_device
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import note, reading
+from b2m_torch.io.guesses import read_guesses
+from b2m_torch.io.tag_cells import described_tags
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling import handing_out, teaching
 from b2m_torch.labelling.database import FILE_NAME, Records, new_database, transaction
 from b2m_torch.labelling.sheets import read_sheet
 from b2m_torch.labelling.status import status
-from b2m_torch.labelling.tags import new_tags
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.snapshot import Snapshot
+    from b2m_torch.tagger.tagger import Tagger
 
 PathName = str | os.PathLike[str]
 
@@ -47,77 +49,94 @@ class LabellingProject:
         labels: str | Iterable[str] | None = None,
         id_column: str | None = None,
         text_column: str | Sequence[str] = (),
+        image_column: str | None = None,
         feature_columns: str | Sequence[str] = (),
+        guess_column: str | None = None,
         label_column: str | None = None,
         embeddings: Any = None,
         encoder: PathName | None = None,
         seed: Seed = 0,
+        device: str = "cpu",
     ) -> Self:
         """Make a project. A column that is not named is guessed, and '' says that there is none.
 
         Args:
-            pool: a table's file, a data frame, a list of texts, or embeddings alone.
-            labels: the tags. By default, those that the label column has.
+            pool: a table's file, a data frame, a list of texts, a folder of images, or embeddings alone.
+            labels: the tags, or a dictionary from tags to descriptions. By default, those that the label column has.
             text_column: the one or more columns that the features come from.
-            feature_columns: columns of numbers or categories, in place of texts.
+            image_column: a column of images' paths, which start from the table's folder.
+            feature_columns: columns of numbers or categories, alone or beside texts or images.
+            guess_column: guesses that you have already, such as an LLM's. They are hints, and never answers.
             label_column: a column of answers that exist already, written as in a sheet.
             embeddings: ready features (M, D), in the order of the pool's rows: an array, or a .npy or .npz file.
-            encoder: a sentence-transformers model for the texts, by name or folder, in place of TF-IDF.
+            encoder: "english", "multilingual", "images", or any model's name on the hub or folder.
         """
-        from b2m_torch.labelling import collection, items
-        from b2m_torch.labelling.text import load_encoder
+        from b2m_torch.features.encoders import full_name
+        from b2m_torch.io import collection
+        from b2m_torch.labelling import items
+        from b2m_torch.tagger.steps import encoder_for, readable_part
 
         folder = Path(folder)
         if (folder / FILE_NAME).exists():
             raise InputError(f"{folder} is a project already. Go on with b2m next, or add items with b2m add.")
-        tags = None if labels is None else new_tags(labels)
-        table, vectors = collection.read_source(pool, embeddings)
+        tags = None if labels is None else described_tags(labels)
+        table, vectors = collection.read_source(pool, embeddings, list_column=image_column)
         with _naming(pool):
-            label_column = collection.choose_label_column(table, label_column)
-            tags = tags or new_tags(collection.tags_in(table, label_column))
-            layout = collection.choose_layout(
-                table,
-                vectors,
-                tags,
-                id_column=id_column,
-                text_columns=[text_column] if isinstance(text_column, str) else text_column,
-                feature_columns=feature_columns.split(",") if isinstance(feature_columns, str) else feature_columns,
-                label_column=label_column,
+            label_column = collection.choose_label_column(table, label_column, guess_column)
+            tags = tags or described_tags(collection.tags_in(table, label_column))
+            named = collection.Columns.named(
+                id=id_column,
+                texts=text_column,
+                image=image_column,
+                features=feature_columns,
+                labels=label_column,
+                guesses=guess_column,
             )
-            found = collection.read_collection(table, vectors, layout, tags)
-        if encoder is not None:
-            if found.vectors is not None:
-                raise InputError("An encoder needs texts, and no embeddings. Name their column with --text-column.")
-            encoder = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
-            load_encoder(encoder)  # a wrong name must leave no project behind
-        is_single = found.vectors is not None and found.vectors.dtype == np.float32
-        settings = layout | {"encoder": encoder, "seed": seed, "vector_type": "<f4" if is_single else "<f8"}
-        with new_database(folder, settings) as records:
+            layout = collection.choose_layout(table, vectors, list(tags), named)
+            found = collection.read_collection(table, vectors, layout, list(tags))
+            read_guesses(found.guesses or [], list(tags))  # a bad one must leave no project behind
+        model = encoder_for(layout, encoder and {"name": full_name(encoder)}, str(usable_device(device)))
+        settings = layout | {"encoder": model and model.record(), "seed": seed}  # and so must a wrong name
+        found = readable_part(found, layout, model, folder / "cache")
+        is_single = all(block.dtype == np.float32 for block in found.vectors.values())
+        settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
+        with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as records:
             items.add_tags(records, tags)
             items.add_items(records, found, _path_of(pool))
         note(collection.summary(settings))
-        project = cls(folder)
-        _ = project._snapshot().pool  # now, so that the first batch is as quick as any other
+        if layout["text_columns"] and not found.vectors and model is None:
+            note("With --encoder english or multilingual, a download, it would learn from meanings too.")
+        project = cls(folder, device=device)
+        _ = project._snapshot().pool  # now, so that the first batch is quick
         return project
 
     def add_items(self, pool: Any, *, embeddings: Any = None) -> int:
         """Add rows with the columns of the first pool, and give the number that were new."""
-        from b2m_torch.labelling import collection, items
+        from b2m_torch.io import collection
+        from b2m_torch.labelling import items
+        from b2m_torch.tagger.steps import encoder_for, readable_part
 
-        table, vectors = collection.read_source(pool, embeddings)
+        with transaction(self.folder) as records:
+            settings, tags = records.settings(), records.tags()
+        table, vectors = collection.read_source(pool, embeddings, list_column=collection.list_column(settings))
+        with _naming(pool):
+            found = collection.read_collection(table, vectors, settings, tags)
+            read_guesses(found.guesses or [], tags)
+        if encoder := encoder_for(settings, settings["encoder"], self._device):
+            _ = encoder.loaded  # if its weights have changed, nothing is added
+        found = readable_part(found, settings, encoder, self.folder / "cache")
         with transaction(self.folder, write=True) as records, _naming(pool):
-            found = collection.read_collection(table, vectors, records.settings(), records.tags())
             n_new = items.add_items(records, found, _path_of(pool))
         _ = self._snapshot().pool
         return n_new
 
     def add_tags(self, labels: str | Iterable[str]) -> list[str]:
-        """Add tags, and give their names. On the answers so far, they are unknown."""
+        """Add tags, which a dictionary describes, and give their names. On the answers so far, they are unknown."""
         from b2m_torch.labelling import items
 
         with transaction(self.folder, write=True) as records:
-            items.add_tags(records, names := new_tags(labels, records.tags()))
-        return names
+            items.add_tags(records, tags := described_tags(labels, records.tags()))
+        return list(tags)
 
     @checked
     def next(self, n: Count = 25, out: PathName | None = None) -> pd.DataFrame:
@@ -130,7 +149,7 @@ class LabellingProject:
         path = None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
         snapshot = self._snapshot()
-        _ = snapshot.model if len(snapshot.labelled) else snapshot.pool  # the slow part, before others have to wait
+        _ = snapshot.model  # the slow part, before others have to wait
         with transaction(self.folder, write=True) as records:
             batch = outputs.next_batch(snapshot, n, taken=[*records.out(), *records.answers()])
             return handing_out.hand_out(records, batch, path)
@@ -167,12 +186,15 @@ class LabellingProject:
 
     def predict(self, pool: Any = None, out: PathName | None = None, *, embeddings: Any = None) -> pd.DataFrame:
         """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place."""
-        from b2m_torch.labelling import collection, outputs
+        from b2m_torch.io import collection
+        from b2m_torch.labelling import outputs
 
         self._check(out, handing_out.check_output_path)
         snapshot, others = self._snapshot(), None
         if pool is not None:
-            table, vectors = collection.read_source(pool, embeddings)
+            table, vectors = collection.read_source(
+                pool, embeddings, list_column=collection.list_column(snapshot.settings)
+            )
             with _naming(pool):
                 others = collection.read_collection(table, vectors, snapshot.settings, None)
         return _written(outputs.tagged(snapshot, others), out)
@@ -187,8 +209,15 @@ class LabellingProject:
         table = outputs.doubtful(snapshot, n)
         if out is not None:
             self._check(out, handing_out.check_sheet_path)  # again, as time has passed
-            handing_out.write_sheet(table, snapshot.tags, Path(out))
+            form = handing_out.Form(snapshot.descriptions, snapshot.settings["image_column"])
+            handing_out.write_sheet(table, form, Path(out))
         return table
+
+    def tagger(self) -> "Tagger":
+        """The model of all answers so far, with all that it needs to tag new items anywhere."""
+        from b2m_torch.tagger.tagger import Tagger
+
+        return Tagger.of(self._snapshot().fitted)
 
     def _check(self, out: PathName | None, check: Callable[[Records, Path], None]) -> None:
         if out is not None:
@@ -199,7 +228,12 @@ class LabellingProject:
         from b2m_torch.labelling.snapshot import Snapshot  # imports torch, which teach and status do without
 
         with transaction(self.folder) as records:
-            return Snapshot(records, self.folder, self._device)
+            snapshot = Snapshot(records, self.folder, self._device)
+        if snapshot.encoder and snapshot.encoder.weights is None:  # format 1 did not record them
+            record = snapshot.encoder.record()
+            with transaction(self.folder, write=True) as records:
+                records.change_setting("encoder", record)
+        return snapshot
 
 
 def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:

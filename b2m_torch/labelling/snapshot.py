@@ -1,84 +1,78 @@
-"""The learner of a project. What is slow to work out is kept in a cache, which never changes a result."""
+"""A project as it was at one moment, with its features and its model."""
 
 import hashlib
-from contextlib import suppress
-from functools import cache, cached_property
+import json
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from b2m_torch._utils.options import usable_device
-from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.pool import Pool
-from b2m_torch.data.rows import Matrix, Rows
+from b2m_torch.data.rows import Rows
+from b2m_torch.data.views import Hints, Views
 from b2m_torch.errors import InputError
+from b2m_torch.features.item_views import ItemViews
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.features.principal_axes import PrincipalAxes
-from b2m_torch.io.tensor_files import read_file, write_file
+from b2m_torch.io.collection import Collection
+from b2m_torch.io.tensor_files import packed, unpacked
+from b2m_torch.labelling.cache import Cache
 from b2m_torch.labelling.database import Records, to_labels
-from b2m_torch.labelling.text import Counts, Encoder, text_features
+from b2m_torch.models.base import Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.registry.loading import model_from
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
+from b2m_torch.tagger.steps import Fitted, encoder_for, fitted_model
 
 N_FOLDS = 5
 
 
 class Snapshot:
-    """The project as it was at one moment. It reads all that it needs at once, so no slow step holds up a writer."""
+    """It reads all that it needs at once, so no slow step holds up a writer."""
 
     def __init__(self, records: Records, folder: Path, device: str = "cpu") -> None:
-        self._device = usable_device(device)
-        self.settings, self.tags, answers = records.settings(), records.tags(), records.answers()
-        self.items = records.items()
+        self._device, self._cache = usable_device(device), Cache(folder / "cache")
+        self.settings, self.descriptions, answers = records.settings(), records.descriptions(), records.answers()
+        self.tags = list(self.descriptions)
         self.labelled, self.labels = np.array(list(answers), np.int64), to_labels(answers.values(), len(self.tags))
-        self._vectors = records.column("SELECT numbers FROM vectors ORDER BY item")
-        self._cache = folder / "cache"
-        self.text_method = Encoder(self.settings["encoder"]) if self.settings["encoder"] else Counts()
+        self.ids, self._cells = records.ids(), records.column("SELECT cells FROM items ORDER BY position")
+        self._vectors = bytearray().join(records.column("SELECT numbers FROM vectors ORDER BY item"))
+        self._guesses = records.column("SELECT cell FROM guesses ORDER BY item")
+        self.encoder = encoder_for(self.settings, self.settings["encoder"], str(self._device))
 
-    @cached_property
+    def items(self, positions: np.ndarray | None = None) -> pd.DataFrame:
+        """The items' own columns, indexed by their ids."""
+        rows = range(len(self.ids)) if positions is None else positions
+        cells, ids = json.loads(f"[{','.join(self._cells[row] for row in rows)}]"), [self.ids[row] for row in rows]
+        return pd.DataFrame(cells, pd.Index(ids, name="item_id"), self.settings["columns"], dtype=object)
+
+    @property
     def pool(self) -> Rows:
         """The items' features, with all that the pool decides alone worked out."""
-        if self._vectors:
-            numbers = np.frombuffer(bytearray().join(self._vectors), self.settings["vector_type"])
-            pool, self._vectors = Rows.checked(numbers.reshape(len(self.items), -1)), []
-        else:
-            pool = Rows.checked(self.features_of_texts(self.items, self._cache / "texts"))
-        axes = PrincipalAxes()
-        is_cached = self._restore(axes, "axes", key := [pool.fingerprint])
-        axes.fit(pool, RowKernel.hyperparameters)
-        if not is_cached:
-            self._keep(axes, "axes", key)
-        return pool
-
-    def features_of_texts(self, cells: pd.DataFrame, folder: Path | None = None) -> Matrix:
-        texts = ["\n".join(row) for row in cells[self.settings["text_columns"]].to_numpy()]
-        return text_features(texts, self.text_method, folder)
+        return self._features[1]
 
     @cached_property
-    def model(self) -> GPB2M:
-        if not len(self.labelled):
-            raise InputError("The project has no answers yet. Start with b2m next, and then b2m teach.")
+    def model(self) -> Model:
         return self._fitted("model", len(self.labelled))
 
-    def probabilities(self, x: Rows | Matrix) -> np.ndarray:
-        return self.model.predict_proba(x).cpu().numpy()
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.settings, self._features[0], self.model)
+
+    def probabilities(self, rows: Rows) -> np.ndarray:
+        return self.model.predict_proba(rows).cpu().numpy()
 
     def decide(self, p: np.ndarray) -> np.ndarray:
         return p > self.model.thresholds().cpu().numpy()
 
     def query(self, n: int, exclude: list[int]) -> np.ndarray:
-        model = self.model if len(self.labelled) else self._new_model()
         seed, taken = self.settings["seed"], np.union1d(self.labelled, exclude).astype(np.int64)
-        labels = torch.from_numpy(self.labels)
-        state = State.of(
-            Pool(self.pool, seed), lambda: model, self.labelled, labels, taken=taken, seed=seed, device=self._device
-        )
+        pool, labels = Pool(self.pool, seed), torch.from_numpy(self.labels)
+        state = State.of(pool, lambda: self.model, self.labelled, labels, taken=taken, seed=seed, device=self._device)
         return pick(VarianceReduction(), state, n)
 
     def forecasts(self, rows: np.ndarray) -> np.ndarray:
@@ -94,45 +88,52 @@ class Snapshot:
         log_prob, p = np.empty(len(self.labels)), np.empty_like(self.labels)
         for fold in range(N_FOLDS):
             held = np.arange(len(self.labels)) % N_FOLDS == fold
-            model = self._new_model().fit(self.pool[self.labelled[~held]], self.labels[~held], unlabeled=self.pool)
-            prediction = model(self.pool[self.labelled[held]])
+            prediction = self._fit(self.labelled[~held], self.labels[~held])(self.pool[self.labelled[held]])
             log_prob[held], p[held] = prediction.log_prob(self.labels[held]).cpu(), prediction.probabilities.cpu()
         return log_prob, p
 
-    def _new_model(self) -> GPB2M:
-        return GPB2M(seed=self.settings["seed"]).to(self._device)
+    @cached_property
+    def _pool_key(self) -> str:
+        encoder = self.encoder and self.encoder.record()["weights"]
+        about = [self.settings["text_columns"], self.descriptions, encoder, self._guesses]
+        digest = hashlib.sha256(json.dumps(about).encode() + self._vectors)
+        digest.update("".join(self._cells).encode())
+        return digest.hexdigest()
 
-    def _fitted(self, name: str, n: int) -> GPB2M:
-        """To the first n answers."""
-        rows, y, model = self.pool[self.labelled[:n]], self.labels[:n], self._new_model()
-        key = [self.pool.fingerprint, hashlib.sha256(rows.keys.tobytes() + y.tobytes()).hexdigest(), model.options()]
-        if not self._restore(model, name, key):
-            self._keep(model.fit(rows, y, unlabeled=self.pool), name, key)
-        return model
+    @cached_property
+    def _features(self) -> tuple[ItemViews, Rows]:
+        views, kernel = ItemViews(self.descriptions, self.encoder), RowKernel()
+        if kept := self._cache.get("pool", self._pool_key):
+            views.load_state(kept["statistics"])
+            kernel.load_state_dict(kept["kernel"])
+            blocks = {name: Rows(unpacked(block)) for name, block in kept["blocks"].items()}
+            pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
+        else:
+            pool = views(self._collection().items(self.settings, self.tags), self._cache.folder)
+        kernel.fit(pool)  # every later fit to this pool finds the principal axes done
+        if not kept:
+            blocks = {name: packed(block.matrix) for name, block in pool.blocks.items()}
+            value = {"statistics": views.state(), "kernel": kernel.state_dict(), "blocks": blocks}
+            self._cache.put("pool", self._pool_key, value | {"hints": pool.hints and list(map(packed, pool.hints))})
+        return views, pool
 
-    def _restore(self, module: Stateful, name: str, key: list[Any]) -> bool:
-        with suppress(InputError, KeyError, RuntimeError):  # missing, damaged or of another release
-            content = read_file(self._cache / f"{name}.pt", "cache")
-            if content["key"] == _stamp(key):
-                module.load_state_dict(content["state"])
-                return True
-        return False
-
-    def _keep(self, module: torch.nn.Module, name: str, key: list[Any]) -> None:
-        write_file(
-            self._cache / f"{name}.pt",
-            "cache",
-            {"key": _stamp(key), "state": {part: tensor.cpu() for part, tensor in module.state_dict().items()}},
+    def _collection(self) -> Collection:
+        widths = self.settings["blocks"]
+        numbers = np.frombuffer(self._vectors, self.settings["vector_type"]).reshape(len(self.ids), -1)
+        vectors = dict(
+            zip(widths, np.split(numbers, np.cumsum(list(widths.values()), dtype=int), axis=1), strict=False)
         )
+        return Collection(self.ids, self.items(), vectors, self._guesses or None, np.empty(0))
 
+    def _fit(self, rows: np.ndarray, y: np.ndarray) -> Model:
+        return fitted_model(GPB2M(seed=self.settings["seed"]), self.pool, rows, y, self._device)
 
-def _stamp(key: list[Any]) -> str:
-    return repr([_source_digest(), RowKernel.hyperparameters, LabelHead.hyperparameters, *key])
-
-
-@cache
-def _source_digest() -> str:
-    """Of the code that decides a fit. The package's version would miss a change between two commits."""
-    package = Path(__file__).parents[1]
-    files = sorted(file for folder in ("data", "features", "models") for file in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    def _fitted(self, name: str, n: int) -> Model:
+        """To the first n answers."""
+        rows, y = self.labelled[:n], self.labels[:n]
+        key = self._pool_key, self.settings["seed"], hashlib.sha256(rows.tobytes() + y.tobytes()).hexdigest()
+        if content := self._cache.get(name, key):
+            return model_from(content).to(self._device)
+        model = self._fit(rows, y)
+        self._cache.put(name, key, model.content())
+        return model

@@ -7,11 +7,11 @@ import pandas as pd
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed
+from b2m_torch.io.tag_cells import Answer, TagReader
 from b2m_torch.io.writing import tag_cells
 from b2m_torch.labelling.database import Records, to_labels
 from b2m_torch.labelling.matching import Matcher
 from b2m_torch.labelling.sheets import Sheet
-from b2m_torch.labelling.tags import Answer, TagReader
 
 
 @dataclass

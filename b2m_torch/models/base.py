@@ -21,7 +21,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.io.model_states import STATE_VERSION, upgrade_state
 from b2m_torch.io.tensor_files import write_file
-from b2m_torch.models.decisions import GOALS, f1_thresholds
+from b2m_torch.models.decisions import GOALS, f1_thresholds, note_missing_evidence, with_evidence
 from b2m_torch.prediction import Prediction, concatenate
 
 THRESHOLD_ROWS = 3000
@@ -31,6 +31,7 @@ FEW_UNLABELLED = 100
 class Model(Stateful, ABC):
     name: str  # its key in names.MODELS
     takes_checked_rows = True
+    takes_hints = False
     chunk_size: int | None = None
 
     labels: Tensor  # y of the last fit, (N, L); empty until a fit has ended
@@ -55,7 +56,7 @@ class Model(Stateful, ABC):
         rows, labels = as_training_data(x, y)
         pool = rows
         if unlabeled is not None:
-            pool = as_rows(unlabeled, keep_order=False).matched(rows.width, rows.columns).including(rows)
+            pool = as_rows(unlabeled, keep_order=False).like(rows).including(rows)
         try:
             with torch.inference_mode(False), torch.no_grad(), full_precision():  # a fit may turn gradients on
                 labels = labels.to(self.labels, copy=True)
@@ -89,7 +90,10 @@ class Model(Stateful, ABC):
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
         """0 or 1 for each label, (M, L): whether its probability is above `thresholds(threshold)`."""
-        return (self.predict_proba(x) > self.thresholds(threshold)).long()
+        tags = (self.predict_proba(x) > self.thresholds(threshold)).long()
+        if isinstance(threshold, str):
+            note_missing_evidence(self.labels.cpu().numpy())
+        return tags
 
     def thresholds(self, goal: str | float = "f1") -> Tensor:
         """(L,) for the best expected "micro_f1", "macro_f1" or their mean "f1". A number is every label's threshold.
@@ -105,10 +109,14 @@ class Model(Stateful, ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `b2m_torch.load` reads."""
+        write_file(path, "model", self.content())
+
+    def content(self) -> dict[str, Any]:
+        """All that a file needs, as tensors and plain values."""
         self._require_fit()
         state = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
         content = {"name": self.name, "options": self.options(), "columns": self.columns, "metadata": self.metadata}
-        write_file(path, "model", {**content, "state": state})
+        return {**content, "state": state}
 
     def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
         upgrade_state(state, prefix)
@@ -148,7 +156,9 @@ class Model(Stateful, ABC):
         unlabelled = sample[np.flatnonzero(~sample.among(labelled))]
         enough = len(unlabelled) >= FEW_UNLABELLED
         p = self.predict_proba(unlabelled) if enough else self._held_out_probabilities(labelled)
-        self.store(f1_thresholds=torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()]))
+        thresholds = torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()])
+        has_hints = self.takes_hints and labelled.hints is not None
+        self.store(f1_thresholds=with_evidence(thresholds, self.labels, has_hints=has_hints))
         self._threshold_rows = None
 
     def _values_per_row(self) -> int:

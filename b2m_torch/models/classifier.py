@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from b2m_torch.data.views import Views
 from b2m_torch.models.gpb2m.model import GPB2M
 
 
@@ -43,7 +44,7 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, unlabeled: Any = None) -> Self:
         """In a pipeline, `unlabeled` does not pass through the earlier steps."""
-        X = validate_data(self, X, accept_sparse="csr")
+        X = self._validated(X, reset=True)
         if y is None:
             raise ValueError("B2MClassifier requires y to be passed, but the target y is None.")
         y = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -55,7 +56,7 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
             self.classes_ = np.unique(y)
             y = y[:, None] == self.classes_
         if unlabeled is not None:
-            unlabeled = validate_data(self, unlabeled, accept_sparse="csr", reset=False)
+            unlabeled = self._validated(unlabeled, reset=False)
 
         options = self.get_params(deep=False)
         del options["threshold"]
@@ -79,7 +80,10 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, accept_sparse="csr", reset=False)
+        return self._validated(X, reset=False)
+
+    def _validated(self, X: Any, *, reset: bool) -> Any:
+        return X if isinstance(X, Views) else validate_data(self, X, accept_sparse="csr", reset=reset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

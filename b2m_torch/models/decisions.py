@@ -1,12 +1,18 @@
 """From probabilities to tags."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from b2m_torch.io.files import listed, note
+
 # The weight of macro F1 in each goal. Micro F1 has the rest.
 GOALS = {"f1": 0.5, "micro_f1": 0.0, "macro_f1": 1.0}
 STEPS = 8
+LEAST_FROM_HINTS = 0.25  # above any label's probability where its hints say nothing
 
 
 def f1_thresholds(p: Tensor, macro_weight: float) -> Tensor:
@@ -33,3 +39,21 @@ def f1_thresholds(p: Tensor, macro_weight: float) -> Tensor:
     break_even = (micro * micro_f1 + macro * label_f1.gather(0, k)) / (micro + macro) / 2
     edges = pad(pad(ranked, (0, 0, 1, 0), value=1), (0, 0, 0, 1))
     return torch.minimum(break_even, edges.gather(0, k) * (1 - 1e-6)).maximum(edges.gather(0, k + 1))[0]
+
+
+def with_evidence(thresholds: Tensor, y: Tensor, *, has_hints: bool) -> Tensor:
+    """Thresholds (..., L) that do not spread a label which the answers y, (N, L), have not shown both ways.
+
+    F1 would give such a label to many rows, on no grounds. It goes to nobody, or only where its hints are strong.
+    """
+    has_examples, has_counter_examples = (y == 1).any(0), (y == 0).any(0)
+    least = torch.where(has_examples, 0.5, LEAST_FROM_HINTS) if has_hints else torch.ones_like(thresholds)
+    return torch.where(has_examples & has_counter_examples, thresholds, thresholds.maximum(least))
+
+
+def note_missing_evidence(y: np.ndarray, names: Sequence[str] | None = None) -> None:
+    for what, value in (("an example", 1), ("a counter-example", 0)):
+        if lacking := [
+            str(names[label] if names else label) for label in np.flatnonzero(~(y == value).any(0)).tolist()
+        ]:
+            note(f"No answer is {what} of {listed(lacking)}, so only a strong hint gives such a tag.")

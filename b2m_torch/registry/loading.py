@@ -1,27 +1,22 @@
 """Saved models, read back."""
 
-from os import PathLike
 from typing import Any
 
 from gpytorch.kernels import Kernel
 
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel_descriptions import CUSTOM, rebuild
-from b2m_torch.io.tensor_files import complete, read_file
 from b2m_torch.models.base import Model
+from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.registry.names import make_model
 
 
-def load(path: str | PathLike[str], *, kernel: Kernel | None = None) -> Model:
-    """The model that `model.save(path)` wrote, on the CPU. The file is never run as code.
-
-    A kernel that the file cannot describe, such as one of your own, is passed in again as `kernel`.
-    """
-    content = read_file(path, "model")
-    with complete(path):
-        model = rebuild_model(content["name"], content["options"], kernel)
-        model.load_state_dict(content["state"])
-        model.columns, model.metadata = content["columns"], content["metadata"]
+def model_from(content: dict[str, Any], kernel: Kernel | None = None) -> Model:
+    """The fitted model that gave this `content()`."""
+    name = content["name"]
+    model = FirstGuess() if name == FirstGuess.name else rebuild_model(name, content["options"], kernel)
+    model.load_state_dict(content["state"])
+    model.columns, model.metadata = content["columns"], content["metadata"]
     return model
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch.data.labels import label_rates
+from b2m_torch.features.hints import HintScale
 from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.pool_covariance import NOISE, of_rows, of_whole_pool
 
@@ -22,8 +23,9 @@ class VarianceReduction(Strategy):
     """Greedily takes the row x with the largest need(x) · Σ_{t ≠ x} S(x, t)² / (S(x, x) + noise).
 
     S is the covariance of a Gaussian process on the model's kernel, given the rows labelled or picked so far, and
-    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / r_l is the model's doubt, with
-    rare labels counting more. Before any labels it is 1. Only probabilities are asked of the model, so any will do.
+    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / √r_l is the model's doubt, with
+    rare labels counting more. Before any labels it comes from the hints, or is 1.
+    Only probabilities are asked of the model, so any will do.
     """
 
     name = "variance_reduction"
@@ -93,16 +95,25 @@ def _criterion(sums: Tensor, variance: Tensor, need: Tensor, weights: Tensor) ->
 
 
 def _need(state: State) -> Tensor:
-    if state.model is None:
+    if state.model is not None:
+        rates, probabilities = label_rates(state.labels.to(state.device)), state.probabilities
+    elif state.rows.hints is None:
         return torch.ones(len(state.candidates), device=state.device)
-    rates, answered = label_rates(state.labels.to(state.device)), pd.Index(state.labelled)
+    else:
+        hints = HintScale().to(state.device).fit(state.rows, state.labels.shape[1])
+        rates = hints.first_guess(state.rows.sample(N_TARGETS)).mean(0)
+
+        def probabilities(rows: np.ndarray) -> Tensor:
+            return hints.first_guess(state.rows[rows])
+
+    answered = pd.Index(state.labelled)
 
     def need_of(part: np.ndarray) -> Tensor:
-        p = state.probabilities(part).to(rates)
+        p = probabilities(part).to(rates)
         doubt, places = p * (1 - p), answered.get_indexer(part)
         if (again := places >= 0).any():  # of a partly labelled row, only the unknown labels are in doubt
             doubt[again] *= state.labels[places[again]].isnan().to(doubt)
-        return doubt @ (1 / rates)
+        return doubt @ rates.rsqrt()
 
     return state.over_candidates(need_of).clamp(min=1e-12).to(torch.get_default_dtype())
 

@@ -12,7 +12,7 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.features.embedding import Embedding
 from b2m_torch.features.evidence import log_evidence
 from b2m_torch.features.hyperparameters import KernelHyperparameters
-from b2m_torch.features.relevance import count_relevance, keywords
+from b2m_torch.features.relevance import keywords
 
 
 def embedding_of(x, y=None):
@@ -35,13 +35,6 @@ def test_the_axes_are_the_pools_principal_axes_and_the_blocks_have_unit_length(o
     assert (squared_lengths(points.rows) + squared_lengths(points.others[:, :-1])).numpy() == pytest.approx(1)
 
 
-def test_the_evidence_trusts_the_axes_for_topics_and_the_rows_for_single_words():
-    x, y = topics(1000, n_words=600, n_labels=12)
-    assert embedding_of(x, y[:200])[0].share == 0.25
-    words = np.random.default_rng(0).random((1000, 600)) < 0.01
-    assert embedding_of(words, words[:400, :100].reshape(400, 20, 5).any(2))[0].share > 0.5
-
-
 def test_the_evidence_equals_the_best_gaussian_density():
     generator = torch.Generator().manual_seed(0)
     x, y = torch.randn(2, 8, 3, generator=generator, dtype=torch.float64)
@@ -59,14 +52,13 @@ def test_only_measurements_that_matter_are_stretched():
     assert stretch[:2].min() > 2 * stretch[2:].max()
 
 
-def test_relevance_and_keywords_on_a_worked_example():
+def test_keywords_on_a_worked_example():
     # Word 0 is in 7 rows: 6 with the label and 1 where it is unknown. Word 1 is in rows without it. r = 1/8.
     y = torch.tensor([1.0] * 6 + [math.nan] + [0.0] * 42, dtype=torch.float64)[:, None]
     x = torch.stack([torch.arange(49) < 7, torch.arange(49) > 30], dim=1).double().to_sparse()
     r = (6 + 2 * 6.5 / 49) / 50
-    assert count_relevance(x, y).tolist() == pytest.approx([6 * math.log(7 / (6 * r + 1)) / 9, 0])
     odds = math.exp(-5) / 7 / r**6
     rise = math.log((6 + 2 * r) / (2 - 2 * r)) - math.log(r / (1 - r))
-    columns, effects = keywords(x, y, 2)
+    ((columns, effects),) = keywords(x, [y], 2)
     assert columns[0, 0] == 0
     assert effects[:, 0].tolist() == pytest.approx([odds / (1 + odds) * rise, 0])

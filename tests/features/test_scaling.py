@@ -54,7 +54,7 @@ def test_a_constant_column_gets_no_weight(documents, kind):
 def test_labelled_rows_count_once_whether_or_not_the_pool_has_them():
     for pool in (MEASUREMENTS, MEASUREMENTS[10:]):
         model = GPB2M().double().fit(MEASUREMENTS[:10], np.eye(10), unlabeled=pool)
-        np.testing.assert_allclose(model.kernel.embedding.principal_axes.features.shift, MEASUREMENTS.mean(0))
+        np.testing.assert_allclose(model.kernel.embeddings[0].principal_axes.features.shift, MEASUREMENTS.mean(0))
 
 
 def test_the_kernel_on_sparse_rows_matches_scikit_learn(documents):

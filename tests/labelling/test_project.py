@@ -65,7 +65,6 @@ def test_the_commands_lead_from_texts_to_tagged_output(b2m, truth):
         ("init q --pool twice.csv --labels a", "Row 3"),
         ("next q --out batch.csv", "not a labelling project"),
         ("next p --out batch.doc", ".xlsx"),
-        ("predict p --out tagged.csv", "no answers yet"),
         ("review p", "at least 5"),
         ("release p 3", "no batch 3"),
         ("add p", "Name what to add"),

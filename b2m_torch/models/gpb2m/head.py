@@ -1,22 +1,40 @@
 """From the mixture to the labels."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from torch import Tensor
 
 from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.rows import Rows
 from b2m_torch.features.covariance import Points
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.prediction import Prediction
 
 
-class MixtureHead(Stateful):
-    """The paper's: the mixture's prediction stands. Other heads also see the rows x and k(x, Z), (M, Z)."""
+class Inputs(NamedTuple):
+    """M rows, as a head sees them."""
 
-    def fit(self, factors: Inference, x: Points, y: Tensor, n_steps: int) -> None:
+    points: Points
+    cross: Tensor  # k(x, Z), (M, Z)
+    rows: Rows | None = None  # for their hints
+
+
+class MixtureHead(Stateful):
+    """The paper's: the mixture's prediction stands."""
+
+    n_outputs_per_label = 0  # that a fit adds to the gate's
+
+    def fit(self, factors: Inference, x: Inputs, y: Tensor, pool: Rows, inputs_of: Callable[[Rows], Inputs]) -> None:
         pass
 
-    def probabilities(self, of_mixture: Tensor, x: Points, cross: Tensor) -> Tensor:
+    def held_out_probabilities(self) -> Tensor | None:
+        """For the labelled rows as if they were new, (N, L), if the fit has worked them out."""
+        return None
+
+    def probabilities(self, of_mixture: Tensor, x: Inputs) -> Tensor:
         """p, (M, L)."""
         return of_mixture
 
-    def forward(self, of_mixture: Prediction, x: Points, cross: Tensor) -> Prediction:
+    def forward(self, of_mixture: Prediction, x: Inputs) -> Prediction:
         return of_mixture

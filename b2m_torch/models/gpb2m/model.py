@@ -21,7 +21,7 @@ from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.default.weighting import AtTheMean, Sharpened
 from b2m_torch.models.gpb2m.gate import GPGate, SolverName
-from b2m_torch.models.gpb2m.head import MixtureHead
+from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
 from b2m_torch.models.gpb2m.inference import FitReport, Inference, Likelihood
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.settings import BetaPrior, InferenceName, complete_settings
@@ -99,6 +99,7 @@ class GPB2M(Model):
         self.likelihood: Likelihood = AuxiliaryVariables() if is_augmented else OneVsRest()
         self.weighting = Sharpened() if settings.sharpen else AverageOverDraws() if is_augmented else AtTheMean()
         self.head = LabelHead() if settings.label_wise else MixtureHead()
+        self.takes_hints = settings.label_wise
 
     @classmethod
     def paper(cls, **options: Any) -> Self:
@@ -139,18 +140,22 @@ class GPB2M(Model):
     def strategy_kernel(self) -> RowKernel:
         return self.kernel
 
-    def predict_points(self, x: Points) -> Prediction:
+    def predict_points(self, points: Points, rows: Rows | None = None) -> Prediction:
         """For embedded rows. Unlike a call of the model, it passes gradients to them."""
         self._require_fit()
-        cross = self.kernel(x)
-        weights, variance = self.weighting.moments(self.inference, cross, self.kernel.diagonal(x))
-        return self.head(Prediction(weights, self.mixture.mean, weight_variance=variance), x, cross)
+        x = Inputs(points, self.kernel(points), rows)
+        weights, variance = self.weighting.moments(self.inference, x.cross, self.kernel.diagonal(points))
+        return self.head(Prediction(weights, self.mixture.mean, weight_variance=variance), x)
+
+    def inputs(self, rows: Rows) -> Inputs:
+        points = self.kernel.embed(rows)
+        return Inputs(points, self.kernel(points), rows)
 
     def _fit(self, rows: Rows, y: Tensor, pool: Rows) -> None:
         settings, generator = self.settings, torch.Generator().manual_seed(self.settings.seed)
         n_components = settings.n_components or min(max(len(y) // 2, 2), MAX_COMPONENTS)
         n_anchors = min(len(y), settings.n_inducing) if settings.solver == "spectral" else len(y)
-        n_outputs = settings.n_mixtures * n_components + settings.label_wise * y.shape[1]
+        n_outputs = settings.n_mixtures * n_components + self.head.n_outputs_per_label * y.shape[1]
         self.gate.solver.check_fits(len(y), n_anchors, n_outputs)
         self._start_mixture(rows, y, n_components, generator)
 
@@ -167,13 +172,13 @@ class GPB2M(Model):
 
         self.report = self._infer(x, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
-        self.head.fit(self.inference, x, y, self.report.sweeps)
+        self.head.fit(self.inference, Inputs(x, self.kernel(x), rows), y, pool, self.inputs)
 
     def _start_mixture(self, rows: Rows, y: Tensor, n_components: int, generator: torch.Generator) -> None:
         settings, rates = self.settings, label_rates(y)
         prior = (rates, 1 - rates) if isinstance(settings.prior, str) else settings.prior
         if self._continues(rows, y, n_components):
-            phi = self.mixture.assign(y, self._weights(self.kernel.embed(rows)).log())
+            phi = self.mixture.assign(y, self._weights(self.inputs(rows)).log())
             self.mixture.start_from(y, phi, prior=prior, n_mixtures=settings.n_mixtures)
         else:
             self.mixture.start(y, n_components, prior=prior, n_mixtures=settings.n_mixtures, generator=generator)
@@ -193,25 +198,25 @@ class GPB2M(Model):
         return self.inference.run(y, max_sweeps=settings.max_sweeps, tolerance=settings.tolerance, rho=rho)
 
     def _predict(self, rows: Rows) -> Prediction:
-        return self.predict_points(self.kernel.embed(rows))
+        return self.predict_points(self.kernel.embed(rows), rows)
 
     def _probabilities(self, rows: Rows) -> Tensor:
-        x = self.kernel.embed(rows)
-        return self._marginals(x, self.kernel(x))
+        return self._marginals(self.inputs(rows))
 
     def _held_out_probabilities(self, rows: Rows) -> Tensor:
+        if (from_folds := self.head.held_out_probabilities()) is not None:
+            return from_folds
         others = rows.shuffled(self.settings.seed)[len(self.kernel.anchor_rows) :]
         if len(others) >= FEW_UNLABELLED:  # the gate cannot fit a row closely that is not among the inducing ones
             return self.predict_proba(rows[others[:THRESHOLD_ROWS]])
-        return self._marginals(self.kernel.anchors, self.kernel.left_out_cross())
+        return self._marginals(Inputs(self.kernel.anchors, self.kernel.left_out_cross()))
 
-    def _weights(self, x: Points) -> Tensor:
-        return self.weighting(self.inference, self.kernel(x), self.kernel.diagonal(x))
+    def _weights(self, x: Inputs) -> Tensor:
+        return self.weighting(self.inference, x.cross, self.kernel.diagonal(x.points))
 
-    def _marginals(self, x: Points, cross: Tensor) -> Tensor:
+    def _marginals(self, x: Inputs) -> Tensor:
         """p, (M, L), without the cost of the joint distribution."""
-        weights = self.weighting(self.inference, cross, self.kernel.diagonal(x))
-        return self.head.probabilities((weights @ self.mixture.mean).clamp(max=1), x, cross)
+        return self.head.probabilities((self._weights(x) @ self.mixture.mean).clamp(max=1), x)
 
     def _values_per_row(self) -> int:
-        return max(len(self.mixture.a) + self.labels.shape[1], self.kernel.values_per_row())
+        return max(len(self.mixture.a), 5 * self.labels.shape[1], self.kernel.values_per_row())

@@ -1,4 +1,4 @@
-"""A user's collection, read into items: ids, cells to show, vectors, and any answers that it has already."""
+"""A user's collection, read into items: ids, cells to show, features, and any answers that it has already."""
 
 import os
 from collections.abc import Sequence
@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.options import one_of
+from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
 from b2m_torch.io.feature_columns import describe_features, encode_features, kind_of
 from b2m_torch.io.files import format_suffix, listed, note, reading
+from b2m_torch.io.guesses import read_guesses
 from b2m_torch.io.id_columns import ID_NAME, find_id_columns
+from b2m_torch.io.images import images_in, looks_like_image
 from b2m_torch.io.label_columns import align_labels, read_yes_no_columns
 from b2m_torch.io.npz import read_array
 from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
+from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.io.tags import read_tags
-from b2m_torch.labelling.database import to_labels
-from b2m_torch.labelling.tags import TagReader
 
 # The sheets that we write have these columns, so an item's own gets another name.
 RESERVED = ("itemid", "suggested", "labels", "tags", "source", "given", "doubt", "annotationid")
@@ -34,18 +36,41 @@ Layout = dict[str, Any]  # how a table's columns are used; stored in the project
 class Collection:
     ids: list[str] | None
     cells: pd.DataFrame  # the layout's columns
-    vectors: np.ndarray | None  # (M, D), unless the features come from text
+    vectors: dict[str, np.ndarray]  # blocks of numbers by name, each (M, width)
+    guesses: list[str] | None  # the cells of the guess column
     y: np.ndarray  # (M, L), NaN where there is no answer
+
+    def items(self, layout: Layout, tags: list[str]) -> Items:
+        columns, image_column = layout["text_columns"], layout["image_column"]
+        texts = ["\n".join(row) for row in self.cells[columns].to_numpy()] if columns else None
+        images = self.cells[image_column].tolist() if image_column and "image" not in self.vectors else None
+        return Items(texts, images, self.vectors, None if self.guesses is None else read_guesses(self.guesses, tags))
+
+    def __getitem__(self, rows: np.ndarray) -> "Collection":
+        ids, guesses = (part and [part[row] for row in rows] for part in (self.ids, self.guesses))
+        vectors = {name: block[rows] for name, block in self.vectors.items()}
+        return Collection(ids, self.cells.iloc[rows], vectors, guesses, self.y[rows])
 
 
 def is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def read_source(pool: Any, embeddings: Any) -> tuple[Table, np.ndarray | None]:
-    """A table and its embeddings. Either may be a file, and embeddings may stand alone as the pool."""
-    if isinstance(pool, list | tuple | pd.Series) and all(isinstance(text, str) for text in pool):
-        pool = pd.DataFrame({"text": list(pool)})
+def read_source(
+    pool: Any, embeddings: Any = None, *, list_column: str | None = None
+) -> tuple[Table, np.ndarray | None]:
+    """A table and its embeddings. Either may be a file, and embeddings may stand alone as the pool.
+
+    So may a folder of images, or a list of texts or of images' paths, which becomes `list_column`.
+    """
+    folder = Path(pool).parent if is_path(pool) else Path()
+    if is_path(pool) and Path(pool).is_dir():
+        if not (names := images_in(folder := Path(pool))):
+            raise InputError(f"{pool}: This folder has no images. Name a table's file, or a folder of images.")
+        pool = pd.DataFrame({"id": names, list_column or "image": names})
+    elif isinstance(pool, list | tuple | pd.Series | np.ndarray) and all(map(is_path, pool)):
+        are_images = len(pool) > 0 and all(map(looks_like_image, pool)) and any(Path(name).is_file() for name in pool)
+        pool = pd.DataFrame({list_column or ("image" if are_images else "text"): list(map(str, pool))})
     if not isinstance(pool, pd.DataFrame) and not (is_path(pool) and Path(pool).suffix.lower() not in ARRAY_SUFFIXES):
         vectors = _read_vectors(pool)
         cells, embeddings = pd.DataFrame(index=range(1, len(vectors) + 1)), vectors
@@ -59,13 +84,16 @@ def read_source(pool: Any, embeddings: Any) -> tuple[Table, np.ndarray | None]:
         raise InputError("The pool has no rows.")
     if embeddings is not None and len(embeddings := _read_vectors(embeddings)) != len(cells):
         raise InputError(f"There are {len(embeddings):,} embeddings for {len(cells):,} rows.")
-    return Table(list(cells.columns), cells), embeddings
+    return Table(list(cells.columns), cells, folder=folder), embeddings
 
 
-def choose_label_column(table: Table, named: str | None) -> str | None:
+def choose_label_column(table: Table, named: str | None, guess_column: str | None = None) -> str | None:
+    guesses = guess_column and _column(table, guess_column)
     if named is not None:
+        if named and _column(table, named) == guesses:
+            raise InputError(f"The column {guesses!r} cannot hold both guesses and people's answers.")
         return _column(table, named) if named else None
-    found = [name for name in table.names if folded(name) in ("labels", "label", "tags", "tag")]
+    found = [name for name in table.names if folded(name) in ("labels", "label", "tags", "tag") and name != guesses]
     if len(found) > 1:
         raise InputError(f"Each of {listed(found)} could hold existing labels. Name one with --label-column.")
     return next(iter(found), None)
@@ -76,48 +104,72 @@ def tags_in(table: Table, label_column: str | None) -> list[str]:
     return list({folded(name).rstrip("?"): name.rstrip("?") for name in reversed(names)}.values())[::-1]
 
 
-def choose_layout(
-    table: Table,
-    vectors: np.ndarray | None,
-    tags: list[str],
-    *,
-    id_column: str | None,
-    text_columns: Sequence[str],
-    feature_columns: Sequence[str],
-    label_column: str | None,
-) -> Layout:
-    texts, numbers = ([_column(table, name) for name in names] for names in (text_columns, feature_columns))
-    if numbers and (texts or vectors is not None):
-        raise InputError("Features come from texts, from feature columns or from embeddings. Name only one kind.")
-    id_column = _id_column(table, texts + numbers) if id_column is None else id_column and _column(table, id_column)
-    taken = {id_column, label_column, *_yes_no_columns(table, tags)} - {*texts, *numbers}
+@dataclass(frozen=True)
+class Columns:
+    """What a user has said of a table's columns. None and () leave it to a guess, and '' says that there is none."""
+
+    id: str | None = None
+    texts: Sequence[str] = ()
+    image: str | None = None
+    features: Sequence[str] = ()
+    labels: str | None = None
+    guesses: str | None = None
+
+    @classmethod
+    def named(cls, *, texts: str | Sequence[str], features: str | Sequence[str], **others: str | None) -> "Columns":
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        features = features.split(",") if isinstance(features, str) else list(features)
+        return cls(texts=list(filter(None, texts)), features=list(filter(None, features)), **others)
+
+
+def choose_layout(table: Table, vectors: np.ndarray | None, tags: list[str], named: Columns) -> Layout:
+    texts, numbers = ([_column(table, name) for name in names] for names in (named.texts, named.features))
+    image, guesses = (name and _column(table, name) for name in (named.image, named.guesses))
+    id_column = (
+        _id_column(table, [*texts, *numbers, guesses or ""])
+        if named.id is None
+        else named.id and _column(table, named.id)
+    )
+    taken = {id_column, named.labels, guesses, *_yes_no_columns(table, tags)} - {*texts, *numbers, image}
     own = [name for name in table.names if name not in taken]
     kinds = {name: "text" if name in texts else kind_of(table.text(name)) for name in own}
     by_kind = {kind: [name for name in own if kinds[name] == kind] for kind in ("vector", "text")}
 
-    if not (texts or numbers or vectors is not None):
+    if not (texts or numbers or image or vectors is not None):
         usable = [name for name in own if name not in find_id_columns(table, [name])]
         if by_kind["vector"]:
             numbers = by_kind["vector"]
-        elif texts := [name for name in usable if name in by_kind["text"]]:
+        elif texts := [name for name in usable if name in by_kind["text"] and not has_images(table, name)]:
             texts = [name for name in texts if folded(name) == "text"] or texts
-        else:
+        elif image is not None or not (image := next((name for name in own if has_images(table, name)), None)):
             numbers = usable
     shown = {name: name + " (item)" * (column_key(name) in RESERVED) for name in own if name not in by_kind["vector"]}
+    is_metadata = bool(texts or image or vectors is not None)
     return {
         "id_column": id_column or None,
-        "label_column": label_column,
+        "label_column": named.labels,
+        "guess_column": guesses or None,
         "source_columns": list(shown),
         "columns": list(shown.values()),
         "text_columns": [shown[name] for name in texts],
-        "feature_columns": describe_features(table, numbers) if not texts and vectors is None else None,
+        "image_column": shown[image] if image else None,
+        "feature_columns": describe_features(table, numbers, allow_gaps=is_metadata)
+        if numbers or not is_metadata
+        else None,
         "vector_width": None if vectors is None else vectors.shape[1],
     }
 
 
+def list_column(layout: Layout) -> str | None:
+    """The column that a plain list of texts or images stands for."""
+    shown = layout["image_column"] or next(iter(layout["text_columns"]), None)
+    return shown and layout["source_columns"][layout["columns"].index(shown)]
+
+
 def summary(layout: Layout) -> str:
-    columns = layout["text_columns"] or [column["name"] for column in layout["feature_columns"] or []]
-    features = "the embeddings" if layout["vector_width"] else listed(columns)
+    columns = [*layout["text_columns"], *filter(None, [layout["image_column"]])]
+    columns += [column["name"] for column in layout["feature_columns"] or []]
+    features = " and ".join(filter(None, [listed(columns), layout["vector_width"] and "the embeddings"]))
     ids = f"ids come from {layout['id_column']!r}" if layout["id_column"] else "items are numbered from 1"
     return f"The model learns from {features}, and {ids}."
 
@@ -126,18 +178,30 @@ def read_collection(table: Table, vectors: np.ndarray | None, layout: Layout, ta
     """With no `tags`, answers are not read."""
     if (None if vectors is None else vectors.shape[1]) != layout["vector_width"]:
         width = layout["vector_width"]
-        raise InputError(f"This project takes {f'embeddings of {width} numbers' if width else 'no embeddings'}.")
+        raise InputError(f"This model takes {f'embeddings of {width} numbers' if width else 'no embeddings'}.")
+    blocks = {} if vectors is None else {"embeddings": vectors}
     if layout["feature_columns"]:
-        vectors = np.asarray(encode_features(table, layout["feature_columns"], as_sparse=False))
+        blocks["metadata"] = np.asarray(encode_features(table, layout["feature_columns"], as_sparse=False))
     cells = {}
     for source, name in zip(layout["source_columns"], layout["columns"], strict=True):
-        found = _column(table, source) if name in layout["text_columns"] else table.lookup.find(source)
+        is_needed = name in (*layout["text_columns"], layout["image_column"])
+        found = _column(table, source) if is_needed else table.lookup.find(source)
         cells[name] = table.text(found) if found else ""
+    if name := layout["image_column"]:
+        cells[name] = [os.path.abspath(table.folder / path) if path else "" for path in cells[name]]  # noqa: PTH100
+    guesses = None
+    if layout["guess_column"]:
+        if not (found := table.lookup.find(layout["guess_column"])):
+            note(f"There is no column {layout['guess_column']!r}, so these items have no guesses, and fare worse.")
+        guesses = table.text(found).tolist() if found else [""] * len(table.cells)
     id_column = layout["id_column"] and (table.lookup.find(layout["id_column"]) or table.lookup.find("item_id"))
     y = _existing_labels(table, layout, tags) if tags else np.empty((len(table.cells), 0))
-    return Collection(
-        _ids(table.text(id_column)) if id_column else None, pd.DataFrame(cells, table.cells.index), vectors, y
-    )
+    ids = _ids(table.text(id_column)) if id_column else None
+    return Collection(ids, pd.DataFrame(cells, table.cells.index), blocks, guesses, y)
+
+
+def has_images(table: Table, name: str) -> bool:
+    return name not in table.number_positions and table.text(name).map(looks_like_image).mean() > 0.5
 
 
 def _column(table: Table, name: str) -> str:
@@ -179,7 +243,7 @@ def _existing_labels(table: Table, layout: Layout, tags: list[str]) -> np.ndarra
                 advice = "If the column holds no labels, pass --label-column ''."
                 raise InputError(f"Row {cells.index[position]}, column {column!r}: {error} {advice}") from None
             if answer is not None:
-                y[position] = to_labels([answer.verdicts(len(tags))], len(tags))[0]
+                y[position] = answer.labels(len(tags))
         names.append(column)
     if not np.isnan(y).all():
         note(f"Existing labels are taken from {listed(names)}.")

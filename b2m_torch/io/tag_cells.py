@@ -2,11 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.io.cells import as_text
 from b2m_torch.io.table import folded
 
 
@@ -18,6 +22,18 @@ class Answer(NamedTuple):
 
     def verdicts(self, n_tags: int) -> str:
         return "".join("1" if tag in self.present else "?" if tag in self.unsure else "0" for tag in range(n_tags))
+
+    def labels(self, n_tags: int) -> np.ndarray:
+        y = np.zeros(n_tags, np.float32)
+        y[self.present], y[self.unsure] = 1, np.nan
+        return y
+
+
+def described_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> dict[str, str]:
+    """Checked names with their descriptions, which only a dictionary has."""
+    texts = given if isinstance(given, Mapping) else {}
+    by_name = {" ".join(str(name).split()): " ".join(as_text(text).split()) for name, text in texts.items()}
+    return {name: by_name.get(name, "") for name in new_tags(given, existing)}
 
 
 def new_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> list[str]:
@@ -105,3 +121,22 @@ def _as_list(cell: str) -> list[str] | None:
         return [str(tag) for tag in json.loads(cell)] if cell.startswith("[") else None
     except (ValueError, RecursionError):
         return None
+
+
+def read_tag_lists(answers: Any, tags: list[str], n_items: int) -> np.ndarray:
+    """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer."""
+    if hasattr(answers, "shape") and len(answers.shape) == 2:
+        answers = answers[tags] if isinstance(answers, pd.DataFrame) and set(tags) <= set(answers) else answers
+        from b2m_torch.data.labels import as_labels  # imports torch, which a project's teach does without
+
+        return as_labels(answers, n_items, len(tags)).numpy()
+    if isinstance(answers, str) or len(answers := list(answers)) != n_items:
+        raise InputError(f"There must be a list of tags for each of the {n_items:,} items.")
+    reader, y = TagReader(tags), np.full((n_items, len(tags)), np.nan, np.float32)
+    for position, given in enumerate(answers):
+        try:
+            if (answer := reader.read(as_text(given))) is not None:
+                y[position] = answer.labels(len(tags))
+        except InputError as error:
+            raise InputError(f"The tags of item {position}: {error}") from None
+    return y

@@ -1,0 +1,39 @@
+"""Raw items, before they have features."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Items:
+    """M items. What they do not have is None."""
+
+    texts: list[str] | None = None
+    images: list[Any] | None = None  # paths or PIL images, until they are among the vectors
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # blocks of numbers by name, each (M, width)
+    guesses: np.ndarray | None = None  # from 0 to 1, and NaN where there is none, (M, L)
+
+    def __len__(self) -> int:
+        return len(next(part for part in (self.texts, self.images, *self.vectors.values()) if part is not None))
+
+    def __getitem__(self, positions: np.ndarray) -> "Items":
+        texts, images = (part and [part[position] for position in positions] for part in (self.texts, self.images))
+        vectors = {name: block[positions] for name, block in self.vectors.items()}
+        return Items(texts, images, vectors, None if self.guesses is None else self.guesses[positions])
+
+    def __add__(self, other: "Items") -> "Items":
+        texts = None if self.texts is None else self.texts + (other.texts or [])
+        images = None if self.images is None else self.images + (other.images or [])
+        vectors = {name: np.concatenate([block, other.vectors[name]]) for name, block in self.vectors.items()}
+        guesses = (
+            None if self.guesses is None or other.guesses is None else np.concatenate([self.guesses, other.guesses])
+        )
+        return Items(texts, images, vectors, guesses)
+
+    def keys(self) -> list[tuple[Any, ...]]:
+        """Equal for copies of an item."""
+        images = self.images and [image if isinstance(image, str) else id(image) for image in self.images]
+        numbers = ([row.tobytes() for row in block] for block in self.vectors.values())
+        return list(zip(*filter(None, (self.texts, images, *numbers)), strict=True))

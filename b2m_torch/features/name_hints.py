@@ -1,0 +1,153 @@
+"""Hints from what the tags are called. docs/default.md has the formulas, and what each is worth."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from b2m_torch.data.views import Hints
+from b2m_torch.features.words import TOKEN, Bag, hashed_counts, plain
+
+# The mean and the deviation of each hint's weight, before any answers.
+PRIORS = {
+    "meaning": (0.4, 0.25),
+    "closest word": (0.3, 0.2),
+    "wording": (0.3, 0.25),
+    "name": (1.2, 1.0),
+    "name, roughly": (1.0, 1.0),
+    "part of the name": (0.5, 0.5),
+    "like the best matches": (0.35, 0.25),
+    "guess": (3.0, 1.5),
+}
+WORDING_BESIDE_MEANING = (0.1, 0.2)
+MEANING_OF_IMAGES = (1.5, 0.7)
+N_BEST_MATCHES = 15
+
+
+class Described(NamedTuple):
+    """All that is known of M items. What they lack is None."""
+
+    bag: Bag | None = None
+    counts: sparse.csr_matrix | None = None  # hashed, (M, D)
+    vectors: np.ndarray | None = None  # from an encoder, (M, E)
+    tag_vectors: np.ndarray | None = None  # of unit length in that space, (L, E)
+    closest_words: np.ndarray | None = None  # the largest cosine of a tag with any of an item's words, (M, L)
+    guesses: np.ndarray | None = None  # (M, L), NaN where there is none
+
+
+def spoken(name: str) -> str:
+    """`lost_stolen` and `LostStolen` as words."""
+    return " ".join(re.sub(r"_|(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name).split())
+
+
+class NameHints:
+    """The first call sees the pool, and leaves in `statistics` what later calls need. No text is among them."""
+
+    def __init__(self, tags: dict[str, str], statistics: dict[str, Any]) -> None:
+        self.names, self.statistics = list(map(spoken, tags)), statistics
+        self.descriptions = [f"{name} {text}" for name, text in zip(self.names, tags.values(), strict=True)]
+
+    def __call__(self, items: Described) -> tuple[Hints | None, list[str]]:
+        """The hints, and their names."""
+        scores, priors, spaces = {}, dict(PRIORS), {}
+        if items.vectors is not None and items.tag_vectors is not None:
+            centre = self._learned("centre", lambda: np.mean(items.vectors, axis=0))  # type: ignore[arg-type]
+            spaces["vectors"] = vectors = unit_rows(items.vectors - centre)
+            scores["meaning"] = self._standardised("meaning", vectors @ items.tag_vectors.T)
+            priors |= (
+                {"meaning": MEANING_OF_IMAGES} if items.closest_words is None else {"wording": WORDING_BESIDE_MEANING}
+            )
+        if items.closest_words is not None:
+            scores["closest word"] = self._standardised("closest word", items.closest_words)
+        if items.counts is not None and items.bag is not None:
+            spaces["words"] = words = self._weighted(items.counts)
+            tags = self._learned(
+                "tag words", lambda: sum(self._weighted(hashed_counts(t)) for t in (self.names, self.descriptions))
+            )
+            cosines = self._standardised("cosines", _inner(words, tags))
+            scores["wording"] = self._standardised("wording", np.arcsinh(cosines))
+            scores |= self._named(items.bag)
+        if scores:
+            so_far = sum(priors[name][0] * score for name, score in scores.items())
+            likeness = sum(self._likeness(name, rows, so_far) for name, rows in spaces.items())
+            scores["like the best matches"] = self._standardised("like the best matches", likeness)
+        if items.guesses is not None:
+            scores["guess"] = items.guesses
+        if not scores:
+            return None, []
+        stacked = np.stack(list(scores.values()), axis=-1, dtype=np.float32)
+        return Hints(stacked, np.array([priors[name] for name in scores])), list(scores)
+
+    def _learned(self, name: str, compute: Callable[[], Any]) -> Any:
+        if name not in self.statistics:
+            self.statistics[name] = compute()
+        return self.statistics[name]
+
+    def _standardised(self, name: str, scores: Any) -> np.ndarray:
+        mean, deviation = self._learned(name, lambda: np.stack([scores.mean(0), scores.std(0)]))
+        return (scores - mean) / np.where(deviation > 1e-6, deviation, np.inf)
+
+    def _weighted(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        """TF-IDF at unit length. A word that the pool lacks counts nothing."""
+
+        def idf() -> np.ndarray:
+            uses = np.bincount(counts.indices, minlength=counts.shape[1])
+            return ((uses > 0) * (1 + np.log((1 + counts.shape[0]) / (1 + uses)))).astype(np.float32)
+
+        values = np.arcsinh(counts.data) * self._learned("idf", idf)[counts.indices]
+        return unit_rows(sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape))
+
+    def _likeness(self, name: str, rows: Any, scores: Any) -> np.ndarray:
+        """The summed cosine with the pool's items that score highest for each tag, (M, L)."""
+
+        def sums() -> Any:
+            n_best = min(N_BEST_MATCHES, max(len(scores) // 10, 1))
+            lowest = np.partition(scores, -n_best, axis=0)[-n_best]
+            is_best = (scores >= lowest) & (scores > scores.min(0))
+            return sparse.csr_matrix(is_best.T, dtype=np.float32) @ rows
+
+        return _inner(rows, self._learned(f"best {name}", sums))
+
+    def _named(self, bag: Bag) -> dict[str, np.ndarray]:
+        """Whether an item has the words of a name, times how rare that is."""
+        order = sorted(range(len(bag.words)), key=bag.words.__getitem__)
+        vocabulary, by_word = [bag.words[place] for place in order], bag.counts.tocsc()
+
+        def has(word: str, *, roughly: bool) -> np.ndarray:
+            """(M,). Roughly, a word's last three letters may differ, and any short word may have a plural."""
+            stem = word[: max(4, len(word) - 3)] if roughly else word
+            found = range(bisect_left(vocabulary, stem), bisect_left(vocabulary, stem + "\U0010ffff"))
+            forms = (word, f"{word}s") if roughly else (word,)
+            longest = len(word) + 4 if roughly and len(word) >= 4 else 0
+            places = [order[n] for n in found if vocabulary[n] in forms or len(vocabulary[n]) <= longest]
+            return by_word[:, places].getnnz(1) > 0
+
+        def surprise(name: str, matches: np.ndarray) -> np.ndarray:
+            return matches * self._learned(name, lambda: -np.log(matches.mean(0, dtype=np.float32) + 0.01) / 4)
+
+        exact, rough, parts = [], [], []
+        for tag, name in enumerate(self.names):
+            words = TOKEN.findall(plain(re.sub(r"[-/,&:]", " ", name))) or [name]
+            each = np.column_stack([has(word, roughly=True) for word in words])
+            exact.append(np.all([has(word, roughly=False) for word in words], axis=0))
+            rough.append(each.all(1))
+            parts.append(surprise(f"parts of {tag}", each).max(1))
+        scores = {
+            "name": surprise("name", np.column_stack(exact)),
+            "name, roughly": surprise("roughly", np.column_stack(rough)),
+        }
+        return scores | {"part of the name": np.column_stack(parts)}
+
+
+def unit_rows(rows: Any) -> Any:
+    from sklearn.preprocessing import normalize
+
+    return normalize(rows, copy=False) if rows.shape[0] else rows
+
+
+def _inner(rows: Any, others: Any) -> np.ndarray:
+    product = rows @ others.T
+    return product if isinstance(product, np.ndarray) else product.toarray()

@@ -1,0 +1,51 @@
+"""Slow features are worked out in parts, and a part that is on disk is not worked out again."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from b2m_torch.features.encoders import Encoder
+from b2m_torch.io.storage import replacing
+
+
+def encoded_parts(
+    encoder: Encoder, items: Sequence[Any], folder: Path | None, what: str, identify: Callable[[Any], Any] = str
+) -> Iterator[np.ndarray]:
+    """The items' vectors, in consecutive parts. A part's file is named by its items and the encoder's weights."""
+    parts = [items[start : start + encoder.part_size] for start in range(0, len(items), encoder.part_size)]
+    console, used = Console(stderr=True), set()
+    for part in track(
+        parts,
+        f"Encoding the {what}",
+        console=console,
+        disable=not console.is_terminal or len(parts) < 2,
+        transient=True,
+    ):
+        if folder is None:
+            yield encoder.items(part)
+            continue
+        key = json.dumps([encoder.record()["weights"], list(map(identify, part))])
+        used.add(path := folder / what / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz")
+        if (vectors := _read(path)) is None:
+            vectors = encoder.items(part)
+            with suppress(OSError), replacing(path) as draft:  # a full disk costs only time
+                np.savez(draft, vectors=vectors)
+        yield vectors
+    for outdated in set((folder / what).glob("[!.]*.npz")) - used if folder else ():
+        outdated.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> np.ndarray | None:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            return arrays["vectors"]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile, NotImplementedError, RuntimeError):
+        return None

@@ -1,0 +1,65 @@
+"""The one tokeniser, and the counts that are made of its words."""
+
+import re
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+from scipy import sparse
+
+N_BUCKETS = 2**19
+OPENING = 200  # characters; further on, n-grams would cost ten times what the words do, and add little
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces go by the character
+_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"  # vowel signs belong to their word
+TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[^\w\s]")
+PHRASE = re.compile(rf"(?:[^\W\d_]|[{_MARKS}]){{2,}}")  # a word, or in a script with no spaces a clause
+
+
+class Bag(NamedTuple):
+    """How often each of M texts has each of V words. The words are in the order of their first use."""
+
+    counts: sparse.csr_matrix  # (M, V)
+    words: list[str]
+
+    @classmethod
+    def of(cls, texts: Iterable[str], split: Callable[[str], Iterable[str]] = TOKEN.findall) -> "Bag":
+        places: dict[str, int] = {}
+        columns, ends = array("i"), [0]
+        for text in texts:
+            columns.extend([places.setdefault(word, len(places)) for word in split(plain(text))])
+            ends.append(len(columns))
+        counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), (len(ends) - 1, len(places)))
+        counts.sum_duplicates()
+        return cls(counts, list(places))
+
+
+def plain(text: str) -> str:
+    return normalize("NFKC", text).lower()
+
+
+def hashed_counts(texts: Sequence[str], bag: Bag | None = None) -> sparse.csr_matrix:
+    """(M, 2¹⁹): words and punctuation marks, and the character 2- to 4-grams of the opening.
+
+    They are hashed, so a text's counts do not depend on the other texts, and a saved model holds no word of them. Each
+    distinct word is hashed once. `bag` is `Bag.of(texts)`, if that is at hand.
+    """
+    words, openings = bag or Bag.of(texts), Bag.of((text[:OPENING] for text in texts), str.split)
+    counts = words.counts @ _hashed([word] for word in words.words)
+    counts += openings.counts @ _hashed(map(_grams, openings.words))
+    counts.sort_indices()
+    return counts
+
+
+def _grams(word: str) -> list[str]:
+    padded = f" {word} "
+    return [padded[start : start + n] for n in (2, 3, 4) for start in range(len(padded) - n + 1)]
+
+
+def _hashed(lists: Iterable[list[str]]) -> sparse.csr_matrix:
+    from sklearn.feature_extraction import FeatureHasher
+
+    hasher = FeatureHasher(N_BUCKETS, input_type="string", dtype=np.float32, alternate_sign=False)
+    return hasher.transform(chain([[]], lists))[1:]  # it refuses an empty input

@@ -1,0 +1,1 @@
+"""Raw items and named tags → views → a model → names."""
