@@ -24,7 +24,7 @@ class Embedding(Stateful):
     """A row becomes three blocks, side by side:
 
     - its prepared features, with measurements stretched by their relevance to the labels, at squared length `share`;
-    - its unit-length projections on the pool's first 16, 32, 64 and 128 principal axes, which split the rest;
+    - its unit-length projections on the pool's first 8, 16, 32, 64 and 128 principal axes, which split the rest;
     - its log length, which unit length would otherwise lose.
 
     Coordinates and raw features have the first block only, and no unit length. With `adaptive` off, so has every kind.

@@ -87,7 +87,9 @@ class RowKernel(Stateful):
     def gram(self, points: Points | None = None) -> Tensor:
         """With jitter, of the anchors unless other points are given."""
         points = self.anchors if points is None else points
-        gram = self(points, points)
+        return self.with_jitter(self(points, points))
+
+    def with_jitter(self, gram: Tensor) -> Tensor:
         return gram.diagonal_scatter(gram.diagonal() + self.jitter)
 
     @property

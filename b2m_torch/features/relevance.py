@@ -15,6 +15,7 @@ from b2m_torch.data.labels import label_rates
 from b2m_torch.features.evidence import standardised
 
 KEYWORD_LOG_ODDS = -5.0  # that a given feature marks a given label, before any data
+NOTABLE = 2.0  # standard deviations
 
 
 class Presence(NamedTuple):
@@ -27,12 +28,14 @@ class Presence(NamedTuple):
     def of(cls, x: Tensor) -> "Presence":
         cells = to_scipy(x).tocoo()
         columns, places = np.unique(cells.col, return_inverse=True)
-        return cls(columns, sparse.csr_matrix((np.ones(cells.nnz), (places, cells.row)), (len(columns), len(x))))
+        return cls(
+            columns, sparse.csr_matrix((np.ones(cells.nnz, np.float32), (places, cells.row)), (len(columns), len(x)))
+        )
 
 
 @dataclass(frozen=True)
 class Cooccurrences:
-    """One entry for each feature and label that occur together. Nearly all pairs do not, so this stays small."""
+    """One entry for each feature and label that go together. Nearly all pairs do not, so this stays small."""
 
     feature: np.ndarray
     label: np.ndarray
@@ -41,17 +44,25 @@ class Cooccurrences:
     rate: np.ndarray  # r: the label's rate
 
     @classmethod
-    def of(cls, presence: Presence, y: Tensor, least: int = 1) -> "Cooccurrences":
-        """For labels (N, L), the pairs that occur together in at least `least` rows."""
+    def of(cls, presence: Presence, y: Tensor) -> "Cooccurrences":
+        """For labels (N, L), the pairs that occur together more than once, and well above chance."""
         labels, has = y.cpu().numpy(), presence.has
         is_answered = ~np.isnan(labels).all(1)
         is_unknown = np.isnan(labels) & is_answered[:, None]
-        pairs = (has @ sparse.csr_matrix(labels == 1)).tocoo()
-        feature, label, together = (part[pairs.data >= least] for part in (pairs.row, pairs.col, pairs.data))
+        pairs = (has @ sparse.csr_matrix(labels == 1, dtype=np.float32)).tocoo(copy=False)
+        feature, label, together = (part[pairs.data > 1] for part in (pairs.row, pairs.col, pairs.data))
         rows = (has @ is_answered)[feature]
         if len(feature) and is_unknown.any():
             rows -= np.asarray((has @ sparse.csr_matrix(is_unknown))[feature, label]).ravel()
-        return cls(presence.columns[feature], label, together, rows, label_rates(y).double().cpu().numpy()[label])
+        rate = label_rates(y).double().cpu().numpy()[label]
+        # Below this, the Bayes factor is too small against the prior odds for any effect.
+        is_notable = together > rate * rows + NOTABLE * np.sqrt(rows * rate * (1 - rate))
+        return cls(
+            *(
+                part[is_notable]
+                for part in (presence.columns[feature], label, together.astype(float), rows.astype(float), rate)
+            )
+        )
 
 
 def measurement_relevance(x: Tensor, y: Tensor) -> Tensor:
@@ -74,7 +85,7 @@ def keywords(x: Tensor, label_tables: list[Tensor], n_keywords: int) -> list[tup
     probability of the second case times the rise in log odds. Unused places add 0.
     """
     presence = Presence.of(x)
-    return [_keywords(Cooccurrences.of(presence, y, least=2), y, n_keywords) for y in label_tables]
+    return [_keywords(Cooccurrences.of(presence, y), y, n_keywords) for y in label_tables]
 
 
 def _keywords(pairs: Cooccurrences, y: Tensor, n_keywords: int) -> tuple[Tensor, Tensor]:

@@ -48,12 +48,6 @@ class GPGate(Stateful):
             self.solver.start_with_inducing_rows(gram.detach(), *labelled, offset, scale)
         return self
 
-    def sibling(self, mean: Tensor, variance: Tensor) -> "GPGate":
-        """Another block of outputs, at the prior with these means and variances, (C,). It shares the factorisation."""
-        other = GPGate()
-        other.solver = self.solver.sibling(mean, variance)
-        return other
-
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
         """Cov f_k = (Gram⁻¹ + diag h_k)⁻¹ and m_k = (Cov f_k) κ_k, eqs. 41 and 42, for sites h and κ, each (N, K)."""
         self.solver.update(precision, shift, max_step)

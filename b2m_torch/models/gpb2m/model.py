@@ -167,12 +167,13 @@ class GPB2M(Model):
         if settings.learn_kernel:
             self.kernel.forget_learning()
             for _ in range(kernel_learning.ROUNDS):
-                self._infer(x, y, rho=0)
+                self._infer(Inputs(x, self.kernel(x)), y, rho=0)
                 kernel_learning.improve_kernel(self.kernel, x, self.inference, generator)
 
-        self.report = self._infer(x, y, rho=settings.rho)
+        labelled = Inputs(x, self.kernel(x), rows)
+        self.report = self._infer(labelled, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
-        self.head.fit(self.inference, Inputs(x, self.kernel(x), rows), y, pool, self.inputs)
+        self.head.fit(self.inference, labelled, y, pool, self.inputs)
 
     def _start_mixture(self, rows: Rows, y: Tensor, n_components: int, generator: torch.Generator) -> None:
         settings, rates = self.settings, label_rates(y)
@@ -190,11 +191,14 @@ class GPB2M(Model):
         same_task = (int(self.n_features), self.labels.shape[1]) == (rows.width, y.shape[1])
         return same_task and (self.settings.rho > 0 or self.settings.n_mixtures * n_components == len(self.mixture.a))
 
-    def _infer(self, x: Points, y: Tensor, *, rho: float) -> FitReport:
+    def _infer(self, x: Inputs, y: Tensor, *, rho: float) -> FitReport:
         """Start the gate at its prior, and run the coordinate ascent."""
         settings, mean = self.settings, self.likelihood.prior_mean(self.mixture.shares)
-        labelled = (self.kernel(x), self.kernel.diagonal(x)) if len(self.kernel.anchor_rows) < len(y) else None
-        self.gate.start(self.kernel.gram(), len(mean), mean=mean, variance=settings.prior_variance, labelled=labelled)
+        if x.cross.shape[1] < len(y):
+            gram, labelled = self.kernel.gram(), (x.cross, self.kernel.diagonal(x.points))
+        else:
+            gram, labelled = self.kernel.with_jitter(x.cross), None
+        self.gate.start(gram, len(mean), mean=mean, variance=settings.prior_variance, labelled=labelled)
         return self.inference.run(y, max_sweeps=settings.max_sweeps, tolerance=settings.tolerance, rho=rho)
 
     def _predict(self, rows: Rows) -> Prediction:

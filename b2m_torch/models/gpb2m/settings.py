@@ -12,9 +12,9 @@ BY_INFERENCE: dict[str, dict[str, Any]] = {
     "one_vs_rest": {
         "n_mixtures": 4,
         "label_wise": True,
-        "prior_variance": 50.0,
+        "prior_variance": 16.0,
         "sharpen": False,
-        "max_sweeps": 4,
+        "max_sweeps": 3,
         "tolerance": 0.0,
     },
     "augmented": {

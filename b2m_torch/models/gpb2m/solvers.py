@@ -7,12 +7,16 @@ the spectral solver some of them, the inducing rows.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.stateful import Stateful
+
+STEPS_TO_THE_MODE = 2  # of conjugate gradients in a Newton step, since the next one corrects it
+SitesAt = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class Solver(Stateful, ABC):
@@ -49,6 +53,12 @@ class Solver(Stateful, ABC):
     @abstractmethod
     def variance_at(self, cross: Tensor, prior: Tensor) -> Tensor:
         """(M, C), from k(x, Z), (M, Z), and k(x, x), (M,)."""
+
+    def mode(self, sites_at: SitesAt, n_steps: int, max_step: float) -> Tensor:
+        """The coefficients after Newton steps, for sites that depend on the mean. The solver is then spent."""
+        for _ in range(n_steps):
+            self.update(*sites_at(self.mean), max_step)
+        return self.coefficients
 
     def mean_at(self, cross: Tensor) -> Tensor:
         """(M, C), from k(x, Z), (M, Z)."""
@@ -179,16 +189,26 @@ class SpectralSolver(Solver):
         return vectors * root
 
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
+        self._update_weights(precision, shift, max_step, self.steps)
+        self.store(coefficients=self.rotation @ self.weight_mean)
+        self.store(variance=(self.basis.square() @ self.weight_variance).addr_(self.unexplained, self.scale))
+
+    def mode(self, sites_at: SitesAt, n_steps: int, max_step: float) -> Tensor:
+        for _ in range(n_steps):
+            self._update_weights(*sites_at(self.mean), max_step, STEPS_TO_THE_MODE)
+        return self.rotation @ self.weight_mean
+
+    def _update_weights(self, precision: Tensor, shift: Tensor, max_step: float, n_steps: int) -> None:
         """V = 1 / ((Φ²)ᵀ h + 1/s), and conjugate-gradient steps on (Φᵀ diag(h) Φ + I/s) w = Φᵀ(κ − h · offset)."""
-        basis, squared_basis, s = self.basis, self.basis.square(), self.scale
-        variance = 1 / (squared_basis.T @ precision + 1 / s)  # also the preconditioner
+        basis, s = self.basis, self.scale
+        variance = 1 / (basis.square().T @ precision + 1 / s)  # also the preconditioner
         w, f = self.weight_mean, self.mean
         tiny = torch.finfo(w.dtype).tiny
 
         residual = basis.T @ (shift - precision * f) - w / s
         direction = variance * residual
         size = (residual * direction).sum(0)
-        for _ in range(self.steps):
+        for _ in range(n_steps):
             f_direction = basis @ direction
             curved = basis.T @ (precision * f_direction) + direction / s
             length = size / (direction * curved).sum(0).clamp(min=tiny)
@@ -198,8 +218,7 @@ class SpectralSolver(Solver):
 
         share = self._step_share(f, max_step)
         w, f = self.weight_mean.lerp(w, share), self.mean.lerp(f, share)
-        self.store(weight_mean=w, weight_variance=variance, mean=f, coefficients=self.rotation @ w)
-        self.store(variance=(squared_basis @ variance).addr_(self.unexplained, s))
+        self.store(weight_mean=w, weight_variance=variance, mean=f)
 
     def kl(self) -> Tensor:
         ratio = self.weight_variance / self.scale

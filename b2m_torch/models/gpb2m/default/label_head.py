@@ -21,7 +21,7 @@ from b2m_torch.prediction import Prediction
 
 N_KEYWORDS = 3
 N_FOLDS = 3
-POOL_ROWS = 400  # on which the blend's terms are centred
+POOL_ROWS = 300  # on which the blend's terms are centred
 FIXED = 1e-3  # a deviation that keeps a label's weight at the shared one
 MANY_ROWS = 20
 UNOPPOSED_RATE = 0.03  # of a label with no counter-example, whose answers say nothing of its rate
@@ -37,14 +37,14 @@ class Terms(NamedTuple):
     crowding: Any  # ln of the row's expected number of labels, by which labels compete
 
 
-BLEND_PRIOR = Terms(hints=(1.0, 0.3), own=(0.8, 0.4), mixtures=(0.4, 0.15), keywords=(0.3, 0.2), crowding=(-0.3, 0.3))
+BLEND_PRIOR = Terms(hints=(1.0, 0.3), own=(0.7, 0.4), mixtures=(0.5, 0.15), keywords=(0.3, 0.2), crowding=(-0.3, 0.3))
 
 
 @dataclass(frozen=True)
 class HeadHyperparameters:
     """Only a fit reads them. They may improve between releases, so what a prediction needs is stored in buffers."""
 
-    label_variance: float = 40.0
+    label_variance: float = 28.0
     newton_steps: int = 3
     own_hint_share: float = 0.5  # a label's own deviation from a hint's shared weight, over the prior's
     own_level: float = 0.7  # the deviation of a label's own intercept

@@ -16,11 +16,12 @@ MIXTURE_STEPS = 3
 
 def newton_coefficients(gate: GPGate, targets: Tensor, prior_mean: Tensor, variance: Tensor, n_steps: int) -> Tensor:
     """(Z, C) such that logit p = prior mean + k(x, Z) coefficients, for targets (N, C) and a prior mean like them."""
-    outputs = gate.sibling(torch.zeros_like(variance), variance)
-    for _ in range(n_steps):
-        precision, shift = OneVsRest.sites_at(prior_mean + outputs.marginals[0], targets)
-        outputs.update(precision, shift - precision * prior_mean, OneVsRest.max_step)
-    return outputs.solver.coefficients
+
+    def sites_at(mean: Tensor) -> tuple[Tensor, Tensor]:
+        precision, shift = OneVsRest.sites_at(prior_mean + mean, targets)
+        return precision, shift - precision * prior_mean
+
+    return gate.solver.sibling(torch.zeros_like(variance), variance).mode(sites_at, n_steps, OneVsRest.max_step)
 
 
 def mixtures_without(factors: Inference, y: Tensor, folds: Tensor) -> list[Callable[[Tensor], Tensor]]:

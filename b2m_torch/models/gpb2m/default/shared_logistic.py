@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-STEPS = 6
+STEPS = 5
 LARGEST_STEP = 1.5  # in any weight; a full Newton step overshoots where the sigmoid is flat
 
 
@@ -13,13 +13,16 @@ def fit_shared_logistic(inputs: Tensor, y: Tensor, offset: Tensor, prior: Tensor
     `inputs` is (N, L, H), and y (N, L). A row of `prior`, (H, 3), has the mean and the deviation of the shared w, and
     the deviation of a label's own u. Newton's step eliminates each u_l, which leaves one H × H system for w.
     """
-    x, (mean, shared_precision, own_precision) = inputs.transpose(0, 1), (prior[:, 0], *prior[:, 1:].T ** -2)
-    known, y = ~y.T.isnan(), y.T.nan_to_num(0.0)
-    w, u = mean, torch.zeros_like(x[:, 0])
+    x, (mean, shared_precision, own_precision) = (
+        inputs.permute(1, 2, 0).contiguous(),
+        (prior[:, 0], *prior[:, 1:].T ** -2),
+    )
+    known, y = ~y.T.isnan(), y.T.nan_to_num(0.0).contiguous()
+    w, u = mean, torch.zeros_like(x[..., 0])
     for _ in range(STEPS):
-        p = (offset[:, None] + (x @ (w + u)[..., None])[..., 0]).sigmoid()  # (L, N)
-        gradient = x.mT @ ((y - p) * known)[..., None]  # (L, H, 1)
-        curvature = x.mT @ (x * (p * (1 - p) * known)[..., None])  # (L, H, H)
+        p = (offset[:, None] + ((w + u)[:, None] @ x)[:, 0]).sigmoid()  # (L, N)
+        gradient = x @ ((y - p) * known)[..., None]  # (L, H, 1)
+        curvature = (x * (p * (1 - p) * known)[:, None]) @ x.mT  # (L, H, H)
         own_gradient = gradient - (own_precision * u)[..., None]
         own_step, coupling = _solve(curvature + own_precision.diag(), own_gradient, curvature)
         shared_gradient = (gradient - curvature @ own_step).sum(0) - (shared_precision * (w - mean))[:, None]
