@@ -19,3 +19,7 @@ def unknown_name(kind: str, name: object, known: Collection[str]) -> InputError:
     hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     choices = f" Choose from: {', '.join(known)}." if len(known) <= 20 else ""
     return InputError(f"Unknown {kind} {name!r}.{hint}{choices}")
+
+
+class Faults(InputError):
+    """Several mistakes at once, with a line for each."""

@@ -25,6 +25,7 @@ from b2m_torch.data.loaders import as_rows
 from b2m_torch.data.pool import Pool, checked_positions
 from b2m_torch.data.rows import as_matrix
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note
 from b2m_torch.io.tensor_files import complete, read_file, write_file
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
@@ -44,7 +45,7 @@ class ActiveLearner:
         pool: features (M, D), or for a model of your own any `Dataset`. It is not copied, so leave it unchanged.
         n_labels: L.
         model: a name, a scikit-learn classifier, or an object that has `fit(x, y, *, unlabeled=None)` and returns a
-            Prediction when called.
+            Prediction when called. One that is fitted already is used as it is until the first `teach`.
         strategy: a name, or an object that has `select(state, n)`. By default, the one that suits the model.
         seed: fixes the picks, and a model that is given by name.
         device: such as "cuda". A PyTorch model is moved there. By default, the device that the model is on.
@@ -75,6 +76,23 @@ class ActiveLearner:
             self._model.to(self._device)
         self._labelled, self._labels = np.empty(0, np.int64), torch.empty(0, self.n_labels, dtype=torch.float32)
         self._is_stale = True
+        self._came_fitted = self._suits_the_pool(self._model)
+
+    def _suits_the_pool(self, model: Any) -> bool:
+        """Whether the model is fitted already, to such features and this many labels."""
+        if not getattr(model, "is_fitted", False):
+            return False
+        try:
+            shape = probabilities_of(model, self._pool.take(np.arange(1), model)).shape
+        except ValueError:
+            shape = None
+        if shape != (1, self.n_labels):
+            note("The model was fitted to other features or labels, so that fit is not used.")
+        return shape == (1, self.n_labels)
+
+    @property
+    def _can_predict(self) -> bool:
+        return self._came_fitted or len(self._labelled) > 0
 
     @property
     def labelled(self) -> np.ndarray:
@@ -109,9 +127,11 @@ class ActiveLearner:
         done = self._labelled[~self._labels.isnan().any(1).numpy()] if partly_labelled else self._labelled
         taken = np.concatenate([done, self._pool.positions(exclude, "Excluded rows")])
         device = self._model.labels.device if isinstance(self._model, Model) else self._device or torch.device("cpu")
-        return State.of(
+        state = State.of(
             self._pool, lambda: self.model, self.labelled, self.labels, taken=taken, seed=self.seed, device=device
         )
+        state.has_model = self._can_predict
+        return state
 
     def teach(self, rows: Any, y: Any) -> None:
         """Take the labels y (n, L) of any n rows, asked for or not: all of them or, after an error, none.
@@ -147,7 +167,7 @@ class ActiveLearner:
 
     def predict_proba(self, x: Any) -> Tensor:
         """Each label's probability, (M, L). Before any labels it is a guess from the hints or, with none, ½."""
-        if not len(self._labelled):
+        if not self._can_predict:
             rows = as_rows(x).like(self._pool.rows) if self._pool.has_features else x
             if self._has_hints:
                 return self._first_guess().predict_proba(rows)
@@ -168,7 +188,7 @@ class ActiveLearner:
 
     def thresholds(self, goal: str | float = "f1") -> Tensor:
         """The probability above which `predict` gives each label, (L,)."""
-        if not len(self._labelled):
+        if not self._can_predict:
             if not self._has_hints:
                 raise InputError("There are no labels to predict from yet. Call teach first.")
             return self._first_guess().thresholds(goal)
@@ -177,7 +197,7 @@ class ActiveLearner:
         p = self.predict_proba(self._pool.take(self._pool.order[:THRESHOLD_ROWS], self._model))
         if isinstance(goal, str):
             thresholds = f1_thresholds(p, GOALS[one_of("threshold", goal, GOALS)])
-            return with_evidence(thresholds, self._labels.to(p), has_hints=False)
+            return with_evidence(thresholds, self._labels.to(p), has_hints=False) if len(self._labelled) else thresholds
         return torch.full_like(p[0], check("threshold", goal, Probability))
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.ensemble import RandomForestClassifier
 from torch.utils.data import DataLoader, TensorDataset
 
-from b2m_torch import GPB2M, ActiveLearner, InputError, Prediction, make_strategy
+from b2m_torch import GPB2M, ActiveLearner, DataWarning, InputError, Prediction, make_strategy
 
 
 @pytest.fixture
@@ -188,3 +189,24 @@ def test_images_are_a_pool_for_a_users_model(wrap, tmp_path):
     assert learner.predict(images).shape == (11, 1)
     with pytest.raises(InputError, match="'entropy'"):
         ActiveLearner(wrap(images), 1, model=Brightness(), strategy="variance_reduction").query(1)
+
+
+@pytest.mark.parametrize("strategy", ["variance_reduction", "entropy", "bald", "cvirs"])
+def test_a_fitted_model_is_used_until_the_first_teach(documents, strategy):
+    x, y = documents
+    model = GPB2M().fit(x[:50], y[:50])
+    before, learner = model.predict_proba(x), ActiveLearner(x, 6, model=model, strategy=strategy)
+    assert torch.equal(learner.predict_proba(x), before)
+    assert torch.equal(learner.predict(x), model.predict(x))
+    is_blind = learner.query(9).tolist() == ActiveLearner(x, 6, strategy=strategy).query(9).tolist()
+    assert is_blind == (strategy in ("bald", "cvirs"))  # which need the labels themselves
+    learner.teach([0, 1], y[:2])
+    assert len(learner.model.labels) == 2
+
+
+def test_a_fitted_classifier_is_used_too_but_not_a_fit_to_other_labels(documents):
+    x, y = documents
+    forest = RandomForestClassifier(5, random_state=0).fit(x, y)
+    assert (ActiveLearner(x, 6, model=forest).predict_proba(x).round().numpy() == y).mean() > 0.9
+    with pytest.warns(DataWarning, match="not used"):
+        assert (ActiveLearner(x, 5, model=GPB2M().fit(x[:9], y[:9])).predict_proba(x) == 0.5).all()

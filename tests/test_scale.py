@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
 from b2m_torch import GPB2M, ActiveLearner, InputError, load
-from b2m_torch._utils import linalg
+from b2m_torch._utils import limits, linalg
 from b2m_torch.data import rows
 
 X, Y = problems.topics(900)
@@ -106,3 +106,11 @@ def test_jobs_that_pass_a_cap_on_memory_are_refused_with_advice():
     result = subprocess.run([sys.executable, "-c", CAPPED], capture_output=True, text=True, check=True)
     advice = ["solver='spectral'", "smaller n_inducing", "strategy 'random'", "sample of the rows"]
     assert [part in line for part, line in zip(advice, result.stdout.splitlines(), strict=True)] == [True] * 4
+
+
+@pytest.mark.parametrize("place", [0, 1], ids=["cgroup v2", "cgroup v1"])
+def test_a_containers_limit_counts(tmp_path, monkeypatch, place):
+    files = [tmp_path / "v2", tmp_path / "v1"]
+    files[place].write_text("1000000\n")
+    monkeypatch.setattr(limits, "CONTAINER_LIMITS", files)
+    assert limits._most_memory.__wrapped__() == 1_000_000

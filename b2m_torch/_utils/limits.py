@@ -12,6 +12,7 @@ MAX_ROWS = 50_000_000
 MAX_FEATURES = 2**24
 MAX_LABELS = 20_000
 MAX_FILE_BYTES = 16 * 2**30  # after decompression
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")  # cgroup v2 and v1
 
 
 def check_size(*, rows: int = 0, features: int = 0, labels: int = 0) -> None:
@@ -36,8 +37,9 @@ def check_memory(n_bytes: float, job: str, advice: str) -> None:
 def _most_memory() -> int:
     """The least of the machine's memory, a container's limit and what `ulimit -v` leaves."""
     limits = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):  # no container, or "max"
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or "max"
+            limits.append(int(Path(file).read_text()))
     if hasattr(psutil, "RLIMIT_AS") and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
         limits.append(cap - psutil.Process().memory_info().vms)
     return min(limits)

@@ -1,5 +1,6 @@
 """The `b2m` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 import warnings
 from typing import NoReturn
@@ -9,10 +10,11 @@ import typer
 from b2m_torch.cli import labelling
 from b2m_torch.cli.fit import fit
 from b2m_torch.cli.predict import predict
+from b2m_torch.cli.shared import printable
 from b2m_torch.cli.simulate import simulate
 from b2m_torch.cli.status import status
 from b2m_torch.cli.study import study
-from b2m_torch.errors import InputError
+from b2m_torch.errors import Faults, InputError
 
 app = typer.Typer(
     help="Pick the items worth labelling, and learn many labels from few of them.",
@@ -37,12 +39,19 @@ app.command()(fit)
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. A user's mistake ends it with one line on standard error."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they would have a code page without most scripts
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print(f"Note: {printable(message)}", file=sys.stderr)
         try:
             sys.exit(app(arguments or ["--help"], prog_name="b2m", standalone_mode=False) or 0)
         except typer.TyperException as error:
             _fail(f"{error.format_message()} See --help.", status=2)
+        except Faults as error:
+            _fail(*str(error).splitlines())
+        except (KeyboardInterrupt, typer.Abort):
+            _fail("Stopped.", status=130)
         except InputError as error:
             _fail(str(error))
         except OSError as error:
@@ -51,6 +60,6 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             _fail("The machine ran out of memory. Use fewer rows or labels.")
 
 
-def _fail(message: str, status: int = 1) -> NoReturn:
-    print("Error:", " ".join(message.splitlines()), file=sys.stderr)
+def _fail(*lines: str, status: int = 1) -> NoReturn:
+    print("Error:", "\n  ".join(map(printable, lines)), file=sys.stderr)
     sys.exit(status)

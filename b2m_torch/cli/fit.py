@@ -11,7 +11,10 @@ from b2m_torch.cli.shared import (
     BlankIsNone,
     Device,
     EncoderName,
+    Encoding,
     GuessColumn,
+    Header,
+    IgnoreColumns,
     ImageColumn,
     LabelColumns,
     ModelName,
@@ -40,6 +43,9 @@ def fit(
     guess_column: GuessColumn = None,
     encoder: EncoderName = None,
     blank_is_none: BlankIsNone = False,
+    ignore_columns: IgnoreColumns = "",
+    encoding: Encoding = None,
+    header: Header = None,
     seed: Seed = 0,
     device: Device = "cpu",
 ) -> None:
@@ -47,6 +53,7 @@ def fit(
     import numpy as np
 
     from b2m_torch.io.collection import Columns
+    from b2m_torch.io.files import settling
     from b2m_torch.io.labelled import LabelledItems, read_labelled
     from b2m_torch.tagger.steps import Fitted, fitted_model, note_evidence, prepared
     from b2m_torch.tagger.tagger import Tagger
@@ -54,9 +61,10 @@ def fit(
     refuse_overwriting(out, data)
     fitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
     named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
-    dataset = read_labelled(
-        data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
-    )
+    with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
+        dataset = read_labelled(
+            data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+        )
     if encoder and not isinstance(dataset, LabelledItems):
         raise InputError(f"{data} has no texts or images, so it takes no encoder.")
     answered = np.flatnonzero(~np.isnan(dataset.y).all(1))

@@ -9,7 +9,10 @@ from b2m_torch.cli.shared import (
     Device,
     Embeddings,
     EncoderName,
+    Encoding,
     GuessColumn,
+    Header,
+    IgnoreColumns,
     ImageColumn,
     Project,
     Seed,
@@ -45,6 +48,9 @@ def init(
     label_column: Annotated[str | None, Option(metavar="COLUMN", help="Answers that exist already.")] = None,
     embeddings: Embeddings = None,
     encoder: EncoderName = None,
+    ignore_columns: IgnoreColumns = "",
+    encoding: Encoding = None,
+    header: Header = None,
     seed: Seed = 0,
     device: Device = "cpu",
 ) -> None:
@@ -54,7 +60,7 @@ def init(
     status = LabellingProject.create(
         project,
         pool,
-        labels=_tags(labels, labels_file),
+        labels=_tags(labels, labels_file, encoding),
         id_column=id_column,
         text_column=text_column or (),
         feature_columns=feature_columns or (),
@@ -63,6 +69,9 @@ def init(
         encoder=encoder,
         image_column=image_column,
         guess_column=guess_column,
+        ignore_columns=ignore_columns,
+        encoding=encoding,
+        header=header,
         seed=seed,
         device=device,
     ).status()
@@ -75,16 +84,22 @@ def add(
     labels: Tags = None,
     labels_file: TagsFile = None,
     embeddings: Embeddings = None,
+    encoding: Encoding = None,
     device: Device = "cpu",
 ) -> None:
     """Add items or tags to a project."""
-    opened, tags = open_project(project, device), _tags(labels, labels_file)
+    opened, tags = open_project(project, device), _tags(labels, labels_file, encoding)
     if pool is None and tags is None:
         raise InputError("Name what to add: items with --pool, or tags with --labels.")
-    if tags is not None:
-        print(f"Added the tags {'; '.join(opened.add_tags(tags))}. On the answers so far, they are unknown.")
-    if pool is not None:
-        print(f"Added {opened.add_items(pool, embeddings=embeddings):,} items.")
+    if pool is None:
+        print(
+            printable(
+                f"Added the tags {'; '.join(opened.add_tags(tags or ''))}. On the answers so far, they are unknown."
+            )
+        )
+    else:
+        n_new = opened.add_items(pool, embeddings=embeddings, labels=tags, encoding=encoding)
+        print(f"Added {n_new:,} items{'' if tags is None else ', and the tags'}.")
 
 
 def next_batch(
@@ -102,10 +117,13 @@ def next_batch(
 
 
 def teach(
-    project: Project, files: Annotated[list[Path], Argument(help="Filled-in sheets, or Label Studio exports.")]
+    project: Project,
+    files: Annotated[list[Path], Argument(help="Filled-in sheets, or Label Studio or Prodigy exports.")],
+    encoding: Encoding = None,
+    override: Annotated[bool, Option("--override", help="Take answers that a later sheet has corrected.")] = False,
 ) -> None:
     """Take the answers in sheets: all of them or, after an error, none."""
-    print(open_project(project).teach(*files))
+    print(open_project(project).teach(*files, encoding=encoding, override=override))
 
 
 def release(
@@ -140,11 +158,13 @@ def _show(table: "pd.DataFrame") -> None:
     print(table.map(printable).to_string(index=False, max_colwidth=70) if len(table) else "There are no answers yet.")
 
 
-def _tags(labels: str | None, file: Path | None) -> str | dict[str, str] | None:
+def _tags(labels: str | None, file: Path | None, encoding: str | None) -> str | dict[str, str] | None:
+    from b2m_torch.io.files import settling
     from b2m_torch.io.tag_lists import read_tag_list
 
     if file is None:
         return labels
     if labels is not None:
         raise InputError("Give --labels or --labels-file, not both.")
-    return read_tag_list(file)
+    with settling(encoding):
+        return read_tag_list(file)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from b2m_torch._utils.options import usable_device
-from b2m_torch.cli.shared import DATA_HELP, Device, Embeddings, LabelColumns, open_project, refuse_overwriting
+from b2m_torch.cli.shared import DATA_HELP, Device, Embeddings, Encoding, LabelColumns, open_project, refuse_overwriting
 from b2m_torch.errors import InputError
 
 
@@ -18,16 +18,20 @@ def predict(
     ] = None,
     labels: LabelColumns = None,
     embeddings: Embeddings = None,
+    encoding: Encoding = None,
     device: Device = "cpu",
 ) -> None:
     """Write each row's tags and the probability of each label."""
     refuse_overwriting(out, model, *[data] if data else [])
     if model.is_dir():
-        n_rows = len(open_project(model, device).predict(data, out, embeddings=embeddings))
+        n_rows = len(open_project(model, device).predict(data, out, embeddings=embeddings, encoding=encoding))
     elif data is None or embeddings is not None:
         raise InputError(f"{model} is no project's folder. A model file takes a data file after it, and no embeddings.")
     else:
-        n_rows = _with_model_file(model, data, labels, out, device)
+        from b2m_torch.io.files import settling
+
+        with settling(encoding):
+            n_rows = _with_model_file(model, data, labels, out, device)
     print(f"Wrote {n_rows:,} rows to {out}")
 
 

@@ -35,6 +35,22 @@ GuessColumn = Annotated[
 EncoderName = Annotated[
     str | None, Option(metavar="NAME", help="english, multilingual, images, or any model's name on the hub or folder.")
 ]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252 or utf-16.")
+]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the table's first row has names.", show_default=False)
+]
+IgnoreColumns = Annotated[
+    str,
+    Option(
+        "--ignore-columns",
+        "--ignore-column",
+        metavar="COLUMNS",
+        help="Columns to leave out, separated by commas.",
+        show_default=False,
+    ),
+]
 BlankIsNone = Annotated[bool, Option("--blank-is-none", help="A blank cell of tags says that none applies.")]
 
 
@@ -46,7 +62,9 @@ def open_project(folder: Path, device: str = "cpu") -> "LabellingProject":
 
 def printable(value: object) -> str:
     """On one line, and with nothing that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in str(value))
+    return "".join(
+        character if character.isprintable() or character in "\u200c\u200d" else " " for character in str(value)
+    )
 
 
 def parse_options(pairs: list[str] | None) -> dict[str, Any]:

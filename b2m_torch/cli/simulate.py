@@ -12,7 +12,10 @@ from b2m_torch.cli.shared import (
     BlankIsNone,
     Device,
     EncoderName,
+    Encoding,
     GuessColumn,
+    Header,
+    IgnoreColumns,
     ImageColumn,
     LabelColumns,
     ModelName,
@@ -48,6 +51,9 @@ def simulate(
     guess_column: GuessColumn = None,
     encoder: EncoderName = None,
     blank_is_none: BlankIsNone = False,
+    ignore_columns: IgnoreColumns = "",
+    encoding: Encoding = None,
+    header: Header = None,
     seed: Seed = 0,
     device: Device = "cpu",
     out: Annotated[Path, Option(help="The folder for curve.png and curve.csv.")] = Path("b2m-results"),
@@ -62,6 +68,7 @@ def simulate(
 
     from b2m_torch.evaluation import simulation
     from b2m_torch.io.collection import Columns
+    from b2m_torch.io.files import settling
     from b2m_torch.io.labelled import LabelledItems, read_labelled
     from b2m_torch.learner import ActiveLearner
     from b2m_torch.tagger.steps import prepared
@@ -70,9 +77,10 @@ def simulate(
     picker = names.make_strategy(strategy, **parse_options(strategy_options))
     usable_device(device)
     named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
-    dataset = read_labelled(
-        data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
-    )
+    with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
+        dataset = read_labelled(
+            data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+        )
     if encoder and not isinstance(dataset, LabelledItems):
         raise InputError(f"{data} has no texts or images, so it takes no encoder.")
     if isinstance(dataset, LabelledItems):

@@ -19,6 +19,7 @@ from b2m_torch.data.loaders import as_rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points
 from b2m_torch.models.gpb2m.default.label_head import LabelHead
+from b2m_torch.models.gpb2m.head import Inputs
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.models.gpb2m.weighting import logistic_softmax
 
@@ -68,7 +69,7 @@ def check_posterior(
         sampler = _Sampler(model, new.points, n_samples)
         sampled = sampler.mixtures()
         if isinstance(model.head, LabelHead):
-            sampled = model.head.probabilities(sampled, new, sampler.label_coefficients(model.head))
+            sampled = model.head.probabilities(sampled, new, sampler.label_coefficients(model.head, new))
     return PosteriorCheck(variational, sampled)
 
 
@@ -103,11 +104,11 @@ class _Sampler:
             total += logistic_softmax(solver.offset + solver.scale.sqrt() * noise, mixture.n_mixtures) @ theta
         return total / self.n_samples
 
-    def label_coefficients(self, head: LabelHead) -> Tensor:
+    def label_coefficients(self, head: LabelHead, new: Inputs) -> Tensor:
         """What stands in for `head.coefficients`, from the posterior mean of the label-wise outputs, (N, L)."""
         y = self.model.labels
         (present, absent), offset = present_and_absent(y), head.prior_means
-        deviation = head.hyperparameters.label_variance**0.5
+        deviation = head.label_variance(new) ** 0.5
 
         def generative_model() -> None:
             f = offset + deviation * (self.factor @ pyro.sample("white", Normal(torch.zeros_like(y), 1).to_event(2)))

@@ -16,6 +16,7 @@ from b2m_torch.features.principal_axes import PrincipalAxes
 from b2m_torch.features.relevance import measurement_relevance
 
 LENGTH_SCALE = math.sqrt(2)  # of the RBF kernel on the embedding
+LARGEST = 10.0  # no prepared value counts as more in the statistics of the labelled rows
 FEWEST_EMBEDDING_COLUMNS = 128
 COORDINATE_LENGTH_SCALES = (0.5, 0.3, 1.0, 2.0)  # ties go to the first
 
@@ -64,7 +65,7 @@ class Embedding(Stateful):
         """Stretch the measurements that matter, and give lone coordinates their likeliest length scale."""
         if not self.has_measurements:
             return
-        x = self.principal_axes(rows).x
+        x = self.principal_axes(rows).x.clamp(-LARGEST, LARGEST)
         stretch = (1 + numbers.measurement_relevance * measurement_relevance(x, y)).sqrt()
         stretch = stretch / stretch.square().mean().sqrt()
         if is_alone and self.kind == "coordinates":

@@ -34,6 +34,10 @@ class HintScale(Stateful):
         if (n_hinted := pool.hints.scores.shape[1]) != n_labels:
             raise InputError(f"There are {n_labels} labels, but the hints are for {n_hinted}.")
         scores = torch.tensor(pool.hints.scores[pool.sample_positions(SAMPLE_ROWS)], dtype=torch.float64)
+        low, high = scores.flatten(0, 1)[: 2**20].nanquantile(scores.new_tensor([0.001, 0.999]), dim=0)
+        if pool.hints.prior is None:  # one wild score must not set the scale
+            reach = torch.where(high > low, 3 * (high - low), torch.inf)
+            scores = scores.clamp(low - reach, high + reach)
         centre, n_hints = scores.nanmean(0).nan_to_num(0.0), scores.shape[2]
         if pool.hints.prior is None:
             spread = (scores - centre).square().nanmean((0, 1)).sqrt()

@@ -6,16 +6,19 @@ from collections.abc import Hashable
 from typing import Any, cast
 
 import torch
-from gpytorch.kernels import Kernel
+from gpytorch.kernels import Kernel, RFFKernel
 from torch import Tensor, nn
 
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Layout, Rows
+from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf, side_by_side
 from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
 from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.kernel_descriptions import describe
+
+TRIAL_ROWS = 200
 
 
 class RowKernel(Stateful):
@@ -49,6 +52,8 @@ class RowKernel(Stateful):
         self.store(block_weights=torch.full((n_blocks,), 1 / n_blocks))
         for embedding, block in zip(self._embeddings, pool.blocks.values(), strict=True):
             embedding.fit_pool(block, numbers, is_alone=n_blocks == 1)
+        if not self.is_adaptive:
+            self._try_function(self.embed(pool.sample(TRIAL_ROWS)))
         if rows is None or y is None or not self.is_adaptive:
             return
         blocks = list(zip(self._embeddings, rows.blocks.values(), strict=True))
@@ -129,10 +134,22 @@ class RowKernel(Stateful):
     def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
         if len(text := state.get(f"{prefix}layout_text", ())):
             self._lay_out(json.loads(bytes(text.tolist())))
+        for name, part in self.function.named_modules(prefix=f"{prefix}function"):
+            if isinstance(part, RFFKernel) and f"{name}.randn_weights" in state:
+                part.register_buffer(
+                    "randn_weights", state[f"{name}.randn_weights"].to(self.block_weights.device, copy=True)
+                )
 
     @property
     def _embeddings(self) -> list[Embedding]:
         return cast(list[Embedding], list(self.embeddings))
+
+    def _try_function(self, points: Points) -> None:
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # random Fourier features are drawn at the first call
+            eigenvalues = torch.linalg.eigvalsh(self(points, points).double().nan_to_num(0.0))
+        if eigenvalues[0] < -1e-5 * eigenvalues[-1].abs() - self.jitter:
+            raise InputError("The kernel is not positive semi-definite on these features, so it is no covariance.")
 
     def _lay_out(self, layout: Layout) -> None:
         del self.embeddings[len(layout) :]

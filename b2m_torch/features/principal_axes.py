@@ -81,6 +81,7 @@ class PrincipalAxes(Stateful):
             self._fit_axes(x, max(numbers.block_sizes))
             self.store(block_sizes=torch.tensor(numbers.block_sizes))
             weight = numbers.length_weight if x.is_sparse else numbers.length_weight / 3
+            log_length = log_length.clamp(*log_length.quantile(log_length.new_tensor([0.01, 0.99])))
             slope = math.sqrt(weight) / log_length.std(correction=0).clamp(min=0.05)  # a tiny spread is only noise
             self.store(length_map=torch.stack([slope, -slope * log_length.mean()]))
 

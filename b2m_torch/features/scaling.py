@@ -1,7 +1,7 @@
 """Raw features brought to a common scale, so that one kernel serves counts, measurements and embeddings."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,25 @@ KINDS = ("counts", "table", "coordinates", "raw")
 FeatureKind = Annotated[str, among("kind of features", ("auto", *KINDS))]
 FEW_COLUMNS = 12
 MANY_COLUMNS = 5000
+FENCE = 30.0
+FARTHEST = 1e4  # in deviations; a kernel centres its rows, and would lose the others to rounding
+FENCE_ROWS = 1000
 TABLE_KNEE = 1.5  # in standard deviations: where asinh starts to bend
+
+
+class Fence(NamedTuple):
+    """Far outside a column's ordinary values: at 30 times their usual distance from the median. Each is (D,)."""
+
+    median: np.ndarray
+    reach: np.ndarray
+
+    @classmethod
+    def around(cls, sample: np.ndarray) -> "Fence":
+        median = np.percentile(sample, 50, axis=0, method="lower")
+        distances = np.sort(np.abs(sample - median), axis=0)
+        n_differing = np.count_nonzero(distances, axis=0)  # only these count, since a rare category is no outlier
+        usual = distances[len(sample) - 1 - n_differing // 4 - (n_differing > 1), np.arange(sample.shape[1])]
+        return cls(median, np.where(n_differing > 1, FENCE * usual, np.inf))
 
 
 @dataclass(frozen=True)
@@ -29,14 +47,17 @@ class ColumnStatistics:
     deviation: np.ndarray  # exactly 0 for a constant column
 
     @classmethod
-    def of(cls, rows: Rows) -> "ColumnStatistics":
+    def of(cls, rows: Rows, fence: Fence | None = None) -> "ColumnStatistics":
+        """With a `fence`, a value beyond it counts as the median, so that one wild row cannot set the scale."""
         # Sums are taken around the first row: no cancellation, and exact zeros for a constant column.
-        origin = rows[:1].dense()[0]
+        origin = rows[:1].dense()[0] if fence is None else fence.median
         nonzero, total, squares = np.zeros((3, rows.width))
-        for chunk in rows.chunks():
-            if isinstance(chunk.matrix, np.ndarray):
-                offsets = chunk.dense() - origin
-                nonzero += np.count_nonzero(chunk.matrix, axis=0)
+        is_dense = isinstance(rows.matrix, np.ndarray) or fence is not None
+        for chunk in rows.chunks(values_per_row=rows.width if is_dense else 1):
+            if is_dense:
+                offsets = (values := chunk.dense()) - origin
+                offsets = offsets if fence is None else np.where(np.abs(offsets) > fence.reach, 0, offsets)
+                nonzero += np.count_nonzero(values, axis=0)
                 total += offsets.sum(0)
                 squares += np.einsum("md,md->d", offsets, offsets)
                 continue
@@ -45,7 +66,7 @@ class ColumnStatistics:
             nonzero += np.bincount(cells.indices, minlength=rows.width)
             total += np.bincount(cells.indices, offsets, rows.width)
             squares += np.bincount(cells.indices, offsets**2, rows.width)
-        zeros = 0 if isinstance(rows.matrix, np.ndarray) else len(rows) - nonzero  # which the sums have not seen
+        zeros = 0 if is_dense else len(rows) - nonzero  # which the sums have not seen
         offset = (total - zeros * origin) / len(rows)
         variance = (squares + zeros * origin**2) / len(rows) - offset**2
         return cls(nonzero, origin + offset, np.sqrt(variance.clip(min=0)))
@@ -92,8 +113,9 @@ class Features(Stateful):
         return KINDS[int(self.kind_number)]
 
     def fit(self, rows: Rows, idf_power: float = KernelHyperparameters.idf_power) -> None:
-        columns = ColumnStatistics.of(rows)
-        kind = tell_kind(columns, len(rows)) if self.requested_kind == "auto" else self.requested_kind
+        columns, kind = self._describe(rows)
+        if kind in ("table", "coordinates") and rows.width <= MANY_COLUMNS:
+            columns, kind = self._describe(rows, Fence.around(rows.sample(FENCE_ROWS).dense()))
         varies = columns.deviation > 1e-30
         shift, scale = np.zeros(rows.width), np.ones(rows.width)
         if kind == "counts":
@@ -111,8 +133,12 @@ class Features(Stateful):
         )
         if kind == "table":
             chunks = rows.sample(10_000).chunks(values_per_row=rows.width)
-            sums = torch.stack([self._scaled(chunk).asinh().sum(0) for chunk in chunks])
+            sums = torch.stack([self._scaled(chunk).clamp(-FENCE, FENCE).asinh().sum(0) for chunk in chunks])
             self.store(centre=sums.sum(0) / min(len(rows), 10_000))
+
+    def _describe(self, rows: Rows, fence: Fence | None = None) -> tuple[ColumnStatistics, str]:
+        columns = ColumnStatistics.of(rows, fence)
+        return columns, tell_kind(columns, len(rows)) if self.requested_kind == "auto" else self.requested_kind
 
     def values_per_row(self) -> int:
         """How many numbers a prepared row takes, on average."""
@@ -123,6 +149,8 @@ class Features(Stateful):
         x = self._scaled(rows)
         if self.kind == "table":
             x = x.asinh() - self.centre
+        elif self.kind == "coordinates":
+            x = x.clamp(-FARTHEST, FARTHEST)
         return unit_length(x) if self.kind in ("counts", "table") else x, squared_lengths(x).sqrt().log1p()
 
     def _scaled(self, rows: Rows) -> Tensor:

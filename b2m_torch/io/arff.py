@@ -43,11 +43,20 @@ def read_arff(path: Path) -> tuple[Table, str]:
 
 def declared_labels(path: Path, relation: str, names: list[str]) -> list[str] | None:
     """The label columns according to the relation's name or the XML file, or None if neither says."""
-    if meka := re.search(r"(?:^|[\s:'\"])-C\s+(-?\d+)", relation):
+    by_count, by_name = None, _labels_in_xml(path)
+    if meka := re.search(r"(?:^|[\s:'\"])-[Cc]\s+(-?\d+)", relation):
         count = int(meka[1])
-        if not 0 < abs(count) < len(names):
+        by_name = by_name if by_name and set(by_name) <= set(names) else None  # else it is another set's file
+        is_possible = 0 < abs(count) < len(names)
+        if not is_possible and not by_name:
             raise InputError(f"The relation says -C {count}, but there are {len(names)} attributes.")
-        return names[:count] if count > 0 else names[count:]
+        by_count = names[:count] if count > 0 else names[count:]
+    if by_count and by_name and set(by_count) != set(by_name):
+        note("The relation's -C option and the XML file name other labels. The XML file's are taken.")
+    return by_name or by_count
+
+
+def _labels_in_xml(path: Path) -> list[str] | None:
     xml = _find_xml(path)
     if xml is None:
         return None

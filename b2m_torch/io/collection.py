@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,26 @@ from b2m_torch._utils.options import one_of
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, unknown_name
-from b2m_torch.io.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
+from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
 from b2m_torch.io.feature_columns import describe_features, encode_features, kind_of
 from b2m_torch.io.files import format_suffix, listed, note, reading
 from b2m_torch.io.guesses import read_guesses
-from b2m_torch.io.id_columns import ID_NAME, find_id_columns
+from b2m_torch.io.id_columns import ID_NAME, find_id_columns, machine_rows, our_outputs, worth_learning_from
 from b2m_torch.io.images import images_in, looks_like_image
 from b2m_torch.io.label_columns import align_labels, read_yes_no_columns
 from b2m_torch.io.npz import read_array
-from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
-from b2m_torch.io.tag_cells import TagReader
-from b2m_torch.io.tags import read_tags
+from b2m_torch.io.table import (
+    LABEL_NAMES,
+    MISSING,
+    SPREADSHEET_ERRORS,
+    YES_NO,
+    Table,
+    column_key,
+    folded,
+    refuse_cells,
+    spellings,
+)
+from b2m_torch.io.tag_columns import read_labels, tags_used
 
 # The sheets that we write have these columns, so an item's own gets another name.
 RESERVED = ("itemid", "suggested", "labels", "tags", "source", "given", "doubt", "annotationid")
@@ -93,15 +102,23 @@ def choose_label_column(table: Table, named: str | None, guess_column: str | Non
         if named and _column(table, named) == guesses:
             raise InputError(f"The column {guesses!r} cannot hold both guesses and people's answers.")
         return _column(table, named) if named else None
-    found = [name for name in table.names if folded(name) in ("labels", "label", "tags", "tag") and name != guesses]
+    found = [name for name in table.names if folded(name) in LABEL_NAMES and name != guesses]
     if len(found) > 1:
         raise InputError(f"Each of {listed(found)} could hold existing labels. Name one with --label-column.")
     return next(iter(found), None)
 
 
+def with_label_column(table: Table, layout: Layout) -> Layout:
+    """More items may bring answers, though the first had none."""
+    if layout["label_column"] and table.lookup.find(layout["label_column"]):
+        return layout
+    taken = set(map(folded, [*layout["source_columns"], layout["guess_column"] or ""]))
+    spare = replace(table, names=[name for name in table.names if folded(name) not in taken])
+    return layout | {"label_column": choose_label_column(spare, None)}
+
+
 def tags_in(table: Table, label_column: str | None) -> list[str]:
-    names = read_tags(table.text(label_column))[1] if label_column else []
-    return list({folded(name).rstrip("?"): name.rstrip("?") for name in reversed(names)}.values())[::-1]
+    return tags_used(table.text(label_column)) if label_column else []
 
 
 @dataclass(frozen=True)
@@ -130,13 +147,17 @@ def choose_layout(table: Table, vectors: np.ndarray | None, tags: list[str], nam
         if named.id is None
         else named.id and _column(table, named.id)
     )
-    taken = {id_column, named.labels, guesses, *_yes_no_columns(table, tags)} - {*texts, *numbers, image}
+    taken = {id_column, named.labels, guesses, *_yes_no_columns(table, tags), *our_outputs(table)} - {
+        *texts,
+        *numbers,
+        image,
+    }
     own = [name for name in table.names if name not in taken]
     kinds = {name: "text" if name in texts else kind_of(table.text(name)) for name in own}
     by_kind = {kind: [name for name in own if kinds[name] == kind] for kind in ("vector", "text")}
 
     if not (texts or numbers or image or vectors is not None):
-        usable = [name for name in own if name not in find_id_columns(table, [name])]
+        usable = worth_learning_from(table, [name for name in own if name not in find_id_columns(table, [name])])
         if by_kind["vector"]:
             numbers = by_kind["vector"]
         elif texts := [name for name in usable if name in by_kind["text"] and not has_images(table, name)]:
@@ -186,7 +207,7 @@ def read_collection(table: Table, vectors: np.ndarray | None, layout: Layout, ta
     for source, name in zip(layout["source_columns"], layout["columns"], strict=True):
         is_needed = name in (*layout["text_columns"], layout["image_column"])
         found = _column(table, source) if is_needed else table.lookup.find(source)
-        cells[name] = table.text(found) if found else ""
+        cells[name] = "" if not found else _texts(table, found) if is_needed else table.text(found)
     if name := layout["image_column"]:
         cells[name] = [os.path.abspath(table.folder / path) if path else "" for path in cells[name]]  # noqa: PTH100
     guesses = None
@@ -196,7 +217,7 @@ def read_collection(table: Table, vectors: np.ndarray | None, layout: Layout, ta
         guesses = table.text(found).tolist() if found else [""] * len(table.cells)
     id_column = layout["id_column"] and (table.lookup.find(layout["id_column"]) or table.lookup.find("item_id"))
     y = _existing_labels(table, layout, tags) if tags else np.empty((len(table.cells), 0))
-    ids = _ids(table.text(id_column)) if id_column else None
+    ids = _ids(table.column(id_column)) if id_column else None
     return Collection(ids, pd.DataFrame(cells, table.cells.index), blocks, guesses, y)
 
 
@@ -214,6 +235,15 @@ def _id_column(table: Table, features: list[str]) -> str | None:
     """One that is called an id, or else one that looks like it and has no repeats."""
     names = find_id_columns(table, [name for name in table.names if name not in features])
     return next((n for n in names if ID_NAME.fullmatch(n) or (table.text(n).is_unique and all(table.text(n)))), None)
+
+
+def _texts(table: Table, name: str) -> pd.Series:
+    """In a CSV file, #NAME? may be all that a spreadsheet once left of a text, and the others are of use."""
+    cells = table.text(name)
+    if "separator" not in table.cells.attrs or not (is_error := cells.isin(SPREADSHEET_ERRORS)).any():
+        return table.column(name)
+    note(f"Row {cells.index[is_error][0]}, column {name!r} has a spreadsheet's error in place of a text.")
+    return cells
 
 
 def _ids(cells: pd.Series) -> list[str]:
@@ -235,16 +265,15 @@ def _existing_labels(table: Table, layout: Layout, tags: list[str]) -> np.ndarra
     y[(table.cells[names] == "").all(axis=1).to_numpy()] = np.nan
     y = align_labels(y, names, tags, fill=np.nan)
     if column := layout["label_column"] and table.lookup.find(layout["label_column"]):
-        cells, reader = table.text(column), TagReader(tags)
-        for position in np.flatnonzero(~is_missing(cells) | cells.map(reader.is_tag).to_numpy(bool)):
-            try:
-                answer = reader.read(cells.iloc[position])
-            except InputError as error:
-                advice = "If the column holds no labels, pass --label-column ''."
-                raise InputError(f"Row {cells.index[position]}, column {column!r}: {error} {advice}") from None
-            if answer is not None:
-                y[position] = answer.labels(len(tags))
+        try:
+            given = read_labels(table.text(column), tags)
+        except InputError as error:
+            raise InputError(f"{error} If the column holds no labels, pass --label-column ''.") from None
+        y = np.where(np.isnan(given).all(1, keepdims=True), y, given)
         names.append(column)
+    if len(guessed := machine_rows(table)):
+        note(f"The tags of {len(guessed):,} rows are a model's, so they are not taken as answers.")
+        y[guessed] = np.nan
     if not np.isnan(y).all():
         note(f"Existing labels are taken from {listed(names)}.")
     return y

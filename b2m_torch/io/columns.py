@@ -8,7 +8,7 @@ from b2m_torch.data.dataset import MultiLabelDataset, Schema
 from b2m_torch.errors import InputError
 from b2m_torch.io.feature_columns import describe_features, encode_features, feature_names
 from b2m_torch.io.files import listed, note
-from b2m_torch.io.id_columns import find_id_columns
+from b2m_torch.io.id_columns import find_id_columns, machine_rows, worth_learning_from
 from b2m_torch.io.label_columns import (
     align_labels,
     infer_label_columns,
@@ -17,18 +17,25 @@ from b2m_torch.io.label_columns import (
     read_tag_column,
     read_yes_no_columns,
 )
-from b2m_torch.io.table import Table, is_missing, refuse_cells
+from b2m_torch.io.table import Table, refuse_cells
 
 
 def dataset_from_table(table: Table, labels: str | Sequence[str] | None, schema: Schema | None) -> MultiLabelDataset:
     if len(table.cells) == 0:
         raise InputError("There are no rows of data.")
     _refuse_totals(table)
+    if schema is None:
+        note_machine_labels(table)
     y, schema = _work_out_schema(table, labels) if schema is None else (_labels_for(schema, table, labels), schema)
     x = encode_features(table, schema["columns"], as_sparse=schema["sparse"])
     return MultiLabelDataset(
         x, y, schema["labels"], feature_names=feature_names(schema["columns"]), ids=_ids(table, schema), schema=schema
     )
+
+
+def note_machine_labels(table: Table) -> None:
+    if len(guessed := machine_rows(table)):
+        note(f"The tags of {len(guessed):,} rows are a model's predictions, and not people's answers.")
 
 
 def _refuse_totals(table: Table) -> None:
@@ -50,7 +57,7 @@ def _work_out_schema(table: Table, labels: str | Sequence[str] | None) -> tuple[
     ids = find_id_columns(table, _without(table.names, label_columns))
     if ids:
         note(f"Taken as ids, which are no features: {listed(ids)}.")
-    columns = describe_features(table, _without(table.names, label_columns + ids))
+    columns = describe_features(table, worth_learning_from(table, _without(table.names, label_columns + ids)))
     return y, {
         "labels": label_names,
         "tag_column": tag_column,
@@ -73,7 +80,7 @@ def _labels_for(schema: Schema, table: Table, labels: str | Sequence[str] | None
     if not tag_column:
         return align_labels(read_yes_no_columns(table, names), names, schema["labels"], fill=np.nan)
     y, tags = read_tag_column(table, tag_column, schema["labels"])
-    return align_labels(y, tags, schema["labels"], fill=np.where(is_missing(table.text(tag_column)), np.nan, 0))
+    return align_labels(y, tags, schema["labels"], fill=np.nan)
 
 
 def _ids(table: Table, schema: Schema) -> list[str] | None:

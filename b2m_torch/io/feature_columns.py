@@ -1,6 +1,7 @@
 """How columns become features: `describe_features` decides, and `encode_features` follows its description."""
 
 import json
+import re
 from itertools import groupby
 from typing import Any
 from unicodedata import normalize
@@ -13,6 +14,7 @@ from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.data.dataset import Matrix
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed, note
+from b2m_torch.io.grids import UNSPACED, length_in_words
 from b2m_torch.io.id_columns import NUMBER_LIKE
 from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
 
@@ -65,12 +67,13 @@ def encode_features(table: Table, columns: list[Column], *, as_sparse: bool) -> 
 
     written = [column["name"] for column in columns if column["kind"] == "number" and not is_declared(column)]
     decimal_comma = _has_decimal_commas(table, written)
+    _note_thousands(table, written)
     blocks: list[Matrix] = []
     for declared, run in groupby(columns, is_declared):
         if declared:  # in one slice, as there may be a million of them
             blocks.append(_declared_numbers(table, [column["name"] for column in run]))
         else:
-            blocks += [_encode(table.text(column["name"]), column, decimal_comma) for column in run]
+            blocks += [_encode(table.column(column["name"]), column, decimal_comma) for column in run]
     if as_sparse:
         return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr").sorted_indices()
     return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
@@ -81,14 +84,14 @@ def _describe(table: Table, name: str) -> Column | None:
         return {"kind": "number"}
     if name in table.categories:
         return {"kind": "category", "values": table.categories[name]}
-    cells = table.text(name)
+    cells = table.column(name)
     match kind := kind_of(cells):
         case "number":
             return {"kind": kind}
         case "vector":
             return {"kind": kind, "width": cells[~is_missing(cells)].iloc[0].count(",") + 1}
-        case "text" if vocabulary := _vocabulary(cells):
-            return {"kind": kind, "values": vocabulary}
+        case "text" if vocabulary := _vocabulary(cells, by_character := _is_unsplit(cells)):
+            return {"kind": kind, "values": vocabulary} | ({"by_character": True} if by_character else {})
         case "category":
             return {"kind": kind, "values": sorted({folded(cell) for cell in cells.unique()} - {"", "?"})}
     return None
@@ -105,7 +108,7 @@ def kind_of(cells: pd.Series) -> str | None:
     if filled.str.fullmatch(r"\[[-+\d.,\seE]+\]").mean() >= 0.5:
         return "vector"
     is_varied = len(distinct) > max(20, len(filled) / 2)
-    is_text = folded(str(cells.name)) == "text" or is_varied or filled.str.count(r"\S+").mean() >= 3
+    is_text = folded(str(cells.name)) == "text" or is_varied or np.mean(list(map(length_in_words, filled[:1000]))) >= 3
     return "text" if is_text else "category"
 
 
@@ -115,16 +118,29 @@ def _is_yes_no(distinct: set[str]) -> bool:
     return distinct <= YES_NO.keys() and (len(words) < 2 or len({YES_NO[word] for word in words}) == 2)
 
 
-def _word_counter(**options: Any) -> Any:
+def _is_unsplit(cells: pd.Series) -> bool:
+    """Whether it is in a script with no spaces, and nobody has put any between the words."""
+    runs = re.findall(f"{UNSPACED.pattern}+", " ".join(cells[:1000]))
+    return bool(runs) and sum(map(len, runs)) > 3.5 * len(runs)
+
+
+def _word_counter(by_character: bool, **options: Any) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    # Stored vocabularies depend on this way of finding words.
+    # Stored vocabularies depend on these ways of finding words.
+    if by_character:
+        options["token_pattern"] = rf"{UNSPACED.pattern}|[^\W{UNSPACED.pattern[1:]}{{2,}}"
     return CountVectorizer(preprocessor=lambda text: normalize("NFC", text).lower(), dtype=np.float64, **options)
 
 
-def _vocabulary(cells: pd.Series) -> list[str]:
+def _vocabulary(cells: pd.Series, by_character: bool) -> list[str]:
     try:  # a word that a large file uses once cannot carry over to another row
-        return _word_counter(min_df=2 if len(cells) >= 1000 else 1).fit(cells).get_feature_names_out().tolist()
+        return (
+            _word_counter(by_character, min_df=2 if len(cells) >= 1000 else 1)
+            .fit(cells)
+            .get_feature_names_out()
+            .tolist()
+        )
     except ValueError:  # no words
         return []
 
@@ -140,7 +156,7 @@ def _encode(cells: pd.Series, column: Column, decimal_comma: bool) -> Matrix:
         return _vectors(cells, column["width"])
     if column["kind"] == "category":
         return _one_hot(cells, column["values"], allow_gaps="gap" in column)
-    return _word_counter(vocabulary=column["values"]).transform(cells)
+    return _word_counter(column.get("by_character", False), vocabulary=column["values"]).transform(cells)
 
 
 def _declared_numbers(table: Table, names: list[str]) -> sparse.csr_matrix:
@@ -156,6 +172,17 @@ def _has_decimal_commas(table: Table, names: list[str]) -> bool:
     if table.cells.attrs.get("separator") == ";" and not any(_matches(table, name, r".*\..*") for name in names):
         return True
     return any(_matches(table, name, pattern) for name in names)
+
+
+def _note_thousands(table: Table, names: list[str]) -> None:
+    """1.200 beside 950 may be twelve hundred. Unless another number has other decimals, nothing in the file tells."""
+    grouped, whole = r"[-+]?[1-9]\d{0,2}[.,]\d{3}", r"[-+]?\d{1,3}"
+    for name in names:
+        is_grouped, is_whole = (table.text(name).str.fullmatch(pattern) for pattern in (grouped, whole))
+        is_european = table.cells.attrs.get("separator") == ";" and _matches(table, name, r".*\..*")
+        if is_grouped.any() and (is_grouped | is_whole).all() and (is_european or is_whole.any()):
+            cell = table.text(name)[is_grouped].iloc[0]
+            note(f"In {name!r}, {cell} is read as a fraction. If it means thousands, save it with no separator.")
 
 
 def _matches(table: Table, name: str, pattern: str) -> bool:

@@ -1,20 +1,82 @@
 """Opening a user's file: decompression, size limits, and one line for whatever goes wrong."""
 
 import bz2
+import codecs
 import gzip
 import io
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from b2m_torch._utils.limits import check_file_size
+from b2m_torch._utils.options import Flag, check
 from b2m_torch.errors import DataWarning, InputError
 
 DECOMPRESSORS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What a user has settled about the files of one call, so that no reader has to guess it."""
+
+    encoding: str | None = None
+    header: bool | None = None  # whether a table's first row has names
+    named: tuple[str, ...] = ()  # columns that were named, so a row that has one is the header
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def codec(self) -> str:
+        try:
+            name = io.TextIOWrapper(io.BytesIO(), encoding=self.encoding or "utf-8").encoding
+        except LookupError:
+            raise InputError(f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16.") from None
+        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+_SETTLED: ContextVar[Settled | None] = ContextVar("settled", default=None)
+
+
+def settled() -> Settled:
+    return _SETTLED.get() or Settled()
+
+
+@contextmanager
+def settling(
+    encoding: str | None = None,
+    header: bool | None = None,
+    *,
+    named: Iterable[Any] = (),
+    ignored: str | Iterable[str] = (),
+) -> Iterator[None]:
+    """For every file that is read in the block. What is not given stays as an outer block has it."""
+    outer = settled()
+    names = (*outer.named, *(name for entry in named for name in comma_list(entry)))
+    header = outer.header if header is None else check("header", header, Flag)
+    token = _SETTLED.set(Settled(encoding or outer.encoding, header, names, (*outer.ignored, *comma_list(ignored))))
+    try:
+        yield
+    finally:
+        _SETTLED.reset(token)
+
+
+@contextmanager
+def only_the_encoding() -> Iterator[None]:
+    """For a file that goes with a table, but has other columns."""
+    token = _SETTLED.set(Settled(settled().encoding))
+    try:
+        yield
+    finally:
+        _SETTLED.reset(token)
+
+
+def comma_list(names: str | Iterable[str] | None) -> list[str]:
+    return [name for name in map(str, names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
 
 
 def without_compression(path: Path) -> Path:
@@ -42,8 +104,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: This is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
+    except UnicodeError:
+        raise InputError(f"{path}: {_not_text()}") from None
     except MemoryError:
         raise InputError(f"{path}: This does not fit in memory. Take a sample of the rows.") from None
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
@@ -82,8 +144,13 @@ def open_zip(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding=settled().codec) as text:
         if "\0" in text.read(4096):
-            raise InputError("This is binary, not UTF-8 text.")
+            raise InputError(_not_text())
         text.seek(0)
         yield text
+
+
+def _not_text() -> str:
+    advice = "Name its encoding, such as --encoding cp1252 or --encoding utf-16 (encoding= in Python)"
+    return f"This is not {settled().encoding or 'UTF-8'} text. {advice}, or save it as UTF-8."

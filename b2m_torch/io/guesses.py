@@ -1,9 +1,8 @@
 """Guesses that users have already, such as an LLM's tags or probabilities. They are hints, and never answers."""
 
-import ast
-import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed, note
 from b2m_torch.io.table import MISSING
-from b2m_torch.io.tag_cells import TagReader
+from b2m_torch.io.tag_cells import STRONG, TagReader, structure
 
 SCORE = re.compile(r"(.+?)\s*[:=(]\s*([01]?(?:[.,]\d+)?|\d+(?:\.\d+)?%)\)?")
 
@@ -42,21 +41,15 @@ def read_guesses(cells: Sequence[str], tags: list[str]) -> np.ndarray:
 
 
 def _scores(cell: str, reader: TagReader) -> list[tuple[str, object]]:
-    try:
-        value = ast.literal_eval(cell) if cell.startswith(("[", "{", "(")) and not reader.is_tag(cell) else None
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        try:
-            value = json.loads(cell)
-        except (ValueError, RecursionError):
-            value = None
+    value = None if reader.is_tag(cell) else structure(cell)
     if isinstance(value, dict):
-        lists = [part for part in value.values() if isinstance(part, list)]  # such as {"tags": [...]}
-        return [(str(tag), 1) for tag in lists[0]] if len(lists) == 1 else [(str(k), v) for k, v in value.items()]
-    if isinstance(value, list | tuple):
-        if len(value) == len(reader.names) and not any(isinstance(part, str) for part in value):
-            return list(zip(reader.names, value, strict=True))
-        return [(str(tag), 1) for tag in value]
-    pieces = [piece for piece in re.split(r"[;\n]", cell) if piece.strip()]
+        return list(value.items())
+    if value is not None:
+        with suppress(ValueError):
+            if not any(map(reader.is_tag, value)):
+                return list(zip(reader.names, map(float, value), strict=True))
+        return [(tag, 1) for tag in value]
+    pieces = [piece for piece in re.split(f"[{STRONG}]", cell) if piece.strip()]
     pieces = [
         part for piece in pieces for part in ([piece] if reader.is_tag(piece) else re.split(r",(?!\d)|\|", piece))
     ]

@@ -9,8 +9,8 @@ from b2m_torch._utils.limits import check_labels
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.files import listed, note
 from b2m_torch.io.id_columns import find_id_columns
-from b2m_torch.io.table import MISSING, YES_NO, Names, Table, folded, is_missing, refuse_cells, spellings
-from b2m_torch.io.tags import read_tags
+from b2m_torch.io.table import LABEL_NAMES, MISSING, YES_NO, Names, Table, folded, is_missing, refuse_cells, spellings
+from b2m_torch.io.tag_columns import read_labels, tags_used
 
 HOW_TO_NAME = "Name them with labels= (--labels on the command line)."
 NOT_A_LABEL = "is not a label value. Use 1/0, TRUE/FALSE, yes/no or x, and ? for unknown."
@@ -47,10 +47,12 @@ def is_tag_column(table: Table, names: list[str]) -> bool:
 
 
 def read_tag_column(table: Table, name: str, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
+    """y, and its tags: the known ones, and then any others that the column uses."""
     cells = table.text(name)
     if 0 < (count := (is_missing(cells) & (cells != "?")).sum()) < len(cells):
         note(f"Labels are unknown where {name!r} is blank or NA ({count:,} of the rows). Write none if no tag applies.")
-    return read_tags(cells, known)
+    tags = [*known, *tags_used(cells, known)]
+    return read_labels(cells, tags), tags
 
 
 def read_yes_no_columns(table: Table, names: list[str]) -> np.ndarray:
@@ -64,7 +66,7 @@ def read_yes_no_columns(table: Table, names: list[str]) -> np.ndarray:
     is_blank = np.empty(y.shape, dtype=bool)
     is_ticked = np.empty(len(names), dtype=bool)
     for label, name in enumerate(names):
-        cells = table.text(name)
+        cells = table.column(name)
         lower = cells.str.lower()
         refuse_cells(cells, ~lower.isin(YES_NO.keys() | MISSING), NOT_A_LABEL)
         y[:, label] = lower.map(YES_NO).to_numpy(float, na_value=np.nan)
@@ -92,7 +94,7 @@ def align_labels(y: np.ndarray, names: list[str], wanted: list[str], *, fill: fl
 
 
 def _called_labels(table: Table) -> list[str]:
-    found = [name for name in table.cells if folded(name) in ("labels", "label", "tags", "tag")]
+    found = [name for name in table.cells if folded(name) in LABEL_NAMES]
     if len(found) > 1:
         raise InputError(f"Each of {listed(found)} could hold the labels. {HOW_TO_NAME}")
     return found

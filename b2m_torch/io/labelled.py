@@ -1,5 +1,6 @@
 """Labelled data for `fit`, `simulate` and studies: raw items if a table has texts or images, and else features."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,10 +10,10 @@ import numpy as np
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.errors import InputError
 from b2m_torch.io.collection import Collection, Columns, Layout, choose_layout, has_images, read_collection
-from b2m_torch.io.columns import dataset_from_table
+from b2m_torch.io.columns import dataset_from_table, note_machine_labels
 from b2m_torch.io.feature_columns import kind_of
-from b2m_torch.io.files import reading, without_compression
-from b2m_torch.io.id_columns import find_id_columns
+from b2m_torch.io.files import note, reading, without_compression
+from b2m_torch.io.id_columns import find_id_columns, worth_learning_from
 from b2m_torch.io.label_columns import (
     align_labels,
     infer_label_columns,
@@ -22,9 +23,8 @@ from b2m_torch.io.label_columns import (
     read_yes_no_columns,
 )
 from b2m_torch.io.read import locate, read_dataset, read_table
-from b2m_torch.io.table import Table, is_missing
-from b2m_torch.io.tag_cells import described_tags
-from b2m_torch.io.tag_lists import read_tag_list
+from b2m_torch.io.table import Table
+from b2m_torch.io.tag_lists import described_tags, read_tag_list
 
 
 @dataclass(frozen=True)
@@ -78,19 +78,23 @@ def _from_table(
     others = [name for name in candidates.names if name not in label_columns]
     image = named.image or next((name for name in others if has_images(table, name)), None)
     others = [name for name in others if name not in (image, *find_id_columns(table, others))]
+    with warnings.catch_warnings(record=True) as left_out:  # a data set says so itself
+        others = worth_learning_from(table, others)
     texts = named.texts or [name for name in others if kind_of(table.text(name)) == "text"]
     if not (texts or image):
         if named.guesses or tags:
             raise InputError("There are no texts or images, so a tag list and guesses do not apply.")
         return dataset_from_table(table, label_columns, None)
 
+    for warning in left_out if not (named.texts or named.image) else ():
+        note(str(warning.message))
+    note_machine_labels(table)
     if is_tag_column(table, label_columns):
         y, names = read_tag_column(table, label_columns[0], list(tags or ()))
-        missing = np.where(np.isnan(y).all(1) if names else is_missing(table.text(label_columns[0])), np.nan, 0)
     else:
-        y, names, missing = read_yes_no_columns(table, label_columns), label_columns, np.full(len(table.cells), np.nan)
+        y, names = read_yes_no_columns(table, label_columns), label_columns
     tags = tags or described_tags(names)
-    y = align_labels(y, names, list(tags), fill=missing)
+    y = align_labels(y, names, list(tags), fill=np.nan)
 
     # Where the user names a column to learn from, the others are not used.
     is_named = named.texts or named.image

@@ -6,6 +6,7 @@ import sqlite3
 
 def project_2(connection: sqlite3.Connection) -> None:
     connection.execute("ALTER TABLE tags ADD COLUMN description TEXT NOT NULL DEFAULT ''")
+    connection.execute("ALTER TABLE lessons ADD COLUMN place TEXT")
     connection.execute("CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL)")
 
     settings = {name: json.loads(value) for name, value in connection.execute("SELECT name, value FROM settings")}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from b2m_torch.data.dataset import MultiLabelDataset, Schema
@@ -10,7 +11,8 @@ from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.arff import declared_labels, read_arff
 from b2m_torch.io.cells import TABLE_SUFFIXES, read_cells
 from b2m_torch.io.columns import dataset_from_table
-from b2m_torch.io.files import format_suffix, reading, without_compression
+from b2m_torch.io.files import format_suffix, reading, settled, settling, without_compression
+from b2m_torch.io.label_columns import named_label_columns
 from b2m_torch.io.named import NAMED_SETS, fetch
 from b2m_torch.io.npz import read_npz
 from b2m_torch.io.svmlight import looks_like_svmlight, read_svmlight
@@ -21,7 +23,13 @@ OPEN_SUFFIXES = (".txt", ".dat", ".data", "")  # svmlight or a table, whichever 
 
 
 def read_dataset(
-    source: str | os.PathLike[str], *, labels: str | Sequence[str] | None = None, schema: Schema | None = None
+    source: str | os.PathLike[str],
+    *,
+    labels: str | Sequence[str] | None = None,
+    schema: Schema | None = None,
+    ignore_columns: str | Sequence[str] = (),
+    encoding: str | None = None,
+    header: bool | None = None,
 ) -> MultiLabelDataset:
     """Read a multi-label data set.
 
@@ -32,6 +40,9 @@ def read_dataset(
             label. `[]` says that there are none. By default they are those that the file declares or makes obvious.
         schema: The `schema` of another data set, to get exactly its features and labels. Labels that this file lacks
             are NaN.
+        ignore_columns: Columns of a table or an ARFF file to leave out.
+        encoding: Of a text file that is not UTF-8, such as "cp1252" or "utf-16".
+        header: Whether a table's first row has names. By default it is guessed.
 
     Raises:
         InputError: with the file and the cause. What was guessed or left out is reported as a DataWarning.
@@ -39,7 +50,7 @@ def read_dataset(
     if source == "synthetic" and not Path(source).is_file():
         return synthetic_dataset()
     path, name = locate(os.fspath(source))
-    with reading(path):
+    with settling(encoding, header, named=[labels], ignored=ignore_columns), reading(path):
         dataset = _read(path, labels, schema)
     dataset.name = name
     return dataset
@@ -62,7 +73,7 @@ def read_table(path: Path) -> Table | None:
     """None for the formats that are no tables."""
     with reading(path):
         suffix = format_suffix(path)
-        is_table = suffix in TABLE_SUFFIXES or (suffix in OPEN_SUFFIXES and not looks_like_svmlight(path))
+        is_table = not looks_like_svmlight(path) if suffix in OPEN_SUFFIXES else suffix in TABLE_SUFFIXES
         return _table(path) if is_table else None
 
 
@@ -77,7 +88,8 @@ def _read(path: Path, labels: str | Sequence[str] | None, schema: Schema | None)
         table, relation = read_arff(path)
         if labels is None and schema is None:
             labels = declared_labels(path, relation, table.names)
-        return dataset_from_table(table, labels, schema)
+        ignored = named_label_columns(table, settled().ignored)
+        return dataset_from_table(replace(table, names=[n for n in table.names if n not in ignored]), labels, schema)
     if suffix in (".npz", *SVMLIGHT_SUFFIXES) or (suffix in OPEN_SUFFIXES and looks_like_svmlight(path)):
         if labels is not None:
             raise InputError("This format has no named columns, so labels= (--labels) does not apply.")
@@ -86,4 +98,4 @@ def _read(path: Path, labels: str | Sequence[str] | None, schema: Schema | None)
         return read_npz(path, schema) if suffix == ".npz" else read_svmlight(path, schema)
     if suffix in TABLE_SUFFIXES + OPEN_SUFFIXES:
         return dataset_from_table(_table(path), labels, schema)
-    raise unknown_name("file type", suffix, (".arff", *TABLE_SUFFIXES, *SVMLIGHT_SUFFIXES, ".npz", ".txt"))
+    raise unknown_name("file type", suffix, (".arff", *TABLE_SUFFIXES, *SVMLIGHT_SUFFIXES, ".npz"))

@@ -1,5 +1,7 @@
 """Named columns, as ARFF files and tables both hold them."""
 
+import json
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,6 +20,26 @@ YES_NO = {
 }
 MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 TEXT = pd.StringDtype("pyarrow")
+UNWRITABLE = re.compile("[\0\ud800-\udfff]")  # in no text file, and in no UTF-8
+NO_VALUE = "#NO-VALUE!"  # stands for a formula whose result the workbook does not hold
+SPREADSHEET_ERRORS = {NO_VALUE, "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+SPREADSHEET_ERROR = "is a spreadsheet's error, or a formula with no stored result. Mend it, and save the file there."
+LABEL_NAMES = ("labels", "label", "tags", "tag")
+
+
+def column_key(name: object) -> str:
+    """`Item ID` and `item_id` are the same column."""
+    return re.sub(r"[\s_-]", "", str(name)).lower()
+
+
+def as_text(value: object) -> str:
+    """A cell: stripped text, '' where it is empty, and JSON where it is a list or an object."""
+    if isinstance(value, np.ndarray | tuple | set | frozenset):
+        value = value.tolist() if isinstance(value, np.ndarray) else list(value)
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=lambda part: getattr(part, "tolist", part.__str__)())
+    text = "" if value is None or value is pd.NA or value != value else str(value).strip()
+    return UNWRITABLE.sub("\ufffd", text)
 
 
 def folded(name: str) -> str:
@@ -71,6 +93,13 @@ class Table:
     def declared_numbers(self, names: list[str]) -> sparse.csr_matrix:
         assert self.numbers is not None
         return self.numbers[:, [self.number_positions[name] for name in names]]
+
+    def column(self, name: str) -> pd.Series:
+        """`text`, for a column that is learned from."""
+        if name in self.cells.attrs.get("repeated", ()):
+            raise InputError(f"Two columns are named {name!r}. Rename one, or leave them out with --ignore-columns.")
+        refuse_cells(cells := self.text(name), cells.isin(SPREADSHEET_ERRORS), SPREADSHEET_ERROR)
+        return cells
 
     def text(self, name: str) -> pd.Series:
         if name not in self.number_positions:

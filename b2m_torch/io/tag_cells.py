@@ -1,142 +1,207 @@
-"""A project's tags, and what a person means by a cell of them."""
+"""The one grammar of a cell of tags, for data sets, pools and sheets. docs/labelling.md states it."""
 
+import ast
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, unknown_name
-from b2m_torch.io.cells import as_text
-from b2m_torch.io.table import folded
+from b2m_torch.io.table import MISSING, SPREADSHEET_ERROR, SPREADSHEET_ERRORS, YES_NO, as_text, folded
+
+STRONG = ";；؛\n"  # these separate tags wherever they stand
+WEAK = ",，、،|｜"  # these can also be part of a tag
+FAINT = r"#/+&\s"  # and these separate only what are known tags
+NUMBERS = re.compile(r"[\[(]?(?:\d++(?:\.0)?[\s,;|]*+)+[\])]?")
+LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,\[\]][^,\[\]]*)""")
 
 
 class Answer(NamedTuple):
-    """Positions of tags, sorted. The tags in neither list are absent."""
+    """Positions of tags, sorted. With `absent` None, all other tags are absent; else they stay as they were."""
 
     present: list[int]
     unsure: list[int]
-
-    def verdicts(self, n_tags: int) -> str:
-        return "".join("1" if tag in self.present else "?" if tag in self.unsure else "0" for tag in range(n_tags))
+    absent: list[int] | None = None
 
     def labels(self, n_tags: int) -> np.ndarray:
-        y = np.zeros(n_tags, np.float32)
-        y[self.present], y[self.unsure] = 1, np.nan
+        y = np.full(n_tags, 0 if self.absent is None else np.nan, np.float32)
+        y[self.present], y[self.unsure], y[self.absent or []] = 1, np.nan, 0
         return y
 
-
-def described_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> dict[str, str]:
-    """Checked names with their descriptions, which only a dictionary has."""
-    texts = given if isinstance(given, Mapping) else {}
-    by_name = {" ".join(str(name).split()): " ".join(as_text(text).split()) for name, text in texts.items()}
-    return {name: by_name.get(name, "") for name in new_tags(given, existing)}
-
-
-def new_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> list[str]:
-    """Checked names. In one string, semicolons or lines separate them or, if it has none, commas."""
-    if isinstance(given, str):
-        given = re.split(r"[;\n]" if re.search(r"[;\n]", given) else ",", given)
-    names = [name for name in (" ".join(str(entry).split()) for entry in given) if name]
-    check_size(labels=len(existing) + len(names))
-    seen = {_key(name).rstrip("?"): name for name in existing}
-    for name in names:
-        key = _key(name).rstrip("?")
-        if key in ("none", "") or ";" in key:
-            raise InputError(f"{name!r} cannot be a tag: in a sheet, none, ? and ; have meanings of their own.")
-        if key in seen:
-            raise InputError(f"The tag {name!r} could not be told from {seen[key]!r}, which is there already.")
-        seen[key] = name
-    if not names:
-        raise InputError("No tags are named. Give them as --labels a,b,c.")
-    return names
+    def verdicts(self, n_tags: int, earlier: str = "") -> str:
+        """One character for each tag: 1, 0 or ?."""
+        verdicts = list("0" * n_tags if self.absent is None else earlier.ljust(n_tags, "?"))
+        for tags, verdict in ((self.present, "1"), (self.unsure, "?"), (self.absent or [], "0")):
+            for tag in tags:
+                verdicts[tag] = verdict
+        return "".join(verdicts)
 
 
 class TagReader:
-    def __init__(self, names: list[str]) -> None:
-        self.names = names
-        self._positions = {_key(name): position for position, name in enumerate(names)}
-        self._most_parts = 1 + max(len(re.findall("[,|]", key)) for key in self._positions)
+    """Reads cells of the tags that it is given. `by_position` says that lists such as [0, 1] are no lists of names."""
+
+    def __init__(self, names: Sequence[str], *, by_position: bool = False) -> None:
+        self.names = list(names)
+        self._positions = {tag_key(name): position for position, name in enumerate(names)}
+        self._by_position = by_position or not self._positions.keys() & {"0", "1"}
+        self._most_parts = 1 + max((len(re.findall(f"[{WEAK}{FAINT}]", key)) for key in self._positions), default=0)
 
     def is_tag(self, text: str) -> bool:
         return self._find(text) is not None
 
     def read(self, cell: str) -> Answer | None:
         """None for a blank cell."""
-        if cell.strip() == "?":
+        if cell == "?":
             return Answer([], list(range(len(self.names))))
-        if (listed := _as_list(cell)) is not None and not self.is_tag(cell):
-            return self.read_list(listed)
-        pieces = [piece for piece in re.split(r"[;\n]", cell) if piece.strip(" ,|")]
-        return self.read_list(pieces) if pieces else None
+        is_word = cell.lower() in MISSING or cell.lower() == "none"
+        if tag_key(cell) in self._positions and cell.lower() != "none":
+            return self._answer([(self._positions[tag_key(cell)], "1")])
+        if cell in SPREADSHEET_ERRORS:
+            raise InputError(f"{cell!r} {SPREADSHEET_ERROR}")
+        if is_word:
+            return Answer([], []) if cell.lower() == "none" else None
+        if self._by_position and (bits := as_bits(cell)) is not None and len(bits) == len(self.names):
+            return self._answer(enumerate(bits))
+        if isinstance(value := structure(cell), dict):
+            return self._answer([*self._stated(value), (-1, "?")]) if value else Answer([], [])
+        pieces = (
+            [piece for piece in re.split(f"[{STRONG}]", cell) if piece.strip(f" {WEAK}")] if value is None else value
+        )
+        return None if value is None and not pieces else self.read_list(pieces)
 
     def read_list(self, pieces: Iterable[str]) -> Answer:
-        pieces = list(pieces)
-        others = [piece for piece in pieces if _key(piece) != "none"]
-        found = {tag for piece in others for tag in self._split(piece)}
-        present, unsure = ([tag for tag, is_sure in sorted(found) if is_sure == sure] for sure in (True, False))
-        if present and len(others) < len(pieces):
+        found = [verdict for piece in pieces for verdict in self._split(piece)]
+        if (-1, "0") in found and (present := [tag for tag, verdict in found if verdict == "1"]):
             raise InputError(f"It says both none and {self.names[present[0]]!r}.")
-        if both := set(present) & set(unsure):
-            raise InputError(f"It is both sure and unsure of {self.names[min(both)]!r}.")
-        return Answer(present, unsure)
+        return self._answer(found)
 
-    def _find(self, text: str) -> tuple[int, bool] | None:
-        """A tag's position, and whether it is sure. The apostrophe is the one that we put before + or -."""
-        for key in (_key(text), _key(text).removeprefix("'")):
-            if key in self._positions:
-                return self._positions[key], True
-            if key.endswith("?") and key[:-1].rstrip() in self._positions:
-                return self._positions[key[:-1].rstrip()], False
+    def _answer(self, found: Iterable[tuple[int, str]]) -> Answer:
+        """From pairs of a tag and its verdict. The tag −1 stands for all the others."""
+        verdicts: dict[int, str] = {}
+        for tag, verdict in found:
+            if verdicts.setdefault(tag, verdict) != verdict:
+                both = "sure and unsure of" if "?" in (verdict, verdicts[tag]) else "for and against"
+                raise InputError(f"It is both {both} {self.names[tag] if tag >= 0 else 'the other tags'!r}.")
+        is_partial = verdicts.pop(-1, "0") == "?"
+        present, unsure, absent = ([tag for tag in sorted(verdicts) if verdicts[tag] == wanted] for wanted in "1?0")
+        return Answer(present, unsure, absent if is_partial else None)
+
+    def _stated(self, values: dict[str, Any]) -> Iterator[tuple[int, str]]:
+        for name, value in values.items():
+            if (tag := self._positions.get(tag_key(name))) is None:
+                raise unknown_name("tag", name[:80], self.names)
+            if (verdict := _verdict(value)) is None:
+                raise InputError(f"{name!r} has {value!r}, which is neither yes nor no.")
+            yield tag, verdict
+
+    def _find(self, text: str) -> tuple[int, str] | None:
+        """A tag's position and its verdict. The apostrophe is the one that we put before + or -."""
+        for key in (tag_key(text), tag_key(text).removeprefix("'")):
+            for name, verdict in ((key, "1"), (key.removesuffix("?").rstrip(), "?"), (key.removeprefix("not "), "0")):
+                if name in self._positions:
+                    return self._positions[name], verdict
         return None
 
-    def _split(self, piece: str) -> list[tuple[int, bool]]:
-        """Commas and bars can separate tags, and can be part of one."""
-        if whole := self._find(piece):
+    def _split(self, piece: str) -> list[tuple[int, str]]:
+        """The one way to cut the piece into tags, by the stronger separators if that can be done."""
+        if whole := self._find(piece) or {"none": (-1, "0"), "?": (-1, "?")}.get(tag_key(piece)):
             return [whole]
-        parts = list(re.finditer(r"[^,|]*[^,|\s][^,|]*", piece))
-        readings: list[list[list[tuple[int, bool]]]] = [[[]]]  # of the first i parts
-        for end, last in enumerate(parts):
-            starts = range(max(0, end + 1 - self._most_parts), end + 1)
-            tags = {start: self._find(piece[parts[start].start() : last.end()]) for start in starts}
-            readings.append([[*known, tag] for start, tag in tags.items() if tag for known in readings[start]][:2])
-        if len(readings[-1]) > 1:
-            raise InputError(f"{piece.strip()!r} can be cut into tags in two ways. Put ; between them.")
-        if not readings[-1]:
-            stuck = max(position for position, known in enumerate(readings) if known)
-            raise unknown_name("tag", parts[stuck].group().strip().removesuffix("?")[:80], self.names)
-        return readings[-1][0]
+        stuck = piece
+        for separators in (STRONG + WEAK, STRONG + WEAK + r"\s", STRONG + WEAK + FAINT):
+            parts = [part for part in re.finditer(rf"[^{separators}]+", piece) if part[0].strip()]
+            readings: list[list[list[tuple[int, str]]]] = [[[]]]  # of the first i parts
+            for end, last in enumerate(parts):
+                starts = range(max(0, end - self._most_parts), end + 1)
+                tags = {start: self._find(piece[parts[start].start() : last.end()]) for start in starts}
+                tags[end] = tags[end] or ((-1, "?") if tag_key(last[0]) == "?" else None)
+                readings.append([[*known, tag] for start, tag in tags.items() if tag for known in readings[start]][:2])
+            if len(readings[-1]) > 1:
+                raise InputError(f"{piece.strip()!r} can be cut into tags in two ways. Put ; between them.")
+            if readings[-1]:
+                return readings[-1][0]
+            if stuck is piece:
+                stuck = parts[max(position for position, known in enumerate(readings) if known)][0] + " "
+        raise unknown_name("tag", stuck.strip().removesuffix("?")[:80], self.names)
 
 
-def _key(name: str) -> str:
-    return re.sub(r" ?([,|]) ?", r"\1", folded(name)).replace("’", "'")  # spreadsheets curl the apostrophes
+def tag_key(name: str) -> str:
+    """The form in which tags are compared. Spreadsheets curl apostrophes, and add .0 to whole numbers."""
+    key = re.sub(r" ?([,|]) ?", r"\1", folded(re.sub("[\0-\x08\x0e-\x1b\x7f\ufffd-\uffff]", "", name)))
+    return re.sub(r"^(\d+)\.0$", r"\1", key.replace("’", "'"))
 
 
-def _as_list(cell: str) -> list[str] | None:
-    """Parquet and JSON Lines can hold the tags as a list."""
-    try:
-        return [str(tag) for tag in json.loads(cell)] if cell.startswith("[") else None
-    except (ValueError, RecursionError):
+def structure(cell: str) -> list[str] | dict[str, Any] | None:
+    """The names in a list as any program prints it, however nested; an object's verdicts; or None for plain text."""
+    if not (match := re.fullmatch(r"(?s)(?:c|list|array|set|frozenset)?\(.*\)|\[.*\]|\{.*\}|character\(0\)", cell)):
         return None
+    try:
+        value = json.loads(cell)
+    except (ValueError, RecursionError):
+        value = _printed(match[0])
+    if isinstance(value, dict) and not any(isinstance(part, list | dict) for part in value.values()):
+        return {str(name): verdict for name, verdict in value.items()}
+    return [name for name in _leaves(value) if name]
 
 
-def read_tag_lists(answers: Any, tags: list[str], n_items: int) -> np.ndarray:
-    """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer."""
-    if hasattr(answers, "shape") and len(answers.shape) == 2:
-        answers = answers[tags] if isinstance(answers, pd.DataFrame) and set(tags) <= set(answers) else answers
-        from b2m_torch.data.labels import as_labels  # imports torch, which a project's teach does without
+def _printed(cell: str) -> Any:
+    """As Python, NumPy, R or PostgreSQL print a list."""
+    inside = "" if cell == "character(0)" else re.sub(r",\s*dtype=.*", "", cell[re.search(r"[\[({]", cell).end() : -1])  # type: ignore[union-attr]
+    if not re.search(r"""['"]\s+['"]""", cell):  # Python would join NumPy's ['a' 'b'] into one text
+        with (
+            suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return ast.literal_eval(cell if cell[0] == "{" else f"[{inside}]")
+    if NUMBERS.fullmatch(inside):
+        return re.findall(r"\d+(?:\.0)?", inside)
+    return ["".join(groups) for groups in LIST_ITEM.findall(inside)]
 
-        return as_labels(answers, n_items, len(tags)).numpy()
-    if isinstance(answers, str) or len(answers := list(answers)) != n_items:
-        raise InputError(f"There must be a list of tags for each of the {n_items:,} items.")
-    reader, y = TagReader(tags), np.full((n_items, len(tags)), np.nan, np.float32)
-    for position, given in enumerate(answers):
-        try:
-            if (answer := reader.read(as_text(given))) is not None:
-                y[position] = answer.labels(len(tags))
-        except InputError as error:
-            raise InputError(f"The tags of item {position}: {error}") from None
-    return y
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        lists = [part for part in value.values() if isinstance(part, list)]  # such as {"choices": [...]}
+        if len(lists) != 1 and (named := [value[key] for key in ("name", "label", "tag") if key in value]):
+            lists = [named[:1]]
+        if len(lists) != 1:
+            raise InputError(f"It is not clear which part of {as_text(value)[:60]} has the tags.")
+        value = lists[0]
+    if isinstance(value, list | tuple | set):
+        yield from (leaf for part in value for leaf in _leaves(part))
+    else:
+        yield as_text(int(value) if isinstance(value, bool) else value)
+
+
+def as_bits(cell: str) -> list[str] | None:
+    """The verdicts of a cell such as [0, 1, 0]."""
+    parts = re.split(r"[\s,;|]+", cell.strip("[]() \n").lower())
+    verdicts = [_verdict(part.removesuffix(".")) if part in BITS else None for part in parts]
+    return None if None in verdicts else verdicts  # type: ignore[return-value]
+
+
+BITS = ("0", "1", "0.", "1.", "0.0", "1.0", "true", "false", "null", "nan", "none")
+
+
+def _verdict(value: object) -> str | None:
+    text = str(value).lower()
+    return "?" if text in (*MISSING, "none") else None if text not in YES_NO else str(int(YES_NO[text]))
+
+
+def tag_cells(y: np.ndarray, names: Sequence[str]) -> list[str]:
+    """Each row of y (M, L) as `a; b` or `none`. An unknown label is `a?`. Where that would mislead, a JSON list."""
+    tags, reader, cells = np.array(names, dtype=object), TagReader(names), {}
+    for row in y:
+        if (key := row.tobytes()) not in cells:
+            pieces = [*tags[row == 1], *tags[np.isnan(row)] + "?"]
+            cell = "; ".join(pieces) or "none"
+            try:
+                is_plain = reader.read(cell) == Answer(
+                    np.flatnonzero(row == 1).tolist(), np.flatnonzero(np.isnan(row)).tolist()
+                )
+            except InputError:
+                is_plain = False
+            cells[key] = cell if is_plain else as_text(pieces)
+    return [cells[row.tobytes()] for row in y]

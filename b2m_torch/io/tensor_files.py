@@ -19,8 +19,11 @@ from b2m_torch.io.storage import replacing
 
 def write_file(path: str | PathLike[str], kind: str, content: dict[str, Any]) -> None:
     with replacing(path) as draft:
-        with draft.open("wb") as file:
-            torch.save({"format": f"b2m_torch.{kind}", "version": current_version(kind), **content}, file)
+        try:
+            with draft.open("wb") as file:
+                torch.save({"format": f"b2m_torch.{kind}", "version": current_version(kind), **content}, file)
+        except RuntimeError as error:  # how torch reports a full disk
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
         if unsafe := torch.serialization.get_unsafe_globals_in_checkpoint(draft):
             raise InputError(f"Only tensors and plain Python values can be saved, not {unsafe[0]}.")
 

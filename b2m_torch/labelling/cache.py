@@ -25,7 +25,7 @@ class Cache:
         return None
 
     def put(self, name: str, key: object, value: Any) -> None:
-        with suppress(OSError, RuntimeError):  # a full disk costs only time; torch reports it as a RuntimeError
+        with suppress(OSError):  # a full disk costs only time
             write_file(self.folder / f"{name}.pt", "cache", {"key": _stamp(key), "value": value})
 
 

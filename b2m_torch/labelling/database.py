@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,14 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import InputError
+from b2m_torch.io.files import note
 from b2m_torch.io.formats import current_version, migrate
 from b2m_torch.io.storage import replacing
 
 FILE_NAME = "project.sqlite"
 APPLICATION_ID = int.from_bytes(b"b2mp")
 WAIT_SECONDS = 300  # for another command to finish
+PAUSE_SECONDS = 0.2  # SQLite's own wait ignores Ctrl-C, so it is kept short
 
 # A column `marks` holds verdicts: one character for each tag, in order, 1, 0 or ?. Tags past its end are unknown.
 SCHEMA = """
@@ -35,7 +38,8 @@ CREATE TABLE handouts (
     forecasts BLOB, PRIMARY KEY (item, batch)
 );
 CREATE TABLE lessons (
-    number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, digest TEXT, said TEXT NOT NULL, n_blank INTEGER NOT NULL
+    number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, digest TEXT, said TEXT NOT NULL,
+    n_blank INTEGER NOT NULL, place TEXT
 );
 CREATE TABLE answers (
     number INTEGER PRIMARY KEY, item INTEGER NOT NULL REFERENCES items, lesson INTEGER NOT NULL REFERENCES lessons,
@@ -47,7 +51,8 @@ CREATE TABLE answers (
 class Records:
     """The file's content, inside one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self.folder = folder
         self.execute, self.executemany = connection.execute, connection.executemany
 
     def column(self, query: str, *values: object) -> list[Any]:
@@ -105,14 +110,29 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[Records]:
     if not path.is_file():
         raise InputError(f"{folder} is not a labelling project: it has no {FILE_NAME}. Make one with b2m init.")
     with _connected(path) as connection:
-        connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        _begin(connection, write=write)
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{path} was not written by b2m_torch.")
         if _version(connection) != current_version("project"):
             _upgrade(path, connection)
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-        yield Records(connection)
+            _begin(connection, write=write)
+        yield Records(connection, folder)
         connection.execute("COMMIT")
+
+
+def _begin(connection: sqlite3.Connection, *, write: bool) -> None:
+    """Take the lock now, so that no later statement has to wait for it."""
+    for attempt in count():
+        try:
+            connection.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
+            _version(connection)
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or attempt * PAUSE_SECONDS > WAIT_SECONDS:
+                raise
+            connection.rollback()
+        if attempt == 5:
+            note("Waiting for another command to finish with this project.")
 
 
 def _version(connection: sqlite3.Connection) -> int:
@@ -122,7 +142,7 @@ def _version(connection: sqlite3.Connection) -> int:
 def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
     """In a transaction of its own, so that a kill leaves the old version whole. Another command may have been first."""
     connection.execute("ROLLBACK")
-    connection.execute("BEGIN IMMEDIATE")
+    _begin(connection, write=True)
     migrate(path, "project", _version(connection), connection)
     connection.execute(f"PRAGMA user_version = {current_version('project')}")
     connection.execute("COMMIT")
@@ -135,14 +155,14 @@ def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Records]:
         header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {current_version('project')};"
         connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
         connection.executemany("INSERT INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in settings.items()])
-        yield Records(connection)
+        yield Records(connection, folder)
         connection.execute("COMMIT")
 
 
 @contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=PAUSE_SECONDS, isolation_level=None)) as connection:
             connection.execute("PRAGMA synchronous = EXTRA")  # a commit then outlasts a power cut too
             yield connection
     except sqlite3.Error as error:

@@ -1,6 +1,8 @@
 """Sheets for people to fill in. None ever takes the place of a file that may hold answers."""
 
 import io
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,10 +13,14 @@ import pandas as pd
 
 from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import note
+from b2m_torch.io.cells import read_cells
+from b2m_torch.io.files import note, reading
 from b2m_torch.io.images import thumbnail
 from b2m_torch.io.storage import replacing
-from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file, tag_cells, text_cell
+from b2m_torch.io.table import column_key
+from b2m_torch.io.tag_cells import tag_cells
+from b2m_torch.io.workbooks import text_cell
+from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
 from b2m_torch.labelling import label_studio
 from b2m_torch.labelling.database import Records, to_verdicts
 from b2m_torch.labelling.sheets import digest_of
@@ -46,6 +52,8 @@ class Batch:
 
 def hand_out(records: Records, batch: Batch, path: Path | None) -> pd.DataFrame:
     """Record the batch, write it to `path`, and give it as a table."""
+    if path is not None:
+        check_sheet_path(records, path, BATCH_SUFFIXES)
     number = records.insert("batches", path=path and str(path.resolve()), n_labelled=batch.n_labelled)
     for i, (item, verdicts) in enumerate(zip(batch.rows.tolist(), to_verdicts(batch.suggested), strict=True)):
         forecasts = None if batch.forecasts is None else batch.forecasts[i].astype("<f4").tobytes()
@@ -54,24 +62,46 @@ def hand_out(records: Records, batch: Batch, path: Path | None) -> pd.DataFrame:
     table = batch.items.reset_index().assign(suggested=suggested, labels="")
     table.attrs["batch"] = number
     if path is not None:
-        check_sheet_path(records, path, BATCH_SUFFIXES)
         _write_tasks(batch, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)
     return table
 
 
 def check_output_path(records: Records, path: Path) -> None:
-    """For tables that nobody fills in, which may replace an older one."""
+    """For tables that nobody fills in, which may replace an older one. A pool or a sheet is told by its content."""
     check_table_path(path)
-    query = "SELECT path FROM batches UNION SELECT path FROM lessons"
-    if path.exists() and str(path.resolve()) in records.column(query):
+    if not path.is_file():
+        return
+    names, pool_names = (
+        set(map(column_key, _cells_of(path))),
+        set(map(column_key, records.settings()["source_columns"])),
+    )
+    is_output = "itemid" in names and bool(names & {"source", "current"})
+    is_input = {"itemid", "labels"} <= names or bool(pool_names and pool_names <= names)
+    if records.column("SELECT 1 FROM lessons WHERE digest = ?", digest_of(path)) or (is_input and not is_output):
         raise InputError(f"{path} is this project's pool or one of its sheets. Choose another name.")
 
 
 def check_sheet_path(records: Records, path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> None:
     one_of("file type to write", path.suffix.lower(), suffixes)
     query = "SELECT 1 FROM lessons WHERE digest = ? AND n_blank = 0"
-    if path.exists() and not (path.is_file() and records.column(query, digest_of(path))):
+    if path.exists() and not (path.is_file() and (records.column(query, digest_of(path)) or _is_unused(records, path))):
         raise InputError(f"{path} is there already, and may hold answers. Choose another name, or move it away.")
+
+
+def _is_unused(records: Records, path: Path) -> bool:
+    """Whether it is what a killed command leaves: a blank sheet of which no item is out."""
+    cells, ids = _cells_of(path), records.ids()
+    if not {"item_id", "labels"} <= set(cells) or "given" in cells:
+        return path.stat().st_size == 0
+    free = set(ids) - {ids[item] for item in records.out()}
+    return bool((cells["labels"] == "").all()) and free.issuperset(cells["item_id"])
+
+
+def _cells_of(path: Path) -> pd.DataFrame:
+    for key in ("item_id", None):
+        with suppress(InputError), reading(path), warnings.catch_warnings(action="ignore"):
+            return read_cells(path, key)
+    return pd.DataFrame()
 
 
 def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
@@ -103,7 +133,7 @@ def _set_aside(path: Path) -> None:
     if path.exists():
         aside = next(new for n in count(1) if not (new := path.with_stem(f"{path.stem}.taught-{n}")).exists())
         path.rename(aside)
-        note(f"All of {path} was taught, so it is now {aside}.")
+        note(f"{path} has no answer that is not taught, so it is now {aside}.")
 
 
 def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Adding a collection's items, and their answers, to a project."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.collection import Collection
 from b2m_torch.io.files import note
 from b2m_torch.labelling.database import Records, to_verdicts
+from b2m_torch.labelling.sheets import digest_of
 from b2m_torch.labelling.teaching import record
 
 
@@ -17,7 +19,7 @@ def add_tags(records: Records, tags: dict[str, str]) -> None:
     records.executemany("INSERT INTO tags VALUES (?, ?, ?)", rows)
 
 
-def add_items(records: Records, collection: Collection, path: str | None) -> int:
+def add_items(records: Records, collection: Collection, path: Path | None) -> int:
     """The number that were new. Those that the project has already are passed over, with their labels."""
     settings, start = records.settings(), records.n_items()
     if settings["id_column"] and collection.ids is None:
@@ -55,6 +57,7 @@ def add_items(records: Records, collection: Collection, path: str | None) -> int
     y = collection.y[new]
     answered = np.flatnonzero(~np.isnan(y).all(1))
     if new:
+        digest = digest_of(path) if path and path.is_file() else None  # with a blank, so that no sheet takes its place
         verdicts = dict(zip((start + answered).tolist(), to_verdicts(y[answered]), strict=True))
-        record(records, verdicts, path=path, digest=None, said="{}", n_blank=0)
+        record(records, verdicts, path=path and str(path.resolve()), digest=digest, said="{}", n_blank=1)
     return len(new)

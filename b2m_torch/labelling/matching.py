@@ -4,10 +4,13 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed
+from b2m_torch.io.table import column_key, folded
 from b2m_torch.labelling.database import Records
+from b2m_torch.labelling.label_studio import task_text
 from b2m_torch.labelling.sheets import Sheet
 
 NUMBER = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
@@ -19,22 +22,27 @@ class Matcher:
         self._records, self.ids = records, records.ids()
         self._positions = {item_id: position for position, item_id in enumerate(self.ids)}
         settings = records.settings()
-        self.own_columns, self._text_column = settings["columns"], next(iter(settings["text_columns"]), None)
+        self.own_columns, self._text_columns = settings["columns"], settings["text_columns"]
+        self._carried: list[str] = []  # the text columns that the sheet in hand has
         self._value_tables: dict[int, dict[Decimal, list[int]]] = {}
 
-    def positions(self, sheet: Sheet) -> dict[int, int]:
-        """The item of each row that has an answer, by the row's number."""
+    def positions(self, sheet: Sheet) -> tuple[dict[int, int], dict[int, str]]:
+        """The item of each row that has an answer, and the fault of each that has no item, by the rows' numbers."""
         keeps_ids = not sheet.may_be_altered or bool(sheet.ids.str.fullmatch(r"0\d+").any())
-        cells = sheet.others[self._text_column].items() if self._text_column in sheet.others else ()
-        texts = {row: gist for row, cell in cells if (gist := _gist(cell))}
-        found = {}
+        by_key = {column_key(name): name for name in sheet.others}
+        self._carried = [name for name in self._text_columns if column_key(name) in by_key]
+        # A Label Studio task has all of an item's columns in one text.
+        carried = [by_key[column_key(name)] for name in self._carried] or [
+            by_key[key] for key in by_key.keys() & {"text"}
+        ]
+        texts = {row: text for row, *cells in sheet.others[carried].itertuples() if _gist(text := " ".join(cells))}
+        found, faults = {}, {}
         for row, cell in sheet.ids[sheet.labels != ""].items():
             try:
                 found[row] = self._position(cell, texts.get(row), keeps_ids)
             except InputError as error:
-                raise InputError(f"{sheet.name}: Row {row}, column {sheet.ids.name!r}: {error}") from None
-        self._refuse_other_texts(sheet.name, {row: (found[row], texts[row]) for row in found if row in texts})
-        return found
+                faults[row] = str(error)
+        return found, faults | self._other_texts({row: (found[row], texts[row]) for row in found if row in texts})
 
     def _position(self, cell: str, text: str | None, keeps_ids: bool) -> int:
         # We write an apostrophe before an id that starts with + or -.
@@ -45,7 +53,7 @@ class Matcher:
         if exact is not None and exact not in candidates:
             return exact
         if len(candidates) > 1 and text:
-            candidates = [item for item in candidates if self._text_of(item) == text] or candidates
+            candidates = [item for item in candidates if _gist(text) in self._gists([item])[0]] or candidates
         if len(candidates) == 1:
             return candidates[0]
         if exact is not None and exact in candidates and self._handed_out.isdisjoint(set(candidates) - {exact}):
@@ -85,22 +93,27 @@ class Matcher:
     def _handed_out(self) -> set[int]:
         return set(self._records.column("SELECT item FROM handouts"))
 
-    def _text_of(self, item: int) -> str:
-        return _gist(self._records.items([item])[self._text_column].iloc[0])
+    def _gists(self, items: list[int] | None) -> list[set[str]]:
+        """The forms in which a sheet may carry each item's text."""
+        cells = self._records.items(items)
+        forms = [cells[names].to_numpy() for names in (self._carried, self._text_columns) if names]
+        tasks = (
+            (_gist(task_text(row)) for _, row in cells.iterrows()) if cells.shape[1] > 1 or not forms else repeat("")
+        )
+        return [{task, *(_gist(" ".join(row)) for row in rows)} for task, *rows in zip(tasks, *forms, strict=False)]
 
-    def _refuse_other_texts(self, name: str, rows: dict[int, tuple[int, str]]) -> None:
-        """People correct a text now and then. But texts that have swapped rows, or mostly differ, mean wrong ids."""
-        if not rows:
-            return
-        own = list(map(_gist, self._records.items([item for item, _ in rows.values()])[self._text_column]))
-        differing = [row for row, text in zip(rows, own, strict=True) if text[: len(rows[row][1])] != rows[row][1]]
-        swapped = [row for row in differing if rows[row][1] in own]
-        if swapped or len(differing) > max(2, len(rows) / 2):
-            row = (swapped or differing)[0]
-            raise InputError(
-                f"{name}: Row {row} has the id {self.ids[rows[row][0]]!r} beside another item's text. The sheet is of "
-                "another project, or only some of its columns were sorted."
-            )
+    def _other_texts(self, rows: dict[int, tuple[int, str]]) -> dict[int, str]:
+        """People correct a text now and then. But another item's text, or mostly other texts, mean wrong ids."""
+        if not rows or not self.own_columns:
+            return {}
+        own = dict(zip(rows, self._gists([item for item, _ in rows.values()]), strict=True))
+        differing = {row: gist for row, (_, text) in rows.items() if (gist := _gist(text)) not in own[row]}
+        everyones = set().union(*self._gists(None)) if differing else set()
+        swapped = [row for row, gist in differing.items() if gist in everyones]
+        strange = [row for row in differing if not any(_could_be(rows[row][1], gist) for gist in own[row] - {""})]
+        advice = "The sheet is of another project, or only some of its columns were sorted."
+        wrong = swapped or (strange if len(strange) > max(2, len(rows) / 2) else [])
+        return {row: f"The id {self.ids[rows[row][0]]!r} stands beside another item's text. {advice}" for row in wrong}
 
 
 def _rounded(value: Decimal, digits: int) -> Decimal:
@@ -108,5 +121,12 @@ def _rounded(value: Decimal, digits: int) -> Decimal:
 
 
 def _gist(text: str) -> str:
-    """What outlasts any program's idea of encodings, spaces and quotation marks."""
-    return re.sub(r"[^a-z0-9]", "", text[:1000].lower())[:100]
+    """The letters, digits and emoji of any script, which outlast any program's spaces and quotation marks."""
+    return re.sub(r"[^\w\u2600-\u27bf\U0001f000-\U0001faff]|_", "", folded(text[:30_000]))
+
+
+def _could_be(text: str, gist: str) -> bool:
+    """Whether the text is the start of an item's, or what a wrong encoding would leave of it."""
+    is_damaged = re.search("[?\ufffdÂÃÐÑâãå]", text)
+    ascii_part, own_ascii_part = (re.sub("[^a-z0-9]", "", each.lower()) for each in (text[:30_000], gist))
+    return gist.startswith(_gist(text)) or bool(is_damaged and own_ascii_part.startswith(ascii_part))

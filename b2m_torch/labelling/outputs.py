@@ -7,7 +7,8 @@ import pandas as pd
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.collection import Collection
-from b2m_torch.io.writing import probability_columns, tag_cells
+from b2m_torch.io.tag_cells import tag_cells
+from b2m_torch.io.writing import probability_columns
 from b2m_torch.labelling.handing_out import Batch, Form
 from b2m_torch.labelling.snapshot import Snapshot
 from b2m_torch.models.first_guess import FirstGuess

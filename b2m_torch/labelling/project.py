@@ -12,9 +12,9 @@ import pandas as pd
 
 from b2m_torch._utils.options import Count, Seed, checked, usable_device
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import note, reading
+from b2m_torch.io.files import note, reading, settling
 from b2m_torch.io.guesses import read_guesses
-from b2m_torch.io.tag_cells import described_tags
+from b2m_torch.io.tag_lists import described_tags
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling import handing_out, teaching
 from b2m_torch.labelling.database import FILE_NAME, Records, new_database, transaction
@@ -56,6 +56,9 @@ class LabellingProject:
         embeddings: Any = None,
         encoder: PathName | None = None,
         seed: Seed = 0,
+        ignore_columns: str | Sequence[str] = (),
+        encoding: str | None = None,
+        header: bool | None = None,
         device: str = "cpu",
     ) -> Self:
         """Make a project. A column that is not named is guessed, and '' says that there is none.
@@ -70,6 +73,8 @@ class LabellingProject:
             label_column: a column of answers that exist already, written as in a sheet.
             embeddings: ready features (M, D), in the order of the pool's rows: an array, or a .npy or .npz file.
             encoder: "english", "multilingual", "images", or any model's name on the hub or folder.
+            ignore_columns: columns to leave out of the project, and so of its sheets.
+            encoding, header: of a text file that is not UTF-8; whether the table's first row has names.
         """
         from b2m_torch.features.encoders import full_name
         from b2m_torch.io import collection
@@ -80,7 +85,9 @@ class LabellingProject:
         if (folder / FILE_NAME).exists():
             raise InputError(f"{folder} is a project already. Go on with b2m next, or add items with b2m add.")
         tags = None if labels is None else described_tags(labels)
-        table, vectors = collection.read_source(pool, embeddings, list_column=image_column)
+        columns = id_column, text_column, image_column, feature_columns, guess_column, label_column
+        with settling(encoding, header, named=columns, ignored=ignore_columns):
+            table, vectors = collection.read_source(pool, embeddings, list_column=image_column)
         with _naming(pool):
             label_column = collection.choose_label_column(table, label_column, guess_column)
             tags = tags or described_tags(collection.tags_in(table, label_column))
@@ -110,22 +117,35 @@ class LabellingProject:
         _ = project._snapshot().pool  # now, so that the first batch is quick
         return project
 
-    def add_items(self, pool: Any, *, embeddings: Any = None) -> int:
-        """Add rows with the columns of the first pool, and give the number that were new."""
+    def add_items(
+        self,
+        pool: Any,
+        *,
+        embeddings: Any = None,
+        labels: str | Iterable[str] | None = None,
+        encoding: str | None = None,
+    ) -> int:
+        """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
         from b2m_torch.io import collection
         from b2m_torch.labelling import items
         from b2m_torch.tagger.steps import encoder_for, readable_part
 
         with transaction(self.folder) as records:
             settings, tags = records.settings(), records.tags()
-        table, vectors = collection.read_source(pool, embeddings, list_column=collection.list_column(settings))
+        new_tags = {} if labels is None else described_tags(labels, tags)
+        tags += new_tags
+        with settling(encoding, named=[settings["source_columns"]]):
+            table, vectors = collection.read_source(pool, embeddings, list_column=collection.list_column(settings))
         with _naming(pool):
-            found = collection.read_collection(table, vectors, settings, tags)
+            found = collection.read_collection(table, vectors, collection.with_label_column(table, settings), tags)
             read_guesses(found.guesses or [], tags)
         if encoder := encoder_for(settings, settings["encoder"], self._device):
             _ = encoder.loaded  # if its weights have changed, nothing is added
         found = readable_part(found, settings, encoder, self.folder / "cache")
         with transaction(self.folder, write=True) as records, _naming(pool):
+            if records.tags() + list(new_tags) != tags:
+                raise InputError("Another command has changed the tags meanwhile. Try again.")
+            items.add_tags(records, new_tags)
             n_new = items.add_items(records, found, _path_of(pool))
         _ = self._snapshot().pool
         return n_new
@@ -149,19 +169,24 @@ class LabellingProject:
         path = None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
         snapshot = self._snapshot()
-        _ = snapshot.model  # the slow part, before others have to wait
-        with transaction(self.folder, write=True) as records:
-            batch = outputs.next_batch(snapshot, n, taken=[*records.out(), *records.answers()])
-            return handing_out.hand_out(records, batch, path)
+        taken = set(snapshot.out)
+        while True:  # the slow part holds no lock, so another command may take the same items first
+            batch = outputs.next_batch(snapshot, n, list(taken))
+            with transaction(self.folder, write=True) as records:
+                taken = {*records.out(), *records.answers()}
+                if taken.isdisjoint(batch.rows.tolist()):
+                    return handing_out.hand_out(records, batch, path)
 
-    def teach(self, *sheets: Any) -> teaching.Lesson:
+    def teach(self, *sheets: Any, encoding: str | None = None, override: bool = False) -> teaching.Lesson:
         """Take the answers in all of the sheets or, after an error, in none.
 
-        A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags.
+        A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. What a
+        file has said before does not undo a later correction, unless you `override` it.
         """
-        read = [read_sheet(sheet) for sheet in sheets]
+        with settling(encoding):
+            read = [read_sheet(sheet) for sheet in sheets]
         with transaction(self.folder, write=True) as records:
-            return teaching.teach(records, read)
+            return teaching.teach(records, read, override=override)
 
     def release(self, *batches: int) -> int:
         """Let the unanswered items of these batches, or of all, be handed out again. Gives their number."""
@@ -184,7 +209,9 @@ class LabellingProject:
         with transaction(self.folder) as records:
             return _written(teaching.history(records), out)
 
-    def predict(self, pool: Any = None, out: PathName | None = None, *, embeddings: Any = None) -> pd.DataFrame:
+    def predict(
+        self, pool: Any = None, out: PathName | None = None, *, embeddings: Any = None, encoding: str | None = None
+    ) -> pd.DataFrame:
         """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place."""
         from b2m_torch.io import collection
         from b2m_torch.labelling import outputs
@@ -192,9 +219,10 @@ class LabellingProject:
         self._check(out, handing_out.check_output_path)
         snapshot, others = self._snapshot(), None
         if pool is not None:
-            table, vectors = collection.read_source(
-                pool, embeddings, list_column=collection.list_column(snapshot.settings)
-            )
+            with settling(encoding, named=[snapshot.settings["source_columns"]]):
+                table, vectors = collection.read_source(
+                    pool, embeddings, list_column=collection.list_column(snapshot.settings)
+                )
             with _naming(pool):
                 others = collection.read_collection(table, vectors, snapshot.settings, None)
         return _written(outputs.tagged(snapshot, others), out)
@@ -242,8 +270,8 @@ def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:
     return table
 
 
-def _path_of(source: Any) -> str | None:
-    return str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None
+def _path_of(source: Any) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
 def _naming(source: Any) -> Any:

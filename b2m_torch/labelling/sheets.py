@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,9 @@ import pandas as pd
 
 from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
-from b2m_torch.io.cells import TABLE_SUFFIXES, column_key, frame_cells, read_cells
+from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
 from b2m_torch.io.files import format_suffix, reading
-from b2m_torch.io.table import refuse_cells
-from b2m_torch.labelling import label_studio
+from b2m_torch.io.table import column_key, refuse_cells
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Sheet:
     path: str | None = None
     digest: str | None = None
     may_be_altered: bool = False  # whether a spreadsheet program may have changed the ids
+    times: Mapping[int, float] = field(default_factory=dict)  # at which an export's answers were given, by row
 
 
 def read_sheet(source: Any) -> Sheet:
@@ -42,11 +42,11 @@ def read_sheet(source: Any) -> Sheet:
     path = Path(source)
     with reading(path):
         digest = digest_of(path)
-        suffix = one_of("file type", format_suffix(path), (*TABLE_SUFFIXES, ".txt", ".json"))
-        cells = label_studio.read_json(path) if suffix == ".json" else read_cells(path, key="item_id")
-        if "annotation_id" in cells:
-            cells = label_studio.from_flat_export(cells)
-        return Sheet(str(path), *_columns(cells), str(path.resolve()), digest, may_be_altered=suffix != ".json")
+        suffix = one_of("file type", format_suffix(path), TABLE_SUFFIXES)
+        cells = read_cells(path, key="item_id")
+        return Sheet(
+            str(path), *_columns(cells), str(path.resolve()), digest, suffix != ".json", cells.attrs.get("times", {})
+        )
 
 
 def digest_of(path: Path) -> str:
@@ -58,6 +58,7 @@ def _columns(cells: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.DataFrame]:
     names = []
     for wanted in ("item_id", "labels"):
         found = [name for name in cells if column_key(name) == column_key(wanted)]
+        found *= 1 + (wanted == "item_id" and wanted in cells.attrs.get("repeated", ()))
         if len(found) != 1:
             raise InputError(f"There must be one column {wanted}, and there are {len(found) or 'none'}.")
         names += found

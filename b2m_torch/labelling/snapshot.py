@@ -37,7 +37,7 @@ class Snapshot:
     def __init__(self, records: Records, folder: Path, device: str = "cpu") -> None:
         self._device, self._cache = usable_device(device), Cache(folder / "cache")
         self.settings, self.descriptions, answers = records.settings(), records.descriptions(), records.answers()
-        self.tags = list(self.descriptions)
+        self.tags, self.out = list(self.descriptions), records.out()
         self.labelled, self.labels = np.array(list(answers), np.int64), to_labels(answers.values(), len(self.tags))
         self.ids, self._cells = records.ids(), records.column("SELECT cells FROM items ORDER BY position")
         self._vectors = bytearray().join(records.column("SELECT numbers FROM vectors ORDER BY item"))

@@ -19,7 +19,7 @@ class Adaptive(Strategy):
     name = "adaptive"
 
     def select(self, state: State, n: int) -> np.ndarray:
-        if state.model is None:
+        if not len(state.labelled):
             return state.random(n)
         state = state.sampled(max(MAX_CANDIDATES, n))
         f = decision_values(state)

@@ -17,6 +17,7 @@ class BALD(TopScores):
     """Picks the rows on which the members of a committee are each sure, and disagree."""
 
     name = "bald"
+    needs_labels = True
     n_members: Annotated[Count, Field(ge=2)] = 5
 
     def scores(self, state: State) -> Tensor:

@@ -47,7 +47,7 @@ class State:
     ) -> None:
         self._pool, self._fitted_model, self.device = pool, fitted_model, device
         self.labelled, self.labels, self.candidates, self.generator = labelled, labels, candidates, generator
-        self.taken = labelled
+        self.taken, self.has_model = labelled, len(labelled) > 0
 
     @classmethod
     def of(
@@ -79,8 +79,8 @@ class State:
 
     @cached_property
     def model(self) -> Any:
-        """The model, fitted to the labels so far. None while there are none."""
-        return self._fitted_model() if len(self.labelled) else None
+        """The model, fitted to the labels so far. None while there are none, unless it came fitted."""
+        return self._fitted_model() if self.has_model else None
 
     @property
     def kernel(self) -> RowKernel:
@@ -171,8 +171,11 @@ class Strategy(ABC):
 class TopScores(Strategy):
     """Picks the candidates with the highest scores, and random rows before any labels."""
 
+    needs_labels: ClassVar[bool] = False  # beyond a model that came fitted
+
     def select(self, state: State, n: int) -> np.ndarray:
-        return state.random(n) if state.model is None else state.best(self.scores(state), n)
+        is_blind = state.model is None or (self.needs_labels and not len(state.labelled))
+        return state.random(n) if is_blind else state.best(self.scores(state), n)
 
     @abstractmethod
     def scores(self, state: State) -> Tensor:

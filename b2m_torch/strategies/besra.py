@@ -33,7 +33,7 @@ class BESRA(Strategy):
     b: Count = 1
 
     def select(self, state: State, n: int) -> np.ndarray:
-        if state.model is None:
+        if not len(state.labelled):
             return state.random(n)
         state = state.sampled(max(MAX_CANDIDATES, 2 * n))
         committee = fit_committee(state, self.n_members)

@@ -19,7 +19,7 @@ class CVIRS(Strategy):
     name = "cvirs"
 
     def select(self, state: State, n: int) -> np.ndarray:
-        if state.model is None:
+        if not len(state.labelled):
             return state.random(n)
         state = state.sampled(max(MAX_CANDIDATES, n))
         p = state.probabilities(state.candidates).cpu()

@@ -15,6 +15,7 @@ class MMC(TopScores):
     """Guesses how many labels a row has, gives it its likeliest ones, and picks the rows that then lose most."""
 
     name = "mmc"
+    needs_labels = True
 
     def scores(self, state: State) -> Tensor:
         count = fit_label_counter(state.probabilities(state.labelled), state.labels)

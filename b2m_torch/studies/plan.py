@@ -27,7 +27,7 @@ from b2m_torch.studies.runs import Run
 
 ACTIVE_KEYS = ("budget", "batch_size", "initial")
 KEYS = ("title", "datasets", "methods", "seeds", *ACTIVE_KEYS, "sizes", "max_pool", "reference", "metric", "pictures")
-DATA_KEYS = ("source", "name", "labels", "top_labels", "optional")
+DATA_KEYS = ("source", "name", "labels", "top_labels", "optional", "ignore_columns", "encoding")
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,8 @@ def _read_data(entry: dict[str, Any], source: MultiLabelDataset | Path | str, ma
     labels = entry.get("labels")
     if labels is not None and not isinstance(labels, str):
         labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
-    dataset = source if isinstance(source, MultiLabelDataset) else read_dataset(source, labels=labels)
+    options = {key: entry[key] for key in ("ignore_columns", "encoding") if key in entry}
+    dataset = source if isinstance(source, MultiLabelDataset) else read_dataset(source, labels=labels, **options)
     if "top_labels" in entry:
         dataset = dataset.most_frequent_labels(check("top_labels", entry["top_labels"], Count))
     rows, y = Rows.checked(dataset.x), as_labels(dataset.y, len(dataset)).nan_to_num(-1).numpy()

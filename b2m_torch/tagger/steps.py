@@ -15,7 +15,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder, full_name
 from b2m_torch.features.item_views import ItemViews, with_image_vectors
 from b2m_torch.io.collection import Collection, Layout, list_column, read_collection, read_source
-from b2m_torch.io.files import note, reading
+from b2m_torch.io.files import note, reading, settling
 from b2m_torch.io.id_columns import find_id_columns
 from b2m_torch.io.labelled import LabelledItems
 from b2m_torch.io.writing import prediction_table
@@ -88,7 +88,8 @@ def prepared(data: LabelledItems, encoder: str | None, device: str) -> tuple[Col
 def tagged_table(fitted: Fitted, source: str) -> pd.DataFrame:
     """The ids, tags and probabilities of a file's items."""
     (layout, views, model), tags = fitted, list(fitted.views.tags)
-    table, vectors = read_source(source, list_column=list_column(layout))
+    with settling(named=[layout["source_columns"]]):
+        table, vectors = read_source(source, list_column=list_column(layout))
     with reading(Path(source)):
         found = read_collection(table, vectors, layout | {"id_column": None}, None)
     spare = [name for name in table.names if name not in layout["source_columns"]]

@@ -17,7 +17,8 @@ from b2m_torch.features.encoders import SHORT_NAMES, full_name
 from b2m_torch.features.item_views import ItemViews, with_image_vectors
 from b2m_torch.io import collection
 from b2m_torch.io.collection import Columns, Layout
-from b2m_torch.io.tag_cells import described_tags, read_tag_lists
+from b2m_torch.io.tag_columns import read_tag_lists
+from b2m_torch.io.tag_lists import described_tags
 from b2m_torch.io.tensor_files import complete, read_file, write_file
 from b2m_torch.models.base import Model
 from b2m_torch.models.first_guess import FirstGuess

@@ -71,3 +71,12 @@ def test_a_copy_of_a_long_float32_row_has_covariance_one():
     torch.testing.assert_close(
         kernels.covariance(kernels.rbf(1.0), points(x[:30]), points(x)).diagonal(), torch.ones(30)
     )
+
+
+@pytest.mark.parametrize("n_columns", [4, 20])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix])
+def test_one_wild_row_changes_next_to_nothing(n_columns, store):
+    x = np.column_stack([MEASUREMENTS[:, : n_columns - 1], np.arange(240) % 30 == 0])
+    y, wild = x[:, :2] > 7, np.vstack([x, np.full(n_columns, 1e12)])
+    clean, spoilt = (GPB2M().fit(store(x[:60]), y[:60], unlabeled=store(pool)).predict_proba(x) for pool in (x, wild))
+    assert (clean - spoilt).abs().mean() < 0.01

@@ -113,3 +113,13 @@ def test_rows_that_another_library_writes_are_cut_into_the_same_values(values):
 def test_tabs_comments_and_weights_do_not_change_a_row(line):
     assert _split(line, 1) == ["1", "a b", None]
     assert _split("{0 1, 2 'a, b'}, {3} % remark", 1) == {0: "1", 2: "a, b"}
+
+
+def test_the_xml_file_wins_over_the_relation_and_a_small_c_counts(write):
+    path = write(
+        "b.arff", "@relation 'r: -c 1'\n" + "".join(f"@attribute {name} {{0,1}}\n" for name in "abc") + "@data\n1,0,1\n"
+    )
+    assert read_dataset(path).label_names == ["a"]
+    write("b.xml", '<labels><label name="c"/></labels>')
+    with pytest.warns(DataWarning, match="XML file's are taken"):
+        assert read_dataset(path).label_names == ["c"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from b2m_torch import LabellingProject
+from b2m_torch import GPB2M, LabellingProject
 from b2m_torch.errors import InputError
 
 STORED = Path(__file__).parent.parent / "stored"
@@ -87,7 +87,9 @@ def test_commands_at_once_take_turns(project, sheet, answers):
         processes = [start(line) for line in lines]
         with pytest.raises(subprocess.TimeoutExpired):
             processes[0].wait(4)
-    assert [finish(process) for process in processes] == [(0, "")] * 4
+    results = [finish(process) for process in processes]
+    assert {status for status, _ in results} == {0}
+    assert {error for _, error in results} <= {"", "Note: Waiting for another command to finish with this project.\n"}
     assert answers(project) == {f"t{number}": "bug" if number < 100 else "billing" for number in range(200)}
     assert pd.concat(map(pd.read_csv, ["c.csv", "d.csv"]))["item_id"].nunique() == 50
 
@@ -121,3 +123,51 @@ def test_a_project_of_format_1_opens_whole():
     assert status["quality"]["log_loss"]["value"] == pytest.approx(expected["log_loss"])
     assert set(project.next(5)["item_id"]).isdisjoint(project.history()["item_id"])
     assert len(project.predict()) == status["pool"]
+
+
+def test_a_wait_says_so_and_obeys_an_interrupt(project, sheet):
+    sheet(rows(range(3)))
+    with closing(sqlite3.connect("p/project.sqlite", isolation_level=None)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        process = start("teach p sheet.csv", "import signal; signal.signal(2, signal.default_int_handler)")
+        assert "Waiting" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert finish(process)[0] == 130
+
+
+def test_next_fits_and_picks_without_the_lock(project, truth, monkeypatch):
+    project.teach(dict(list(truth.items())[:9]))
+    fit = GPB2M.fit
+
+    def fit_beside_a_writer(*arguments, **options):
+        with closing(sqlite3.connect("p/project.sqlite", timeout=0)) as other:
+            other.execute("BEGIN EXCLUSIVE")
+        return fit(*arguments, **options)
+
+    monkeypatch.setattr(GPB2M, "fit", fit_beside_a_writer)
+    assert len(project.next(3)) == 3
+
+
+def test_the_sheet_of_a_killed_next_does_not_block_the_retry(project):
+    before = Path("p/project.sqlite").read_bytes()
+    project.next(3, "batch.xlsx")
+    with pytest.raises(InputError, match="there already"):
+        project.next(3, "batch.xlsx")
+    Path("p/project.sqlite").write_bytes(before)  # as if it had never committed
+    assert project.next(3, "batch.xlsx").attrs["batch"] == 1
+
+
+def test_add_takes_tags_and_items_or_neither(b2m, project, sheet):
+    sheet("id,text,labels\nt0,another text,spam\n", "bad.csv"), sheet("id,text,labels\nn,a new text,spam\n", "good.csv")
+    assert b2m("add p --labels spam --pool bad.csv")[0] == 1
+    assert "spam" not in project.status()["tags"]
+    assert b2m("add p --labels spam --pool good.csv")[0] == 0
+    assert project.status()["tags"]["spam"]["yes"] == 1
+
+
+def test_a_full_disk_for_the_cache_costs_only_time_and_output_is_utf_8_anywhere(project, monkeypatch):
+    project.add_tags(["請求\x1b[2J"])
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert finish(start("next p -n 2 --out batch.csv", FULL_DISK.format(size=10**6))) == (0, "")
+    output = start("status p").communicate()[0]
+    assert ("請求" in output, "\x1b" in output) == (True, False)

@@ -81,10 +81,45 @@ def test_markup_in_tags_stays_text_in_the_configuration(with_ids):
     [
         ('[{"data": {"item_id": "t1"}', "cut off"),
         ('{"item_id": "t1"}', "list of tasks"),
-        ('[{"data": {"text": "hello"}}]', "Entry 1"),
+        ('[{"data": {"text": "hello"}, "annotations": []}]', "one column item_id"),
+        ('[{"data": {"item_id": "t1"}, "annotations": [{"id": 1}]}]', "Entry 1"),
+        ('[{"data": {"item_id": "t1"}, "annotations": [{"result": [{"type": "labels", "value": {}}]}]}]', "no choices"),
         ('[{"item_id": "t1", "annotation_id": 1, "topic": "bug"}]', "must be named 'tags'"),
     ],
 )
 def test_another_kind_of_json_is_refused(project, sheet, content, message):
     with pytest.raises(InputError, match=message):
         project.teach(sheet(content, "export.json"))
+
+
+def export_of(sheet, name, *annotations):
+    return sheet(json.dumps([{"data": {"item_id": "t1"}, "annotations": annotations}]), name)
+
+
+def test_the_next_days_export_does_not_undo_a_correction_but_a_new_annotation_does(project, sheet, answers):
+    project.teach(export_of(sheet, "monday.json", annotation("bug")))
+    project.teach(sheet("item_id,labels\nt1,billing\n"))
+    assert project.teach(export_of(sheet, "tuesday.json", annotation("bug") | {"id": 7})).outdated == ["t1"]
+    assert project.teach(export_of(sheet, "wednesday.json", annotation("bug", time=LATE))).changed == ["t1"]
+    assert project.teach(export_of(sheet, "sunday.json", annotation("log in"))).outdated == ["t1"]
+
+
+def test_a_taxonomy_is_read_the_ground_truth_wins_and_other_parts_are_named(project, sheet, answers):
+    parts = [
+        {"type": "taxonomy", "value": {"taxonomy": [["billing"], ["bug"]]}},
+        {"from_name": "remark", "value": {"text": ["hm"]}},
+    ]
+    with pytest.warns(UserWarning, match="not read: 'remark'"):
+        project.teach(
+            export_of(sheet, "e.json", {"ground_truth": True, "result": parts}, annotation("log in", time=LATE))
+        )
+    assert answers(project) == {"t1": "billing; bug"}
+
+
+def test_a_dollar_or_an_escape_in_a_tag_survives_the_round_trip(with_ids, sheet, answers):
+    project = with_ids("t1", labels=["$5 plan", "a\x1b[1m"])
+    project.next(1, "batch.json")
+    shown = [choice.get("value") for choice in ElementTree.parse("batch.config.xml").iter("Choice")]
+    assert "$" not in "".join(shown)
+    project.teach(export_of(sheet, "e.json", annotation(*shown)))
+    assert answers(project) == {"t1": "$5 plan; a\x1b[1m"}

@@ -1,5 +1,6 @@
 """Sheets as people hand them back."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,8 +8,11 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from problems import tickets
 
+from b2m_torch import LabellingProject
 from b2m_torch.errors import InputError
+from b2m_torch.io.writing import write_table
 
 CLEAN = {"t1": "billing; bug", "t2": "none", "t3": "shipping, late"}
 SAME_AS_CLEAN = {
@@ -194,3 +198,58 @@ def test_a_sheet_comes_back_right_from_libreoffice(with_ids, answers, tmp_path, 
     subprocess.run(["soffice", profile, *options, target, "--outdir", "back", name], check=True)
     project.teach(f"back/batch.{end}")
     assert answers(project) == given
+
+
+def test_every_bad_cell_is_listed_at_once(b2m, project, sheet):
+    sheet("item_id,labels\nt1,biling\nt999,bug\nt3,bug\nt4,#REF!\n"), sheet("item_id,labels\nt5,none; bug\n", "b.csv")
+    lines = b2m("teach p sheet.csv b.csv")[2].splitlines()
+    assert [re.search(r"\w+.csv: Row \d", line)[0] for line in lines[1:]] == [
+        *(f"sheet.csv: Row {n}" for n in (2, 3, 5)),
+        "b.csv: Row 2",
+    ]
+
+
+def test_a_partial_answer_leaves_the_other_tags_as_they_were(project, answers):
+    project.teach({"t1": "billing; bug"})
+    project.teach({"t1": "log in; not bug; ?", "t2": "bug; ?"})
+    assert answers(project) == {"t1": "billing; log in", "t2": "bug; billing?; log in?; shipping, late?"}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["посылка не пришла", "хочу вернуть деньги"], ["发票", "崩溃"], ["🙂", "😡"], ["a" * 200 + "b", "a" * 200]],
+)
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".json"])
+def test_swapped_ids_are_refused_in_any_script_and_format(with_ids, texts, suffix):
+    project = with_ids("1", "2", texts=texts)
+    for ids in ("21", "12"):
+        table, path = pd.DataFrame({"item_id": list(ids), "Text": texts, "labels": "bug"}), Path(f"sheet{suffix}")
+        flat = table.rename(columns={"labels": "tags", "Text": "text"}).assign(annotation_id=1)
+        flat.to_json(path, orient="records") if suffix == ".json" else write_table(table, path)
+        if ids == "21":
+            with pytest.raises(InputError, match="beside another item's text"):
+                project.teach(path)
+    assert len(project.teach(path).new) == 2
+
+
+def test_a_renamed_and_extended_sheet_does_not_undo_a_correction_but_a_new_one_does(project, sheet, answers):
+    project.teach(sheet("item_id,labels\nt1,bug\nt2,none\nt3,bug\n"))
+    project.teach({"t1": "billing"})
+    later = sheet("item_id;labels\nt4;bug\nt3;bug\nt2;none\nt1;Bug\n", "tuesday.csv")
+    assert project.teach(later).outdated == ["t1"]
+    assert project.teach(sheet("item_id,labels\nt1,bug\n", "back.csv")).changed == ["t1"]
+    project.teach({"t1": "billing"})
+    assert project.teach(later, override=True).changed == ["t1"]
+
+
+def test_an_answer_can_be_changed_back_in_its_file_wherever_all_has_moved(project, sheet, answers, monkeypatch):
+    for labels in ("bug", "billing"):
+        project.teach(sheet(f"item_id,labels\nt1,{labels}\n"))
+    project.predict(out="tagged.csv"), tickets(300)[0].to_csv("pool.csv")
+    monkeypatch.chdir(shutil.copytree(".", "../moved" + Path.cwd().name))
+    moved = LabellingProject("p")
+    assert moved.teach(sheet("item_id,labels\nt1,bug\n")).changed == ["t1"]
+    for name in ("sheet.csv", "pool.csv"):
+        with pytest.raises(InputError, match="pool or one of its sheets"):
+            moved.predict(out=name)
+    assert len(moved.predict(out="tagged.csv")) == 300

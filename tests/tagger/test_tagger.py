@@ -94,7 +94,7 @@ def test_images_may_be_paths_or_pictures(image_encoders, kind, tmp_path):
         (lambda tagger: tagger.predict(TEXTS), "not fitted"),
         (lambda tagger: tagger.fit(TEXTS), "with their tags"),
         (lambda tagger: tagger.fit(TEXTS[:2], [["bug"]]), "each of the 2 items"),
-        (lambda tagger: tagger.fit(TEXTS[:2], [[], ["bugs"]]), "item 1: Unknown tag 'bugs'"),
+        (lambda tagger: tagger.fit(TEXTS[:2], [[], ["bugs"]]), "Row 1, .*: Unknown tag 'bugs'"),
         (lambda tagger: tagger.fit(unlabeled=TEXTS).predict("one text"), "put it in a list"),
         (lambda tagger: tagger.fit(unlabeled=[]), "no items"),
     ],

@@ -8,8 +8,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
@@ -35,6 +37,12 @@ class ScikitLearnModel:
         tags = get_tags(_last_step(classifier))
         self.needs_table = not tags.target_tags.single_output
         self.takes_table = self.needs_table or tags.classifier_tags.multi_label
+        self._given = classifier
+        try:
+            check_is_fitted(classifier)
+            self.is_fitted = True
+        except NotFittedError:
+            self.is_fitted = False
 
     def fit(self, x: Any, y: Any, *, unlabeled: Any = None) -> Self:
         x = _as_input(x)
@@ -57,11 +65,14 @@ class ScikitLearnModel:
                     raise
                 cause = str(error).strip().splitlines()[0]
                 warnings.warn(f"A label with few examples gets its rate: {cause}", DataWarning, stacklevel=2)
+        self._given, self.is_fitted = None, True
         self.fitted, self.rates = fitted, (positives + 0.5) / (positives + negatives + 1)
         return self
 
     def __call__(self, x: Any) -> Prediction:
         x = _as_input(x)
+        if self._given is not None:
+            return Prediction.independent(_probabilities(self._given, x))
         p = np.tile(self.rates.astype(np.float32), (x.shape[0], 1))
         for labels, classifier in self.fitted if len(p) else []:
             p[:, labels] = _probabilities(classifier, x)[:, -len(labels) :]

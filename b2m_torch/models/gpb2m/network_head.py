@@ -22,7 +22,7 @@ from b2m_torch.models.gpb2m.weighting import logistic_softmax
 from b2m_torch.prediction import Prediction
 
 LOSS_COMPONENTS = 16
-GATE_VARIANCE, LABEL_VARIANCE = 50.0, 16.0
+GATE_VARIANCE, LABEL_VARIANCE = 50.0, 16.0  # of the small model in the loss
 NEWTON_STEPS = 4
 
 

@@ -19,6 +19,7 @@ from b2m_torch import (
     GPGate,
     InputError,
     Prediction,
+    load,
     make_strategy,
     synthetic_dataset,
 )
@@ -208,3 +209,17 @@ def test_the_public_factors_give_the_papers_model():
 def test_options_may_be_numpy_values_and_flags_may_be_0_or_1():
     model = GPB2M(n_components=np.int64(3), rho=np.float32(0.5), label_wise=0, warm_start=np.True_)
     assert model.options() == GPB2M(n_components=3, rho=0.5, label_wise=False, warm_start=True).options()
+
+
+def test_random_fourier_features_are_drawn_once_and_saved(tmp_path):
+    x, y = two_clusters(24)
+    first, second = (GPB2M(kernel=gpytorch.kernels.RFFKernel(20)).fit(x, y) for _ in range(2))
+    first.save(tmp_path / "model.pt")
+    for other in (first, second, load(tmp_path / "model.pt", kernel=gpytorch.kernels.RFFKernel(20))):
+        assert torch.equal(other.predict_proba(x), first.predict_proba(x))
+
+
+def test_an_indefinite_kernel_is_refused_before_the_fit():
+    data = synthetic_dataset(40)
+    with pytest.raises(InputError, match="not positive semi-definite"):
+        GPB2M(kernel=gpytorch.kernels.CosineKernel()).fit(data.x, data.y)

@@ -44,7 +44,8 @@ BLEND_PRIOR = Terms(hints=(1.0, 0.3), own=(0.7, 0.4), mixtures=(0.5, 0.15), keyw
 class HeadHyperparameters:
     """Only a fit reads them. They may improve between releases, so what a prediction needs is stored in buffers."""
 
-    label_variance: float = 28.0
+    label_variance: float = 64.0
+    variance_on_bare_counts: float = 28.0  # with no hints and no other view, the mixtures do more of the work
     newton_steps: int = 3
     own_hint_share: float = 0.5  # a label's own deviation from a hint's shared weight, over the prior's
     own_level: float = 0.7  # the deviation of a label's own intercept
@@ -119,13 +120,17 @@ class LabelHead(MixtureHead):
         """To all rows, and then without each fold. They are blocks of outputs of one solver."""
         numbers, targets = self.hyperparameters, [y, *(torch.where(fold[:, None], torch.nan, y) for fold in folds)]
         means = self.prior_means.repeat(1, len(targets))
-        variances = torch.full_like(means[0], numbers.label_variance)
+        variances = torch.full_like(means[0], self.label_variance(x))
         coefficients = newton_coefficients(factors.gate, torch.cat(targets, 1), means, variances, numbers.newton_steps)
         if x.points.rows.is_sparse:
             found = keywords(x.points.rows, targets, N_KEYWORDS)
         else:
             found = [(torch.empty(0), torch.empty(0))] * len(targets)
         return list(map(Parts, coefficients.chunk(len(targets), dim=1), found))
+
+    def label_variance(self, x: Inputs) -> float:
+        is_bare = x.points.rows.is_sparse and (x.rows is None or (x.rows.hints is None and len(x.rows.blocks) == 1))
+        return self.hyperparameters.variance_on_bare_counts if is_bare else self.hyperparameters.label_variance
 
     def _fit_blend(self, held_out: Tensor, y: Tensor, centre: Tensor) -> None:
         prior = self._with_intercept(y.new_tensor([(*pair, FIXED) for pair in self.hyperparameters.blend]))

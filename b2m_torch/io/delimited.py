@@ -1,0 +1,128 @@
+"""CSV, TSV, and plain lines of text."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.files import format_suffix, note, open_text, settled, settling
+from b2m_torch.io.grids import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, Row, frame_of, has_key, is_named, length_in_words
+from b2m_torch.io.table import column_key
+from b2m_torch.io.writing import ESCAPED, is_our_header
+
+NO_SEPARATOR = "\0"  # for a single column
+
+
+def read_delimited(path: Path, key: str | None) -> pd.DataFrame:
+    csv.field_size_limit(max(csv.field_size_limit(), 2**30))  # the default refuses a long document
+    is_plain_text = format_suffix(path) == ".txt"
+    with open_text(path) as text:
+        separator = _choose_separator(list(islice(text, 10 * SAMPLE_ROWS)), key, is_plain_text)
+        is_lines = is_plain_text and separator == NO_SEPARATOR
+        text.seek(0)
+        has_header = settled().header
+        if is_lines and has_header is None:
+            has_header = _names_a_text(text.readline())
+
+        def read(quoting: int, swallowed: list[int]) -> pd.DataFrame:
+            text.seek(0)
+            with settling(header=has_header):
+                return frame_of(_split_rows(text, separator, quoting, swallowed), key)
+
+        # Many programs write tabs, or one text on each line, with no quoting at all.
+        swallowed: list[int] = []
+        try:
+            cells = read(csv.QUOTE_NONE if is_lines else csv.QUOTE_MINIMAL, swallowed)
+        except _BadQuotes:
+            if separator not in ("\t", NO_SEPARATOR):
+                raise
+            cells, swallowed = read(csv.QUOTE_NONE, []), []
+        is_ours = is_our_header(cells.columns)
+        if swallowed and not is_ours:
+            about = f"The quotation marks in row {swallowed[0]} span lines that look like rows of their own"
+            if separator == "\t":
+                cells = read(csv.QUOTE_NONE, [])
+                note(f"{about}, so they are read as text.")
+            else:
+                note(f"{about}. They are read as one cell; if that is wrong, double them.")
+    if is_ours:
+        cells = cells.apply(lambda column: column.str.replace(ESCAPED, r"\1", regex=True))
+    cells.attrs["separator"] = separator
+    return cells
+
+
+def _choose_separator(lines: list[str], key: str | None, is_plain_text: bool) -> str:
+    """The one that cuts the most rows into the same number of cells. csv.Sniffer is misled by free text."""
+    rows = {separator: [row for row in csv.reader(lines, delimiter=separator) if row] for separator in "\t;,|"}
+
+    def agreement(separator: str) -> int:
+        if key and any(len(row) > 1 and has_key(row, key) for row in rows[separator]):
+            return len(lines) + 1
+        widths = Counter(map(len, rows[separator]))
+        count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+        return count if width > 1 else 0
+
+    best = max(rows, key=agreement)
+    if key or (best == "\t" and agreement(best)):
+        return best if agreement(best) else ","
+    return (
+        NO_SEPARATOR
+        if _is_one_column(rows[best if agreement(best) else ","], is_plain_text)
+        else best
+        if agreement(best)
+        else ","
+    )
+
+
+def _is_one_column(rows: list[list[str]], is_plain_text: bool) -> bool:
+    """Whether what would separate these cells is the punctuation of texts, after which people type a space."""
+    later_cells = [cell for row in rows for cell in row[1:]]
+    if not later_cells:
+        return True
+    headers = [row for row in rows[:5] if len(row) > 1 and all(length_in_words(cell) <= 2 for cell in row)]
+    is_known = any(is_named(row) or not set(map(column_key, row)).isdisjoint(KNOWN_NAMES) for row in headers)
+    if len(rows[0]) == 1 and _names_a_text(rows[0][0]):
+        return not is_known
+    is_regular = len({len(row) for row in dropwhile(lambda row: len(row) == 1, rows)}) == 1
+    is_spaced = sum(cell.startswith(" ") for cell in later_cells) >= 0.7 * len(later_cells)
+    has_prose = any(length_in_words(cell) >= 3 for row in rows for cell in row)
+    if is_known or not has_prose:
+        return False
+    if is_regular and len(rows[0]) > 1 and rows[0] in headers:
+        return False
+    return (is_spaced and (is_plain_text or not is_regular or len(rows[0]) == 1)) or 2 * sum(
+        len(row) > 1 for row in rows
+    ) < len(rows)
+
+
+def _names_a_text(line: str) -> bool:
+    return column_key(line) in TEXT_NAMES or is_named([line])
+
+
+class _BadQuotes(InputError):
+    pass
+
+
+def _split_rows(text: IO[str], separator: str, quoting: int, swallowed: list[int]) -> Iterator[Row]:
+    """`swallowed` gets the rows whose quoted cell spans lines that each have as many cells as the row."""
+    number, lines = 0, []
+
+    def recorded() -> Iterator[str]:
+        for line in text:
+            lines.append(line)
+            yield line
+
+    reader = csv.reader(recorded(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[arg-type]
+    try:
+        for number, row in enumerate(reader, start=1):
+            if len(lines) > 1 and all(line.count(separator) == len(row) - 1 for line in lines if line.strip()):
+                swallowed.append(number)
+            lines.clear()
+            yield number, [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise _BadQuotes(f"Row {number + 1} is cut off or has a stray quotation mark ({error}).") from None

@@ -1,0 +1,93 @@
+"""Reading and writing .xlsx."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+
+import pandas as pd
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.files import listed, note, open_zip
+from b2m_torch.io.grids import SAMPLE_ROWS, frame_of, has_key
+from b2m_torch.io.table import NO_VALUE, as_text
+
+SHEET_SHAPE = (1_048_575, 16_384)
+LONGEST_CELL = 32_767
+# The format writes a character that XML lacks as _x001B_, and so the first character of such a text too.
+TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+ESCAPE = re.compile("_x(005F|00[01][0-9A-F]|FFF[EF])_")
+
+
+def read_xlsx(path: Path, key: str | None) -> pd.DataFrame:
+    import openpyxl
+
+    with open_zip(path) as stream:
+        try:
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some writers state them wrongly
+            heights = {sheet: sum(map(any, islice(sheet.values, SAMPLE_ROWS))) for sheet in sheets}
+            if not any(heights.values()):
+                raise InputError("The workbook is empty.")
+            keyed = [s for s in sheets if key and any(has_key(row, key) for row in islice(s.values, SAMPLE_ROWS))]
+            if len(keyed) > 1:
+                raise InputError(f"The sheets {listed([s.title for s in keyed])} all have {key}. Save each as a file.")
+            sheet = max(keyed or heights, key=heights.__getitem__)  # passes over a cover sheet
+            if not keyed and sum(heights.values()) > heights[sheet]:
+                note(f"Only the sheet {sheet.title!r} is read.")
+            return frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), key, pad=True)
+        except (KeyError, ParseError) as error:
+            raise InputError(f"The workbook is damaged, or this is not one ({error}).") from None
+
+
+def _rows(sheet: Any, formulas: set[str]) -> Iterator[list[str]]:
+    def text(cell: Any) -> str:
+        if cell.value is None:  # the type "str" says that the formula's result is an empty text
+            return NO_VALUE if getattr(cell, "coordinate", "") in formulas and cell.data_type != "str" else ""
+        return ESCAPE.sub(lambda code: chr(int(code[1], 16)), as_text(cell.value)).strip()
+
+    return (list(map(text, row)) for row in sheet.iter_rows())
+
+
+def _formulas(stream: IO[bytes], title: str) -> set[str]:
+    """The cells that have one. That takes a second reading, which few workbooks need."""
+    import openpyxl
+
+    with zipfile.ZipFile(stream) as archive:
+        if not any(
+            re.search(rb"<(\w+:)?f[ >/]", archive.read(name)) for name in archive.namelist() if "sheets/" in name
+        ):
+            return set()
+    sheet = openpyxl.load_workbook(stream, read_only=True)[title]
+    sheet.reset_dimensions()
+    return {cell.coordinate for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}
+
+
+def text_cell(sheet: Any, text: str) -> Any:
+    """For an openpyxl sheet."""
+    from openpyxl.cell.cell import WriteOnlyCell
+
+    text = TO_ESCAPE.sub(lambda character: f"_x{ord(character[0]):04X}_", as_text(text))
+    if len(wide := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
+        note(f"A workbook's cell holds {LONGEST_CELL:,} characters, so longer texts are cut. A .csv file keeps them.")
+        text = wide[: 2 * LONGEST_CELL - 2].decode("utf-16-le", "ignore") + "…"
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = "s"  # openpyxl takes text that starts with = for a formula
+    return cell
+
+
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl import Workbook
+
+    if any(size > limit for size, limit in zip(table.shape, SHEET_SHAPE, strict=True)):
+        raise InputError(f"{len(table):,} rows of {table.shape[1]:,} columns do not fit on a sheet. Write a .csv file.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in chain([table.columns], table.itertuples(index=False, name=None)):
+        sheet.append([text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+    book.save(path)
