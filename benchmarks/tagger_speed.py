@@ -27,9 +27,7 @@ def main() -> None:
             start = time.perf_counter()
             tagger.predict([text])
             times.append(1000 * (time.perf_counter() - start))
-        print(
-            f"Median {np.median(times[1:]):.0f} ms, slowest {max(times[1:]):.0f} ms, file {path.stat().st_size / 1e6:.0f} MB"
-        )
+        print(f"Median {np.median(times[1:]):.0f} ms, slowest {max(times[1:]):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from b2m_torch.features.parts import encoded_parts
 from b2m_torch.features.words import PHRASE, Bag, hashed_counts
 from b2m_torch.io.tensor_files import packed, unpacked
 
+FEW_WORDS = 200
 WORDS_WITHIN = 2000  # characters of a text whose single words are compared with the tags
 
 
@@ -48,11 +49,12 @@ class ItemViews:
         hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
         return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
 
-    def _closest_words(self, encoder: Encoder, texts: list[str], cache: Path | None) -> np.ndarray:
+    def _closest_words(self, encoder: TextEncoder, texts: list[str], cache: Path | None) -> np.ndarray:
         """Each tag's largest cosine with any one word of each text, (M, L). A text's vector blurs a word that tells."""
         bag, tags = Bag.of((text[:WORDS_WITHIN] for text in texts), PHRASE.findall), self.statistics["tag vectors"]
         cosines = [np.zeros((0, len(tags)), np.float32)]
-        for vectors in encoded_parts(encoder, bag.words, cache, "words"):
+        is_few = 0 < len(bag.words) <= FEW_WORDS and cache is None
+        for vectors in [encoder.words(bag.words)] if is_few else encoded_parts(encoder, bag.words, cache, "words"):
             centre = self.statistics.setdefault("word centre", vectors.mean(0) if len(vectors) > 20 else 0 * vectors[0])
             cosines.append(unit_rows(vectors - centre) @ tags.T)
         if not bag.words:

@@ -123,7 +123,10 @@ class NameHints:
             forms = (word, f"{word}s") if roughly else (word,)
             longest = len(word) + 4 if roughly and len(word) >= 4 else 0
             places = [order[n] for n in found if vocabulary[n] in forms or len(vocabulary[n]) <= longest]
-            return by_word[:, places].getnnz(1) > 0
+            matches = np.zeros(by_word.shape[0], bool)
+            for place in places:
+                matches[by_word.indices[by_word.indptr[place] : by_word.indptr[place + 1]]] = True
+            return matches
 
         def surprise(name: str, matches: np.ndarray) -> np.ndarray:
             return matches * self._learned(name, lambda: -np.log(matches.mean(0, dtype=np.float32) + 0.01) / 4)
