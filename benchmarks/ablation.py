@@ -20,7 +20,7 @@ OFF = (0, FIXED)
 # Each is (options of GPB2M, changes to its hyperparameters).
 ABLATIONS = {
     "Default": ({}, {}),
-    "No principal axes": ({}, {"count_share": 1.0, "table_share": 1.0}),
+    "No principal axes": ({}, {"count_share": 1.0, "long_tail_share": 1.0, "table_share": 1.0}),
     "No length block": ({}, {"length_weight": 0}),
     "Plain idf": ({}, {"idf_power": 1}),
     "No stretch of measurements": ({}, {"measurement_relevance": 0}),

@@ -32,10 +32,9 @@ class Embedding(Stateful):
     """
 
     stretch: Tensor  # (D,)
-    share: Tensor
 
     def __init__(self, kind: str = "auto", *, adaptive: bool = True) -> None:
-        super().__init__("stretch", "share")
+        super().__init__("stretch")
         self.principal_axes = PrincipalAxes(kind, adaptive=adaptive)
 
     @property
@@ -58,8 +57,7 @@ class Embedding(Stateful):
         self.principal_axes.fit(rows, numbers)
         has_length_scale = is_alone and self.principal_axes.adaptive and self.kind == "coordinates"
         stretch = LENGTH_SCALE / COORDINATE_LENGTH_SCALES[0] if has_length_scale else 1.0
-        share = numbers.count_share if self.kind == "counts" else numbers.table_share
-        self.store(stretch=torch.full((rows.width,), stretch), share=torch.tensor(share))
+        self.store(stretch=torch.full((rows.width,), stretch))
 
     def fit_labels(self, rows: Rows, y: Tensor, numbers: KernelHyperparameters, *, is_alone: bool = True) -> None:
         """Stretch the measurements that matter, and give lone coordinates their likeliest length scale."""
@@ -80,5 +78,5 @@ class Embedding(Stateful):
         stretched = scale_columns(x, self.stretch)
         if not self.principal_axes.has_blocks:
             return Points(stretched, projections)
-        others = torch.cat([(1 - self.share).sqrt() * projections, length], dim=1)
-        return Points(scale_columns(unit_length(stretched), self.share.sqrt()), others)
+        others = torch.cat([(1 - self.principal_axes.share).sqrt() * projections, length], dim=1)
+        return Points(scale_columns(unit_length(stretched), self.principal_axes.share.sqrt()), others)

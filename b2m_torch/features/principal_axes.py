@@ -36,11 +36,14 @@ class PrincipalAxes(Stateful):
     axes: Tensor  # (D', 128)
     centre: Tensor  # the pool's mean on the axes, (128,)
     block_sizes: Tensor  # how many of the axes each projection has
+    share: Tensor  # of the squared length, that suits the row itself; its projections have the rest
     length_map: Tensor  # slope and intercept from a log length to its block
     fingerprint: Tensor  # of the rows that it learned from, the precision that it kept, and the hyperparameters
 
     def __init__(self, kind: str = "auto", *, adaptive: bool = True) -> None:
-        super().__init__("axes", "centre", "length_map", integers=("axis_columns", "block_sizes", "fingerprint"))
+        super().__init__(
+            "axes", "centre", "share", "length_map", integers=("axis_columns", "block_sizes", "fingerprint")
+        )
         self.features, self.adaptive = Features(kind), adaptive
 
     @property
@@ -79,7 +82,7 @@ class PrincipalAxes(Stateful):
             sample = pool.sample(min(MAX_SAMPLE_ROWS, max(SAMPLE_VALUES // values_per_row, 256)))
             x, log_length = self.features(sample)
             self._fit_axes(x, max(numbers.block_sizes))
-            self.store(block_sizes=torch.tensor(numbers.block_sizes))
+            self.store(block_sizes=torch.tensor(numbers.block_sizes), share=torch.tensor(_share(x, numbers)))
             weight = numbers.length_weight if x.is_sparse else numbers.length_weight / 3
             log_length = log_length.clamp(*log_length.quantile(log_length.new_tensor([0.01, 0.99])))
             slope = math.sqrt(weight) / log_length.std(correction=0).clamp(min=0.05)  # a tiny spread is only noise
@@ -106,3 +109,11 @@ class PrincipalAxes(Stateful):
         emphasis = torch.where(spread > 1e-3, spread**0.25, 0)
         rotation = (rotation.T * emphasis)[:, :n_axes]
         self.store(axis_columns=columns, axes=basis @ rotation, centre=scores.mean(0) @ rotation)
+
+
+def _share(x: Tensor, numbers: KernelHyperparameters) -> float:
+    if not x.is_sparse:
+        return numbers.table_share
+    uses = x.indices()[1].unique(return_counts=True)[1]
+    has_long_tail = len(uses) > 0 and uses.median() <= max(4, len(x) / 500)
+    return numbers.long_tail_share if has_long_tail else numbers.count_share

@@ -36,6 +36,7 @@ def _version_2(state: State) -> None:
     if "gate.solver.offset" not in state:
         return
     _rename(state, "embedding.space.", "kernel.embeddings.0.principal_axes.")
+    _rename(state, "embedding.share", "kernel.embeddings.0.principal_axes.share")
     _rename(state, "embedding.", "kernel.embeddings.0.")
     _rename(state, "gate.kernel.", "kernel.function.")
     _rename(state, "gate.rows", "kernel.anchor_rows")
