@@ -8,12 +8,14 @@ from typing import NoReturn
 import typer
 
 from b2m_torch.cli import labelling
+from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
 from b2m_torch.cli.predict import predict
 from b2m_torch.cli.shared import printable
 from b2m_torch.cli.simulate import simulate
 from b2m_torch.cli.status import status
 from b2m_torch.cli.study import study
+from b2m_torch.cli.tags import tags
 from b2m_torch.errors import Faults, InputError
 
 app = typer.Typer(
@@ -28,7 +30,13 @@ app.command()(labelling.teach)
 app.command()(status)
 app.command()(predict)
 app.command()(labelling.review)
+app.command()(labelling.audit)
+app.command()(explain)
+app.command()(tags)
+app.command()(labelling.export)
 app.command()(labelling.add)
+app.command()(labelling.remove)
+app.command()(labelling.postpone)
 app.command()(labelling.release)
 app.command()(labelling.history)
 app.command()(simulate)

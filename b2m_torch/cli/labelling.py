@@ -30,6 +30,9 @@ POOL_HELP = "A .csv, .tsv, .xlsx, .parquet or .jsonl table, a folder of images, 
 Tags = Annotated[
     str | None, Option(metavar="TAGS", help="Tags, separated by commas or, if they hold commas, by semicolons.")
 ]
+Person = Annotated[str | None, Option(metavar="NAME", help="Who answers. Each person's answers are kept apart.")]
+Sheet = Annotated[Path, Option(help="The sheet to write, such as batch.xlsx or batch.csv; .json for Label Studio.")]
+ItemIds = Annotated[list[str], Argument(help="The items' ids.")]
 
 
 def init(
@@ -48,6 +51,9 @@ def init(
     label_column: Annotated[str | None, Option(metavar="COLUMN", help="Answers that exist already.")] = None,
     embeddings: Embeddings = None,
     encoder: EncoderName = None,
+    overlap: Annotated[
+        float, Option(metavar="SHARE", help="Of each named person's batch, for a second person too.")
+    ] = 0,
     ignore_columns: IgnoreColumns = "",
     encoding: Encoding = None,
     header: Header = None,
@@ -69,6 +75,7 @@ def init(
         encoder=encoder,
         image_column=image_column,
         guess_column=guess_column,
+        overlap=overlap,
         ignore_columns=ignore_columns,
         encoding=encoding,
         header=header,
@@ -104,26 +111,75 @@ def add(
 
 def next_batch(
     project: Project,
-    out: Annotated[Path, Option(help="The sheet to write, such as batch.xlsx or batch.csv; .json for Label Studio.")],
+    out: Sheet,
     n: Annotated[int, Option("-n", "--number", min=1, help="How many items.")] = 25,
+    tag: Annotated[str | None, Option(help="Hunt this tag: take the items likeliest to have it.")] = None,
+    search: Annotated[str | None, Option(metavar="PHRASE", help="Take items that have this phrase.")] = None,
+    like: Annotated[str | None, Option(metavar="ID", help="Take the items nearest to this one.")] = None,
+    by: Person = None,
+    overlap: Annotated[float | None, Option(metavar="SHARE", help="Of the batch, from other people's items.")] = None,
     device: Device = "cpu",
 ) -> None:
     """Hand out the items that are most worth labelling, with suggested tags."""
+    _announce(
+        open_project(project, device).next(n, out, by=by, overlap=overlap, tag=tag, search=search, like=like), out
+    )
+
+
+def audit(
+    project: Project,
+    out: Sheet,
+    n: Annotated[int, Option("-n", "--number", min=1, help="How many items.")] = 200,
+    by: Person = None,
+) -> None:
+    """Hand out a random sample, whose answers measure the model and are never learned from."""
+    batch = open_project(project).audit(n, out, by=by)
+    _announce(
+        batch, out, "Answer all of them: skipping the hard ones would flatter the model. Write none if no tag applies."
+    )
+
+
+def _announce(batch: "pd.DataFrame", out: Path, advice: str | None = None) -> None:
     from b2m_torch.labelling.handing_out import HELP, configuration_path
 
-    batch = open_project(project, device).next(n, out)
     print(f"Wrote batch {batch.attrs['batch']}, of {len(batch)} items, to {out}")
-    print(f"Its labelling configuration is {configuration_path(out)}" if out.suffix.lower() == ".json" else HELP)
+    print(
+        f"Its labelling configuration is {configuration_path(out)}" if out.suffix.lower() == ".json" else advice or HELP
+    )
+
+
+def remove(
+    project: Project, ids: ItemIds, restore: Annotated[bool, Option("--restore", help="Bring them back.")] = False
+) -> None:
+    """Remove junk items. Their answers stay in the history."""
+    open_project(project).remove_items(ids, restore=restore)
+    print(f"{'Restored' if restore else 'Removed'} {len(ids)} items.")
+
+
+def postpone(project: Project, ids: ItemIds) -> None:
+    """Keep unanswered items back until no other is left, or until all batches are released."""
+    (opened := open_project(project)).postpone(ids)
+    print(f"{opened.status()['postponed']} items are postponed.")
+
+
+def export(
+    project: Project,
+    out: Annotated[Path, Option(help="A .csv, .xlsx, .jsonl or .parquet file for the answers, or .pt for the tagger.")],
+) -> None:
+    """Write people's answers with their items, or the tagger."""
+    table = open_project(project).export(out)
+    print(f"Wrote {'the tagger' if out.suffix.lower() == '.pt' else f'{len(table):,} answers'} to {out}")
 
 
 def teach(
     project: Project,
     files: Annotated[list[Path], Argument(help="Filled-in sheets, or Label Studio or Prodigy exports.")],
+    by: Person = None,
     encoding: Encoding = None,
     override: Annotated[bool, Option("--override", help="Take answers that a later sheet has corrected.")] = False,
 ) -> None:
     """Take the answers in sheets: all of them or, after an error, none."""
-    print(open_project(project).teach(*files, encoding=encoding, override=override))
+    print(open_project(project).teach(*files, by=by, encoding=encoding, override=override))
 
 
 def release(
@@ -140,12 +196,12 @@ def review(
     out: Annotated[Path | None, Option(help="A sheet to write. Correct it under labels, and teach it.")] = None,
     device: Device = "cpu",
 ) -> None:
-    """List the answers that the model finds least likely, to catch slips."""
+    """List the answers on which people disagree, and then those that the model finds least likely."""
     table = open_project(project, device).review(n, out)
     if out:
-        print(f"Wrote {len(table)} answers to {out}. Fill in labels only where the given answer is wrong.")
+        print(f"Wrote {len(table)} answers to {out}. In labels, correct an answer, or write ok to confirm it.")
     else:
-        _show(table.drop(columns=["suggested", "labels"]))
+        _show(table.drop(columns=["suggested", "labels"]), "There is nothing to review.")
 
 
 def history(project: Project, out: Annotated[Path | None, Option(help="A table to write.")] = None) -> None:
@@ -154,8 +210,8 @@ def history(project: Project, out: Annotated[Path | None, Option(help="A table t
     print(f"Wrote {len(table):,} answers to {out}") if out else _show(table)
 
 
-def _show(table: "pd.DataFrame") -> None:
-    print(table.map(printable).to_string(index=False, max_colwidth=70) if len(table) else "There are no answers yet.")
+def _show(table: "pd.DataFrame", if_empty: str = "There are no answers yet.") -> None:
+    print(table.map(printable).to_string(index=False, max_colwidth=70) if len(table) else if_empty)
 
 
 def _tags(labels: str | None, file: Path | None, encoding: str | None) -> str | dict[str, str] | None:

@@ -67,6 +67,31 @@ def printable(value: object) -> str:
     )
 
 
+def print_table(rows: list[dict[str, Any]]) -> None:
+    if rows:
+        lines = [
+            [name[:1].upper() + name[1:] for name in rows[0]],
+            *(list(map(printable, row.values())) for row in rows),
+        ]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines), end="\n\n")
+
+
+def print_scores(scores: dict[str, Any], title: str) -> None:
+    def shown(figure: dict[str, float] | None) -> str:
+        return "too few examples" if figure is None else "{value:.2f} ({low:.2f} to {high:.2f})".format(**figure)
+
+    print(f"{title}, with 95% intervals.")
+    print("Precision is the share of given tags that are right, and recall the share of true tags that are found.")
+    rows = [("All tags", scores["overall"]), *scores["tags"].items()]
+    print_table(
+        [
+            {"tag": tag, "examples": own["examples"], **{k: shown(own[k]) for k in ("precision", "recall", "f1")}}
+            for tag, own in rows
+        ]
+    )
+
+
 def parse_options(pairs: list[str] | None) -> dict[str, Any]:
     """Values are read as in TOML, and any other is a word."""
     options = {}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from b2m_torch.cli.shared import Project, open_project, printable
+from b2m_torch.cli.shared import Project, open_project, print_scores, print_table, printable
 
 FIGURES = {
     "micro_f1": ("Micro F1 of the suggested tags", ".2f"),
@@ -16,7 +16,7 @@ FIGURES = {
     "gain_from_doubling": ("Log loss saved by the later half of the answers", ".1%"),
 }
 VERDICTS = {
-    "yes": "More labels still help.",
+    "yes": "More labels are worth it.",
     "little": "More labels now help little.",
     "unclear": "It is not clear whether more labels still help.",
 }
@@ -31,34 +31,54 @@ def status(
     if as_json:
         print(json.dumps(report, indent=1))
         return
-    print(f"{report['labelled']:,} of {report['pool']:,} items are labelled, and {report['out']:,} are out.\n")
-    _table([{"tag": tag, **counts} for tag, counts in report["tags"].items()])
+    print(f"{report['labelled']:,} of {report['pool']:,} items are labelled, and {report['out']:,} are out.")
+    others = {"audited": "answered in audits", "disputed": "in dispute", "postponed": "postponed", "removed": "removed"}
+    counts = [f"{report[name]:,} {words}" for name, words in others.items() if report[name]]
+    print(f"Also: {', '.join(counts)}.\n" if counts else "")
+    print_table([{"tag": tag, **counts} for tag, counts in report["tags"].items()])
     if report["never_seen"] and report["labelled"]:
         print(printable(f"Never seen: {'; '.join(report['never_seen'])}"), end="\n\n")
     batches = report["batches"]
-    _table([_batch_row(batch) for batch in batches if batch["out"] or batch in batches[-LATEST_BATCHES:]])
-    _quality(report["quality"])
+    print_table([_batch_row(batch) for batch in batches if batch["out"] or batch in batches[-LATEST_BATCHES:]])
+    if report["agreement"]:
+        _agreement(report["agreement"])
+    if report["audit"]:
+        print_scores(report["audit"], f"Today's model on the audit's {report['audit']['items']:,} random items")
+    _quality(report["quality"], is_audited=bool(report["audit"]))
 
 
 def _batch_row(batch: dict[str, Any]) -> dict[str, Any]:
     f1 = "" if batch["micro_f1"] is None else f"{batch['micro_f1']:.2f}"
-    row = {"batch": batch["number"], "day": batch["time"][:10], "labelled before": batch["labelled_before"]}
+    row = {
+        "batch": batch["number"],
+        "day": batch["time"][:10],
+        "kind": batch["kind"],
+        "by": batch["by"],
+        "labelled before": batch["labelled_before"],
+    }
     return row | {"out": batch["out"], "micro F1": f1, "file": batch["path"] or ""}
 
 
-def _table(rows: list[dict[str, Any]]) -> None:
-    import pandas as pd
+def _agreement(agreement: dict[str, Any]) -> None:
+    print(f"Agreement on the {agreement['items']:,} items that two people answered. Alpha: 1 is perfect, 0 is chance.")
+    rows = [("All tags", agreement["overall"]), *agreement["tags"].items()]
+    print_table(
+        [
+            {"tag": tag, **own, "alpha": "too few examples" if own["alpha"] is None else f"{own['alpha']:.2f}"}
+            for tag, own in rows
+        ]
+    )
 
-    if rows:
-        print(pd.DataFrame(rows).map(printable).rename(columns=str.capitalize).to_string(index=False), end="\n\n")
 
-
-def _quality(quality: dict[str, Any] | None) -> None:
+def _quality(quality: dict[str, Any] | None, *, is_audited: bool) -> None:
     if quality is None:
         print("There is no estimate of quality yet. It needs 20 answers to batches that came with suggestions.")
         return
-    print(f"Quality on the latest {quality['scored']} answers, with 95% intervals:")
-    for name, (title, form) in FIGURES.items():
-        if figure := quality[name]:
-            print(f"  {title:<49}{figure['value']:>6{form}}  ({figure['low']:{form}} to {figure['high']:{form}})")
-    print(f"{VERDICTS[quality['more_labels_help']]}\n\n{textwrap.fill(quality['bias'], 100)}")
+    if not is_audited:
+        print(f"Quality on the latest {quality['scored']} answers, with 95% intervals:")
+        for name, (title, form) in FIGURES.items():
+            if figure := quality[name]:
+                print(f"  {title:<49}{figure['value']:>6{form}}  ({figure['low']:{form}} to {figure['high']:{form}})")
+        print(textwrap.fill(f"{quality['bias']} For figures that you can sign off, run b2m audit.", 100), end="\n\n")
+    gain = "{value:.3f} to micro F1 ({low:.3f} to {high:.3f})".format(**quality["next_100"])
+    print(f"The next 100 answers are likely to add {gain}. {VERDICTS[quality['more_labels_help']]}")

@@ -35,7 +35,19 @@ from b2m_torch.io.table import (
 from b2m_torch.io.tag_columns import read_labels, tags_used
 
 # The sheets that we write have these columns, so an item's own gets another name.
-RESERVED = ("itemid", "suggested", "labels", "tags", "source", "given", "doubt", "annotationid")
+RESERVED = (
+    "itemid",
+    "suggested",
+    "labels",
+    "tags",
+    "source",
+    "given",
+    "doubt",
+    "annotationid",
+    "by",
+    "question",
+    "tocheck",
+)
 ARRAY_SUFFIXES = (".npy", ".npz")
 
 Layout = dict[str, Any]  # how a table's columns are used; stored in the project's settings
@@ -53,7 +65,12 @@ class Collection:
         columns, image_column = layout["text_columns"], layout["image_column"]
         texts = ["\n".join(row) for row in self.cells[columns].to_numpy()] if columns else None
         images = self.cells[image_column].tolist() if image_column and "image" not in self.vectors else None
-        return Items(texts, images, self.vectors, None if self.guesses is None else read_guesses(self.guesses, tags))
+        return Items(
+            texts,
+            images,
+            self.vectors,
+            None if self.guesses is None else read_guesses(self.guesses, tags, layout.get("aliases")),
+        )
 
     def __getitem__(self, rows: np.ndarray) -> "Collection":
         ids, guesses = (part and [part[row] for row in rows] for part in (self.ids, self.guesses))
@@ -219,6 +236,16 @@ def read_collection(table: Table, vectors: np.ndarray | None, layout: Layout, ta
     y = _existing_labels(table, layout, tags) if tags else np.empty((len(table.cells), 0))
     ids = _ids(table.column(id_column)) if id_column else None
     return Collection(ids, pd.DataFrame(cells, table.cells.index), blocks, guesses, y)
+
+
+def read_to_predict(table: Table, vectors: np.ndarray | None, layout: Layout, tags: list[str]) -> Collection:
+    """With the true tags, to score the predictions by, if the table has any that can be read."""
+    try:
+        return read_collection(table, vectors, with_label_column(table, layout), tags)
+    except InputError as error:
+        found = read_collection(table, vectors, layout, None)
+        note(f"The predictions are not scored. {error}")
+        return found
 
 
 def has_images(table: Table, name: str) -> bool:

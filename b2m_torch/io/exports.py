@@ -11,6 +11,7 @@ import pandas as pd
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed, note, open_text
 from b2m_torch.io.table import TEXT, as_text
+from b2m_torch.io.tag_cells import structure
 
 CONTROL = "tags"  # the name of the choices in the Label Studio configuration that we write
 ANNOTATION_COLUMNS = [
@@ -30,6 +31,8 @@ def as_labelled_table(cells: pd.DataFrame) -> pd.DataFrame:
     """Any other table passes."""
     if "annotation_id" in cells and "labels" not in cells:
         return _from_label_studio(cells)
+    if {"item_id", "labels", "unknown"} <= set(cells) and cells["unknown"].str.startswith("[").all():
+        return _from_our_export(cells)
     is_prodigy = "answer" in cells and ("label" in cells or "accept" in cells) and len(cells)
     return (
         _from_prodigy(cells) if is_prodigy and cells["answer"].isin(["accept", "reject", "ignore", ""]).all() else cells
@@ -92,7 +95,7 @@ def _flat(annotation: dict[str, Any], number: int) -> dict[str, Any]:
 
 
 def _from_label_studio(cells: pd.DataFrame) -> pd.DataFrame:
-    """One row for each task: with its ground truth or, failing that, its newest annotation."""
+    """One row for each task, with its ground truth or newest annotation. `attrs["people"]` has each person's."""
     own = [name for name in cells if name not in (*ANNOTATION_COLUMNS, CONTROL, "control")]
     unknown = [name for name in own if name not in ("id", "item_id", "text", "image")]
     if "control" in cells and len(controls := sorted(set(cells["control"]) - {""})) > 1:
@@ -108,14 +111,22 @@ def _from_label_studio(cells: pd.DataFrame) -> pd.DataFrame:
         labels=[_choices(cell) if done else "" for cell, done in zip(cells[CONTROL], is_done, strict=True)],
         is_truth=cells["ground_truth"].str.lower().isin(["true", "1"]),
         is_done=is_done,
+        person=cells["annotator"],
         time=_seconds(pd.to_datetime(cells["updated_at"], format="ISO8601", utc=True, errors="coerce")),
     )
     rows = rows.sort_values(["is_truth", "is_done", "time"], ascending=False, kind="stable")
     versions = rows[rows["is_done"]].groupby(task)["labels"].nunique()
     if disputed := versions.index[versions > 1].tolist():
-        note(f"Annotations disagree on {listed(disputed)}. The ground truth is taken or, with none, the newest.")
-    rows = rows.assign(time=rows.groupby(task)["time"].transform("max")).drop_duplicates(task).sort_index()
-    return _with_times(rows[[*own, "labels"]], rows["time"])
+        note(f"Annotations disagree on {listed(disputed)}. A ground truth wins, and else each person's newest.")
+    rows["time"] = rows["time"].where(~rows["is_truth"], rows.groupby(task)["time"].transform("max"))
+    rows["person"] = rows["person"].where(~rows["is_truth"], "")  # like an answer with no name, it settles the item
+    has_truth = rows.groupby(task)["is_truth"].transform("any")
+    by_person = rows[rows["is_done"] & (rows["is_truth"] | ~has_truth)].drop_duplicates([task, "person"])
+    rows = rows.drop_duplicates(task).sort_index()
+    table = _with_times(rows[[*own, "labels"]], rows["time"])
+    people = by_person.groupby("person", sort=False)
+    table.attrs["people"] = Uncopied({name: _with_times(part[[*own, "labels"]], part["time"]) for name, part in people})
+    return table
 
 
 def _choices(cell: str) -> str:
@@ -148,18 +159,24 @@ def _from_prodigy(cells: pd.DataFrame) -> pd.DataFrame:
     return _with_times(rows.rename(columns={} if "item_id" in rows else {"id": "item_id"}), times[is_first])
 
 
+def _from_our_export(cells: pd.DataFrame) -> pd.DataFrame:
+    pairs = zip(map(structure, cells["labels"]), map(structure, cells["unknown"]), strict=True)
+    labels = [as_text([*(present or ()), *(f"{tag}?" for tag in unknown or ())]) for present, unknown in pairs]
+    return cells.drop(columns="unknown").assign(labels=pd.Series(labels, cells.index, TEXT))
+
+
 def _seconds(times: pd.Series) -> pd.Series:
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
 def _with_times(rows: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
     rows = rows.astype(TEXT)
-    rows.attrs = {"times": Times(times.dropna().to_dict())}
+    rows.attrs = {"times": Uncopied(times.dropna().to_dict())}
     return rows
 
 
-class Times(dict[int, float]):
+class Uncopied(dict[Any, Any]):
     """pandas copies a frame's attributes at every step, which for a long export would take most of the time."""
 
-    def __deepcopy__(self, memo: object) -> "Times":
+    def __deepcopy__(self, memo: object) -> "Uncopied":
         return self

@@ -15,13 +15,13 @@ from b2m_torch.io.tag_cells import STRONG, TagReader, structure
 SCORE = re.compile(r"(.+?)\s*[:=(]\s*([01]?(?:[.,]\d+)?|\d+(?:\.\d+)?%)\)?")
 
 
-def read_guesses(cells: Sequence[str], tags: list[str]) -> np.ndarray:
+def read_guesses(cells: Sequence[str], tags: list[str], aliases: dict[str, int] | None = None) -> np.ndarray:
     """(M, L) from 0 to 1, and NaN for a blank cell. A tag that is not known is passed over, since an LLM invents some.
 
     A cell has tags as in a sheet, `tag: 0.9` pairs, a JSON object of probabilities, or a list of all L of them.
     """
     codes, distinct = pd.factorize(np.array(cells, object))
-    reader, guesses = TagReader(tags), np.zeros((len(distinct), len(tags)), np.float32)
+    reader, guesses = TagReader(tags, aliases=aliases), np.zeros((len(distinct), len(tags)), np.float32)
     unknown: dict[str, None] = {}
     for row, cell in zip(guesses, distinct, strict=True):
         if cell.lower() in MISSING and not reader.is_tag(cell):

@@ -62,9 +62,13 @@ def our_outputs(table: Table) -> list[str]:
         chances = [name for name in table.names if name.startswith("p_") and _are_chances(table, name)]
         tags = {folded(tag) for cell in table.text("tags").unique()[:200] for tag in cell.split(";")}
         if "source" in table.names or any(folded(name[2:]) in tags for name in chances):
-            return chances + [name for name in ("source", "to_check") if chances and name in table.names]
+            return chances + [name for name in ("source", "to_check", "promise") if chances and name in table.names]
     is_sheet = {"item_id", "labels"} <= set(table.names)
-    own = ("time", "file", "current", "by") if "current" in table.names else ("suggested", "given", "doubt")
+    own = (
+        ("time", "file", "current", "by")
+        if "current" in table.names
+        else ("suggested", "given", "doubt", "by", "question", "audit")
+    )
     return [name for name in own if is_sheet and name in table.names]
 
 

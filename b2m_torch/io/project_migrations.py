@@ -5,9 +5,27 @@ import sqlite3
 
 
 def project_2(connection: sqlite3.Connection) -> None:
-    connection.execute("ALTER TABLE tags ADD COLUMN description TEXT NOT NULL DEFAULT ''")
-    connection.execute("ALTER TABLE lessons ADD COLUMN place TEXT")
+    text, number = "TEXT NOT NULL DEFAULT", "INTEGER NOT NULL DEFAULT 0"
+    new_columns = {
+        "tags": [
+            f"description {text} ''",
+            "parent INTEGER",
+            "merged_into INTEGER",
+            f"removed {number}",
+            f"former_names {text} '[]'",
+        ],
+        "items": [f"state {text} ''"],
+        "batches": [f"kind {text} 'informative'", f"person {text} ''", f"last_answer {number}"],
+        "handouts": ["question INTEGER"],
+        "lessons": ["place TEXT", f"person {text} ''"],
+        "answers": [f"settles {number}"],
+    }
+    for table, columns in new_columns.items():
+        for column in columns:
+            connection.execute(f"ALTER TABLE {table} ADD COLUMN {column}")
     connection.execute("CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL)")
+    connection.execute("CREATE TABLE reviews (item INTEGER PRIMARY KEY REFERENCES items)")
+    connection.execute("CREATE INDEX answers_by_item ON answers (item)")
 
     settings = {name: json.loads(value) for name, value in connection.execute("SELECT name, value FROM settings")}
     (n_bytes,) = connection.execute("SELECT max(length(numbers)) FROM vectors").fetchone()

@@ -19,6 +19,8 @@ FAINT = r"#/+&\s"  # and these separate only what are known tags
 NUMBERS = re.compile(r"[\[(]?(?:\d++(?:\.0)?[\s,;|]*+)+[\])]?")
 LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,\[\]][^,\[\]]*)""")
 
+IGNORED = -2  # the position of a name that is known, but is no tag any more
+
 
 class Answer(NamedTuple):
     """Positions of tags, sorted. With `absent` None, all other tags are absent; else they stay as they were."""
@@ -44,9 +46,12 @@ class Answer(NamedTuple):
 class TagReader:
     """Reads cells of the tags that it is given. `by_position` says that lists such as [0, 1] are no lists of names."""
 
-    def __init__(self, names: Sequence[str], *, by_position: bool = False) -> None:
+    def __init__(
+        self, names: Sequence[str], *, by_position: bool = False, aliases: dict[str, int] | None = None
+    ) -> None:
         self.names = list(names)
-        self._positions = {tag_key(name): position for position, name in enumerate(names)}
+        self._positions = {tag_key(name): position for name, position in (aliases or {}).items()}
+        self._positions |= {tag_key(name): position for position, name in enumerate(names)}
         self._by_position = by_position or not self._positions.keys() & {"0", "1"}
         self._most_parts = 1 + max((len(re.findall(f"[{WEAK}{FAINT}]", key)) for key in self._positions), default=0)
 
@@ -75,7 +80,7 @@ class TagReader:
 
     def read_list(self, pieces: Iterable[str]) -> Answer:
         found = [verdict for piece in pieces for verdict in self._split(piece)]
-        if (-1, "0") in found and (present := [tag for tag, verdict in found if verdict == "1"]):
+        if (-1, "0") in found and (present := [tag for tag, verdict in found if verdict == "1" and tag >= 0]):
             raise InputError(f"It says both none and {self.names[present[0]]!r}.")
         return self._answer(found)
 
@@ -83,7 +88,7 @@ class TagReader:
         """From pairs of a tag and its verdict. The tag −1 stands for all the others."""
         verdicts: dict[int, str] = {}
         for tag, verdict in found:
-            if verdicts.setdefault(tag, verdict) != verdict:
+            if tag != IGNORED and verdicts.setdefault(tag, verdict) != verdict:
                 both = "sure and unsure of" if "?" in (verdict, verdicts[tag]) else "for and against"
                 raise InputError(f"It is both {both} {self.names[tag] if tag >= 0 else 'the other tags'!r}.")
         is_partial = verdicts.pop(-1, "0") == "?"
@@ -104,6 +109,9 @@ class TagReader:
             for name, verdict in ((key, "1"), (key.removesuffix("?").rstrip(), "?"), (key.removeprefix("not "), "0")):
                 if name in self._positions:
                     return self._positions[name], verdict
+        if key.endswith("*") and key[:-1]:  # the start of a name
+            starting = [tag for tag, name in enumerate(self.names) if tag_key(name).startswith(key[:-1])]
+            return (starting[0], "1") if len(starting) == 1 else None
         return None
 
     def _split(self, piece: str) -> list[tuple[int, str]]:

@@ -16,10 +16,12 @@ from b2m_torch.io.tag_cells import NUMBERS, STRONG, Answer, TagReader, as_bits, 
 COMMAS, BARS = ",，、،", "|｜"
 
 
-def read_answers(cells: pd.Series, tags: Sequence[str]) -> tuple[list[Answer | None], dict[Any, str]]:
+def read_answers(
+    cells: pd.Series, tags: Sequence[str], aliases: dict[str, int] | None = None
+) -> tuple[list[Answer | None], dict[Any, str]]:
     """Each cell's answer, and the fault of each row that has none for that reason."""
     codes, distinct = cells.factorize()
-    reader = TagReader(tags, by_position=_n_bits(distinct) > 1)
+    reader = TagReader(tags, by_position=_n_bits(distinct) > 1, aliases=aliases)
     answers: list[Answer | None] = [None] * len(distinct)
     faults = {}
     for code, cell in enumerate(distinct):

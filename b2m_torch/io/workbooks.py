@@ -16,6 +16,7 @@ from b2m_torch.io.grids import SAMPLE_ROWS, frame_of, has_key
 from b2m_torch.io.table import NO_VALUE, as_text
 
 SHEET_SHAPE = (1_048_575, 16_384)
+WIDEST_COLUMN = 70
 LONGEST_CELL = 32_767
 # The format writes a character that XML lacks as _x001B_, and so the first character of such a text too.
 TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -83,11 +84,16 @@ def text_cell(sheet: Any, text: str) -> Any:
 
 def write_workbook(table: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
 
     if any(size > limit for size, limit in zip(table.shape, SHEET_SHAPE, strict=True)):
         raise InputError(f"{len(table):,} rows of {table.shape[1]:,} columns do not fit on a sheet. Write a .csv file.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
+    sheet.freeze_panes, sheet.auto_filter.ref = "A2", f"A1:{get_column_letter(table.shape[1])}{len(table) + 1}"
+    for number, (name, cells) in enumerate(table[:SAMPLE_ROWS].items(), start=1):
+        width = max(len(str(name)) + 2, *(len(str(cell)) for cell in cells), 6) + 2
+        sheet.column_dimensions[get_column_letter(number)].width = min(width, WIDEST_COLUMN)
     for row in chain([table.columns], table.itertuples(index=False, name=None)):
         sheet.append([text_cell(sheet, value) if isinstance(value, str) else value for value in row])
     book.save(path)

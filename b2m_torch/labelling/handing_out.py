@@ -19,15 +19,19 @@ from b2m_torch.io.images import thumbnail
 from b2m_torch.io.storage import replacing
 from b2m_torch.io.table import column_key
 from b2m_torch.io.tag_cells import tag_cells
-from b2m_torch.io.workbooks import text_cell
+from b2m_torch.io.workbooks import WIDEST_COLUMN, text_cell
 from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
 from b2m_torch.labelling import label_studio
-from b2m_torch.labelling.database import Records, to_verdicts
 from b2m_torch.labelling.sheets import digest_of
+from b2m_torch.labelling.store import AUDIT, ORDINARY, Store
+from b2m_torch.labelling.tag_set import to_verdicts
 
-HELP = "In labels, put ; between tags. Write none if no tag applies, and tag? if you are unsure of one."
+HELP = (
+    "In labels, put ; between tags, or write ok to accept the suggestion. Write none if no tag applies, tag? if you "
+    "are unsure of one, and later to postpone the item. The start of a tag will do, with a * after it."
+)
+MARKS = {"ok": "The suggestion is right", "none": "No tag applies", "later": "Postpone this item"}
 BATCH_SUFFIXES = (*SUFFIXES, ".json")
-WIDEST_COLUMN = 70
 PICTURE_SIDE = 240
 
 
@@ -41,60 +45,89 @@ class Form:
 
 @dataclass(frozen=True)
 class Batch:
+    kind: str
+    person: str
     rows: np.ndarray  # the items' positions, (n,)
     items: pd.DataFrame
     form: Form
-    suggested: np.ndarray  # (n, L)
-    probabilities: np.ndarray | None  # (n, L); None if there is nothing to suggest from
-    forecasts: np.ndarray | None  # (n, 3, L), the model's first; None before any answers
     n_labelled: int
+    suggested: np.ndarray | None = None  # (n, L), and NaN in a row that gets no suggestion
+    probabilities: np.ndarray | None = None  # (n, L)
+    forecasts: np.ndarray | None = None  # (n, 3, L), the model's first
+    question: int | None = None  # the tag of a hunt
+    is_asked: np.ndarray | None = None  # (n,), whether an item has an answer, and comes back for that tag alone
 
 
-def hand_out(records: Records, batch: Batch, path: Path | None) -> pd.DataFrame:
+def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
     """Record the batch, write it to `path`, and give it as a table."""
     if path is not None:
-        check_sheet_path(records, path, BATCH_SUFFIXES)
-    number = records.insert("batches", path=path and str(path.resolve()), n_labelled=batch.n_labelled)
-    for i, (item, verdicts) in enumerate(zip(batch.rows.tolist(), to_verdicts(batch.suggested), strict=True)):
-        forecasts = None if batch.forecasts is None else batch.forecasts[i].astype("<f4").tobytes()
-        records.execute("INSERT INTO handouts VALUES (?, ?, ?, ?)", (number, item, verdicts, forecasts))
-    suggested = "" if batch.probabilities is None else tag_cells(batch.suggested, list(batch.form.tags))
-    table = batch.items.reset_index().assign(suggested=suggested, labels="")
+        check_sheet_path(store, path, BATCH_SUFFIXES)
+    tags, n = store.tags(), len(batch.rows)
+    suggested = np.full((n, len(tags.names)), np.nan) if batch.suggested is None else batch.suggested
+    has_suggestion, is_asked = (
+        ~np.isnan(suggested[:, 0]),
+        np.zeros(n, bool) if batch.is_asked is None else batch.is_asked,
+    )
+    forecasts = [
+        tags.spread(batch.forecasts[row]).astype("<f4").tobytes() if batch.forecasts is not None and has else None
+        for row, has in enumerate(has_suggestion)
+    ]
+    questions = [tags.positions[batch.question or 0] if asked else None for asked in is_asked]
+    handouts = zip(batch.rows.tolist(), to_verdicts(tags.spread(suggested)), forecasts, questions, strict=True)
+    about = {"path": path and str(path.resolve()), "kind": batch.kind, "person": batch.person}
+    number = store.add_batch(handouts, n_labelled=batch.n_labelled, **about)
+    states = store.states()
+    store.set_state(
+        [item for item in batch.rows if batch.kind == "audit" or item in states],
+        AUDIT if batch.kind == "audit" else ORDINARY,
+    )
+
+    table = batch.items.reset_index()
+    if batch.person and "by" not in table:
+        table["by"] = batch.person
+    if is_asked.any() and "question" not in table:
+        table["question"] = np.where(is_asked, f"Only this: {tags.names[batch.question or 0]}? Write yes or no.", "")
+    table = table.assign(suggested=np.where(has_suggestion, tag_cells(suggested, tags.names), ""), labels="")
     table.attrs["batch"] = number
     if path is not None:
-        _write_tasks(batch, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)
+        _write_tasks(batch, suggested, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)
     return table
 
 
-def check_output_path(records: Records, path: Path) -> None:
+def check_output_path(store: Store, path: Path) -> None:
     """For tables that nobody fills in, which may replace an older one. A pool or a sheet is told by its content."""
     check_table_path(path)
     if not path.is_file():
         return
     names, pool_names = (
         set(map(column_key, _cells_of(path))),
-        set(map(column_key, records.settings()["source_columns"])),
+        set(map(column_key, store.settings()["source_columns"])),
     )
-    is_output = "itemid" in names and bool(names & {"source", "current"})
+    is_output = "itemid" in names and bool(names & {"source", "current", "audit"})
     is_input = {"itemid", "labels"} <= names or bool(pool_names and pool_names <= names)
-    if records.column("SELECT 1 FROM lessons WHERE digest = ?", digest_of(path)) or (is_input and not is_output):
+    if _lessons_of(store, path) or (is_input and not is_output):
         raise InputError(f"{path} is this project's pool or one of its sheets. Choose another name.")
 
 
-def check_sheet_path(records: Records, path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> None:
+def check_sheet_path(store: Store, path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> None:
     one_of("file type to write", path.suffix.lower(), suffixes)
-    query = "SELECT 1 FROM lessons WHERE digest = ? AND n_blank = 0"
-    if path.exists() and not (path.is_file() and (records.column(query, digest_of(path)) or _is_unused(records, path))):
+    is_taught = path.is_file() and (lessons := _lessons_of(store, path)) and not any(row["n_blank"] for row in lessons)
+    if path.exists() and not (path.is_file() and (is_taught or _is_unused(store, path))):
         raise InputError(f"{path} is there already, and may hold answers. Choose another name, or move it away.")
 
 
-def _is_unused(records: Records, path: Path) -> bool:
+def _is_unused(store: Store, path: Path) -> bool:
     """Whether it is what a killed command leaves: a blank sheet of which no item is out."""
-    cells, ids = _cells_of(path), records.ids()
+    cells, ids = _cells_of(path), store.ids()
     if not {"item_id", "labels"} <= set(cells) or "given" in cells:
         return path.stat().st_size == 0
-    free = set(ids) - {ids[item] for item in records.out()}
+    free = set(ids) - {ids[item] for item, *_ in store.out()}
     return bool((cells["labels"] == "").all()) and free.issuperset(cells["item_id"])
+
+
+def _lessons_of(store: Store, path: Path) -> list[dict[str, Any]]:
+    digest = digest_of(path)
+    return [lesson for lesson in store.lessons() if lesson["digest"] == digest]
 
 
 def _cells_of(path: Path) -> pd.DataFrame:
@@ -115,10 +148,10 @@ def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
             fill_file(table, draft, encoding="utf-8" if is_ascii else "utf-8-sig")
 
 
-def _write_tasks(batch: Batch, path: Path) -> None:
+def _write_tasks(batch: Batch, suggested: np.ndarray, path: Path) -> None:
     _set_aside(path)
     tags, image_column = list(batch.form.tags), batch.form.image_column
-    content = label_studio.tasks(batch.items, tags, batch.suggested, batch.probabilities, image_column)
+    content = label_studio.tasks(batch.items, tags, suggested == 1, batch.probabilities, image_column)
     with replacing(path, overwrite=False) as tasks, replacing(configuration_path(path)) as configuration:
         tasks.write_text(content, encoding="utf-8")
         configuration.write_text(label_studio.configuration(batch.form.tags, image_column), encoding="utf-8")
@@ -140,11 +173,15 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
 
     book = Workbook()
     batch, help_sheet = book.active, book.create_sheet("Tags")
     batch.title, batch.freeze_panes = "Batch", "A2"
-    for sheet, rows in ((batch, [table.columns, *table.to_numpy()]), (help_sheet, [[HELP], *form.tags.items()])):
+    for sheet, rows in (
+        (batch, [table.columns, *table.to_numpy()]),
+        (help_sheet, [[HELP], *MARKS.items(), *form.tags.items()]),
+    ):
         for row in rows:
             sheet.append([text_cell(sheet, str(value)) for value in row])
         for cell in sheet[1]:
@@ -156,6 +193,12 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
             # The format "@" keeps what is typed into a cell from becoming a number, a date or a formula.
             cell.number_format, cell.alignment = "@", Alignment(wrap_text=True, vertical="top")
     help_sheet.column_dimensions["A"].width = min(3 + max(map(len, form.tags)), WIDEST_COLUMN)
+    # The list offers the marks and the tags, and lets anything else be typed.
+    choices = DataValidation("list", formula1=f"Tags!$A$2:$A${len(form.tags) + len(MARKS) + 1}", showErrorMessage=False)
+    choices.add(f"{(last := get_column_letter(table.shape[1]))}2:{last}{len(table) + 1}")
+    batch.add_data_validation(choices)
+    batch.auto_filter.ref = batch.dimensions
+    help_sheet.column_dimensions["B"].width = WIDEST_COLUMN
     if form.image_column:
         _add_pictures(batch, table[form.image_column], get_column_letter(table.shape[1] + 1))
     book.save(path)

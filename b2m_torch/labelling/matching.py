@@ -9,19 +9,19 @@ from itertools import repeat
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import listed
 from b2m_torch.io.table import column_key, folded
-from b2m_torch.labelling.database import Records
 from b2m_torch.labelling.label_studio import task_text
 from b2m_torch.labelling.sheets import Sheet
+from b2m_torch.labelling.store import Store
 
 NUMBER = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 SPREADSHEET_DIGITS = 15
 
 
 class Matcher:
-    def __init__(self, records: Records) -> None:
-        self._records, self.ids = records, records.ids()
+    def __init__(self, store: Store) -> None:
+        self._store, self.ids = store, store.ids()
         self._positions = {item_id: position for position, item_id in enumerate(self.ids)}
-        settings = records.settings()
+        settings = store.settings()
         self.own_columns, self._text_columns = settings["columns"], settings["text_columns"]
         self._carried: list[str] = []  # the text columns that the sheet in hand has
         self._value_tables: dict[int, dict[Decimal, list[int]]] = {}
@@ -91,11 +91,11 @@ class Matcher:
 
     @cached_property
     def _handed_out(self) -> set[int]:
-        return set(self._records.column("SELECT item FROM handouts"))
+        return {handout.item for handout in self._store.handouts()}
 
     def _gists(self, items: list[int] | None) -> list[set[str]]:
         """The forms in which a sheet may carry each item's text."""
-        cells = self._records.items(items)
+        cells = self._store.items(items)
         forms = [cells[names].to_numpy() for names in (self._carried, self._text_columns) if names]
         tasks = (
             (_gist(task_text(row)) for _, row in cells.iterrows()) if cells.shape[1] > 1 or not forms else repeat("")

@@ -5,21 +5,25 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from b2m_torch._utils.options import Count, Seed, checked, usable_device
+from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked, usable_device
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import note, reading, settling
+from b2m_torch.io.files import listed, note, reading, settling
 from b2m_torch.io.guesses import read_guesses
-from b2m_torch.io.tag_lists import described_tags
+from b2m_torch.io.table import as_text
+from b2m_torch.io.tag_lists import described_tags, new_tags
 from b2m_torch.io.writing import write_table
-from b2m_torch.labelling import handing_out, teaching
-from b2m_torch.labelling.database import FILE_NAME, Records, new_database, transaction
+from b2m_torch.labelling import exporting, handing_out, teaching
+from b2m_torch.labelling.database import FILE_NAME, new_database, transaction
 from b2m_torch.labelling.sheets import read_sheet
 from b2m_torch.labelling.status import status
+from b2m_torch.labelling.store import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
+from b2m_torch.labelling.tag_set import TagSet
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.snapshot import Snapshot
@@ -56,6 +60,7 @@ class LabellingProject:
         embeddings: Any = None,
         encoder: PathName | None = None,
         seed: Seed = 0,
+        overlap: Probability = 0.0,
         ignore_columns: str | Sequence[str] = (),
         encoding: str | None = None,
         header: bool | None = None,
@@ -73,12 +78,13 @@ class LabellingProject:
             label_column: a column of answers that exist already, written as in a sheet.
             embeddings: ready features (M, D), in the order of the pool's rows: an array, or a .npy or .npz file.
             encoder: "english", "multilingual", "images", or any model's name on the hub or folder.
+            overlap: the share of a named person's batch that a second person answers too.
             ignore_columns: columns to leave out of the project, and so of its sheets.
             encoding, header: of a text file that is not UTF-8; whether the table's first row has names.
         """
         from b2m_torch.features.encoders import full_name
         from b2m_torch.io import collection
-        from b2m_torch.labelling import items
+        from b2m_torch.labelling import adding
         from b2m_torch.tagger.steps import encoder_for, readable_part
 
         folder = Path(folder)
@@ -103,13 +109,14 @@ class LabellingProject:
             found = collection.read_collection(table, vectors, layout, list(tags))
             read_guesses(found.guesses or [], list(tags))  # a bad one must leave no project behind
         model = encoder_for(layout, encoder and {"name": full_name(encoder)}, str(usable_device(device)))
-        settings = layout | {"encoder": model and model.record(), "seed": seed}  # and so must a wrong name
+        record = model and model.record()  # and so must a wrong name
+        settings = layout | {"encoder": record, "seed": seed, "overlap": overlap}
         found = readable_part(found, layout, model, folder / "cache")
         is_single = all(block.dtype == np.float32 for block in found.vectors.values())
         settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
-        with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as records:
-            items.add_tags(records, tags)
-            items.add_items(records, found, _path_of(pool))
+        with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
+            store.save_tags(TagSet().with_tags(tags))
+            adding.add_items(store, found, _path_of(pool))
         note(collection.summary(settings))
         if layout["text_columns"] and not found.vectors and model is None:
             note("With --encoder english or multilingual, a download, it would learn from meanings too.")
@@ -127,11 +134,11 @@ class LabellingProject:
     ) -> int:
         """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
         from b2m_torch.io import collection
-        from b2m_torch.labelling import items
+        from b2m_torch.labelling import adding
         from b2m_torch.tagger.steps import encoder_for, readable_part
 
-        with transaction(self.folder) as records:
-            settings, tags = records.settings(), records.tags()
+        with transaction(self.folder) as store:
+            settings, tags = store.settings(), store.tags().names
         new_tags = {} if labels is None else described_tags(labels, tags)
         tags += new_tags
         with settling(encoding, named=[settings["source_columns"]]):
@@ -142,77 +149,151 @@ class LabellingProject:
         if encoder := encoder_for(settings, settings["encoder"], self._device):
             _ = encoder.loaded  # if its weights have changed, nothing is added
         found = readable_part(found, settings, encoder, self.folder / "cache")
-        with transaction(self.folder, write=True) as records, _naming(pool):
-            if records.tags() + list(new_tags) != tags:
+        with transaction(self.folder, write=True) as store, _naming(pool):
+            if store.tags().names + list(new_tags) != tags:
                 raise InputError("Another command has changed the tags meanwhile. Try again.")
-            items.add_tags(records, new_tags)
-            n_new = items.add_items(records, found, _path_of(pool))
+            store.save_tags(store.tags().with_tags(new_tags))
+            n_new = adding.add_items(store, found, _path_of(pool))
         _ = self._snapshot().pool
         return n_new
 
     def add_tags(self, labels: str | Iterable[str]) -> list[str]:
         """Add tags, which a dictionary describes, and give their names. On the answers so far, they are unknown."""
-        from b2m_torch.labelling import items
-
-        with transaction(self.folder, write=True) as records:
-            items.add_tags(records, tags := described_tags(labels, records.tags()))
+        with transaction(self.folder, write=True) as store:
+            tags = described_tags(labels, store.tags().names)
+            store.save_tags(store.tags().with_tags(tags))
         return list(tags)
 
+    def tags(self) -> pd.DataFrame:
+        """Each tag with its parent and description."""
+        with transaction(self.folder) as store:
+            tags = store.tags()
+        parents = [tags.names[tags.parents[tag]] if tag in tags.parents else "" for tag in range(len(tags.names))]
+        return pd.DataFrame({"tag": tags.names, "parent": parents, "description": list(tags.descriptions.values())})
+
+    def rename_tag(self, old: str, new: str) -> None:
+        """Sheets may go on using the old name."""
+        self._change_tags(lambda tags: tags.renamed(old, new))
+
+    def merge_tags(self, tags: str | Sequence[str], *, into: str) -> None:
+        """`into` is a new name, or any tag's. An item has it if it had any of the tags."""
+        self._change_tags(lambda known: known.merged(new_tags(tags), into))
+
+    def remove_tag(self, tag: str) -> None:
+        """The project's file keeps what people said of it."""
+        self._change_tags(lambda tags: tags.without(tag))
+
+    def describe_tag(self, tag: str, description: str) -> None:
+        self._change_tags(lambda tags: tags.described(tag, description))
+
+    def set_parent(self, tag: str, parent: str | None) -> None:
+        """An item that has the tag has its parent too, in answers and in predictions."""
+        self._change_tags(lambda tags: tags.with_parent(tag, parent))
+
+    def remove_items(self, ids: str | Iterable[object], *, restore: bool = False) -> None:
+        """Junk is no longer handed out, learned from or tagged. Its answers stay in the history."""
+        with transaction(self.folder, write=True) as store:
+            items, states = _positions(store, ids), store.states()
+            audits = {batch["number"] for batch in store.batches() if batch["kind"] == "audit"}
+            audited = {handout.item for handout in store.handouts() if handout.batch in audits}
+            for item in items:
+                if not restore or states.get(item) == REMOVED:
+                    store.set_state([item], REMOVED if not restore else AUDIT if item in audited else ORDINARY)
+
+    def postpone(self, ids: str | Iterable[object]) -> None:
+        """Unanswered items are handed out again only when no other is left, or after `release` of all batches."""
+        with transaction(self.folder, write=True) as store:
+            taken = {*store.states(), *(answer.item for answer in store.answers())}
+            store.set_state([item for item in _positions(store, ids) if item not in taken], POSTPONED)
+
     @checked
-    def next(self, n: Count = 25, out: PathName | None = None) -> pd.DataFrame:
+    def next(
+        self,
+        n: Count = 25,
+        out: PathName | None = None,
+        *,
+        by: str | None = None,
+        overlap: Probability | None = None,
+        tag: str | None = None,
+        search: str | None = None,
+        like: str | None = None,
+    ) -> pd.DataFrame:
         """Hand out n items. The table has item_id, the items' own columns, suggested, and labels to fill in.
 
-        `out` is a file for it; a .json file gets Label Studio tasks. `attrs["batch"]` is the batch's number.
+        Args:
+            out: a file for it; a .json file gets Label Studio tasks. `attrs["batch"]` is the batch's number.
+            by: the person who gets it. `overlap` is the share of it that another person answers too.
+            tag: hunts the items likeliest to have it, among them answered ones that leave it open.
+            search, like: takes items that have a phrase, or are nearest to an item's id.
         """
-        from b2m_torch.labelling import outputs
+        if overlap and not by:
+            raise InputError("Items go to two people only if each has a name. Give one with --by.")
+        return self._hand_out(out, n=n, person=_name(by), overlap=overlap, tag=tag, search=search, like=like)
 
-        path = None if out is None else Path(out)
-        self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
-        snapshot = self._snapshot()
-        taken = set(snapshot.out)
-        while True:  # the slow part holds no lock, so another command may take the same items first
-            batch = outputs.next_batch(snapshot, n, list(taken))
-            with transaction(self.folder, write=True) as records:
-                taken = {*records.out(), *records.answers()}
-                if taken.isdisjoint(batch.rows.tolist()):
-                    return handing_out.hand_out(records, batch, path)
+    @checked
+    def audit(self, n: Count = 200, out: PathName | None = None, *, by: str | None = None) -> pd.DataFrame:
+        """Hand out n random items with no suggestions. Their answers measure the model, and never teach it."""
+        return self._hand_out(out, n=n, person=_name(by), overlap=0, audit=True)
 
-    def teach(self, *sheets: Any, encoding: str | None = None, override: bool = False) -> teaching.Lesson:
+    def teach(
+        self, *sheets: Any, by: str | None = None, encoding: str | None = None, override: bool = False
+    ) -> teaching.Lesson:
         """Take the answers in all of the sheets or, after an error, in none.
 
         A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. What a
-        file has said before does not undo a later correction, unless you `override` it.
+        file has said before does not undo a later correction, unless you `override` it. `by` is who answered.
         """
         with settling(encoding):
             read = [read_sheet(sheet) for sheet in sheets]
-        with transaction(self.folder, write=True) as records:
-            return teaching.teach(records, read, override=override)
+        with transaction(self.folder, write=True) as store:
+            return teaching.Teacher(store).teach(read, _name(by), override=override)
 
     def release(self, *batches: int) -> int:
         """Let the unanswered items of these batches, or of all, be handed out again. Gives their number."""
-        with transaction(self.folder, write=True) as records:
-            numbers, n_out = records.column("SELECT number FROM batches"), len(records.out())
+        with transaction(self.folder, write=True) as store:
+            numbers, before = [batch["number"] for batch in store.batches()], store.out()
             for number in batches or numbers:
                 if number not in numbers:
                     raise InputError(f"There is no batch {number!r}. b2m status lists them.")
-                records.execute("UPDATE batches SET released = 1 WHERE number = ?", (int(number),))
-            return n_out - len(records.out())
+                store.release(number)
+            freed = {handout.item for handout in before} - {handout.item for handout in store.out()}
+            states = store.states()
+            store.set_state([item for item in freed if states.get(item) == AUDIT], ORDINARY)
+            store.set_state([item for item, state in states.items() if state == POSTPONED and not batches], ORDINARY)
+            return len(freed)
 
     def status(self) -> dict[str, Any]:
-        """Counts and an estimate of quality, as plain values. It fits nothing."""
-        with transaction(self.folder) as records:
-            return status(records)
+        """Counts, agreement and quality, as plain values. Only to score an audit does it fit a model."""
+        with transaction(self.folder) as store:
+            report = status(store)
+        if not report["audited"]:
+            return report | {"audit": None}
+        from b2m_torch.labelling import outputs
+
+        return report | {"audit": outputs.audit_scores(self._snapshot())}
 
     def history(self, out: PathName | None = None) -> pd.DataFrame:
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""
         self._check(out, handing_out.check_output_path)
-        with transaction(self.folder) as records:
-            return _written(teaching.history(records), out)
+        with transaction(self.folder) as store:
+            table = teaching.history(store)
+        return _written(table, out)
 
+    @checked
     def predict(
-        self, pool: Any = None, out: PathName | None = None, *, embeddings: Any = None, encoding: str | None = None
+        self,
+        pool: Any = None,
+        out: PathName | None = None,
+        *,
+        embeddings: Any = None,
+        precision: Annotated[Positive, Field(lt=1)] | None = None,
+        encoding: str | None = None,
     ) -> pd.DataFrame:
-        """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place."""
+        """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place.
+
+        With a `precision`, `tags` has only what reaches it, and `to_check` the other likely tags. If the pool has true
+        tags, `attrs["scores"]` says how well they were predicted.
+        """
         from b2m_torch.io import collection
         from b2m_torch.labelling import outputs
 
@@ -224,22 +305,34 @@ class LabellingProject:
                     pool, embeddings, list_column=collection.list_column(snapshot.settings)
                 )
             with _naming(pool):
-                others = collection.read_collection(table, vectors, snapshot.settings, None)
-        return _written(outputs.tagged(snapshot, others), out)
+                others = collection.read_to_predict(table, vectors, snapshot.settings, snapshot.tags)
+        return _written(outputs.tagged(snapshot, others, precision), out)
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
-        """The n answers that a model fitted without them finds least likely, as a sheet to correct and teach."""
+        """n answers to look at again, as a sheet: first where people disagree, then those that a model finds odd.
+
+        Whatever is taught for one of them next settles it, so that it does not come back.
+        """
         from b2m_torch.labelling import outputs
 
         self._check(out, handing_out.check_sheet_path)
         snapshot = self._snapshot()
-        table = outputs.doubtful(snapshot, n)
-        if out is not None:
-            self._check(out, handing_out.check_sheet_path)  # again, as time has passed
-            form = handing_out.Form(snapshot.descriptions, snapshot.settings["image_column"])
-            handing_out.write_sheet(table, form, Path(out))
+        items, table = outputs.doubtful(snapshot, n)
+        with transaction(self.folder, write=True) as store:
+            store.put_in_review(items)
+            if out is not None:
+                handing_out.check_sheet_path(store, Path(out))  # again, as time has passed
+                form = handing_out.Form(snapshot.descriptions, snapshot.settings["image_column"])
+                handing_out.write_sheet(table, form, Path(out))
         return table
+
+    def explain(self, item_id: object, tag: str | None = None) -> list[dict[str, Any]]:
+        """For a tag, or for each that is suggested: the words, hints and nearest answered items that weighed most."""
+        from b2m_torch.labelling.explaining import explain
+
+        snapshot = self._snapshot()
+        return explain(snapshot, snapshot.position(item_id), None if tag is None else [snapshot.tag_set.find(tag)])
 
     def tagger(self) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere."""
@@ -247,21 +340,66 @@ class LabellingProject:
 
         return Tagger.of(self._snapshot().fitted)
 
-    def _check(self, out: PathName | None, check: Callable[[Records, Path], None]) -> None:
+    def export(self, out: PathName | None = None) -> pd.DataFrame:
+        """People's answers with their items, and never a model's. To a file that ends in .pt, it writes the tagger."""
+        with transaction(self.folder) as store:
+            table, tags = exporting.answer_table(store), store.tags().names
+        if out is not None and Path(out).suffix.lower() == ".pt":
+            self.tagger().save(out)
+        elif out is not None:
+            self._check(out, handing_out.check_output_path)
+            exporting.write_answers(table, tags, Path(out))
+        return table
+
+    def _hand_out(self, out: PathName | None, *, overlap: float | None, **wanted: Any) -> pd.DataFrame:
+        from b2m_torch.labelling import picking
+
+        path = None if out is None else Path(out)
+        self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
+        while True:  # the slow part holds no lock, so another command may take the same items or change the tags first
+            snapshot = self._snapshot()
+            share = snapshot.settings.get("overlap", 0) if overlap is None else overlap
+            batch = picking.next_batch(snapshot, picking.Request(overlap=share, **wanted))
+            with transaction(self.folder, write=True) as store:
+                touched = store.states().keys() - snapshot.answers.states.keys()
+                touched |= {handout.item for handout in store.handouts()[len(snapshot.handouts) :]}
+                touched |= {answer.item for answer in store.answers()[len(snapshot.answers.all) :]}
+                if touched.isdisjoint(batch.rows.tolist()) and store.tags().stored == snapshot.tag_set.stored:
+                    return handing_out.hand_out(store, batch, path)
+
+    def _change_tags(self, change: Callable[[TagSet], TagSet]) -> None:
+        with transaction(self.folder, write=True) as store:
+            store.save_tags(change(store.tags()))
+
+    def _check(self, out: PathName | None, check: Callable[[Store, Path], None]) -> None:
         if out is not None:
-            with transaction(self.folder) as records:
-                check(records, Path(out))
+            with transaction(self.folder) as store:
+                check(store, Path(out))
 
     def _snapshot(self) -> "Snapshot":
         from b2m_torch.labelling.snapshot import Snapshot  # imports torch, which teach and status do without
 
-        with transaction(self.folder) as records:
-            snapshot = Snapshot(records, self.folder, self._device)
+        with transaction(self.folder) as store:
+            snapshot = Snapshot(store, self._device)
         if snapshot.encoder and snapshot.encoder.weights is None:  # format 1 did not record them
             record = snapshot.encoder.record()
-            with transaction(self.folder, write=True) as records:
-                records.change_setting("encoder", record)
+            with transaction(self.folder, write=True) as store:
+                store.change_settings(encoder=record)
         return snapshot
+
+
+def _name(person: str | None) -> str:
+    return " ".join(as_text(person).split())
+
+
+def _positions(store: Store, ids: str | Iterable[object]) -> list[int]:
+    known, wanted = (
+        {item_id: item for item, item_id in enumerate(store.ids())},
+        [ids] if isinstance(ids, str) else list(map(str, ids)),
+    )
+    if unknown := [item_id for item_id in wanted if item_id not in known]:
+        raise InputError(f"No item has the id {listed(unknown)}.")
+    return [known[item_id] for item_id in wanted]
 
 
 def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,15 @@ class Sheet:
     digest: str | None = None
     may_be_altered: bool = False  # whether a spreadsheet program may have changed the ids
     times: Mapping[int, float] = field(default_factory=dict)  # at which an export's answers were given, by row
+    person: str = ""
+    annotators: Sequence["Sheet"] = ()  # an export's answers, person by person
+
+    def column(self, name: str, own_columns: list[str]) -> pd.Series | None:
+        """One of those that we write, unless the items have one of that name."""
+        found = [
+            other for other in self.others if column_key(other) == name and name not in map(column_key, own_columns)
+        ]
+        return self.others[found[0]] if found else None
 
 
 def read_sheet(source: Any) -> Sheet:
@@ -36,17 +45,36 @@ def read_sheet(source: Any) -> Sheet:
         source = pd.DataFrame(source.items(), columns=["item_id", "labels"], dtype=object)
         return Sheet("The answers", *_columns(frame_cells(source)))
     if isinstance(source, pd.DataFrame):
-        return Sheet("The answers", *_columns(frame_cells(source)), may_be_altered=True)
+        return _sheet(frame_cells(source), "The answers", may_be_altered=True)
     if not isinstance(source, str | os.PathLike):
         raise InputError("Answers must be a file's name, a data frame, or a dictionary from ids to lists of tags.")
     path = Path(source)
     with reading(path):
         digest = digest_of(path)
         suffix = one_of("file type", format_suffix(path), TABLE_SUFFIXES)
-        cells = read_cells(path, key="item_id")
-        return Sheet(
-            str(path), *_columns(cells), str(path.resolve()), digest, suffix != ".json", cells.attrs.get("times", {})
-        )
+        about = {"path": str(path.resolve()), "digest": digest, "may_be_altered": suffix != ".json"}
+        return _sheet(read_cells(path, key="item_id"), str(path), **about)
+
+
+def _sheet(cells: pd.DataFrame, name: str, **about: Any) -> Sheet:
+    people = [
+        replace(_sheet(own, name, **about), person=person) for person, own in cells.attrs.get("people", {}).items()
+    ]
+    return Sheet(name, *_columns(cells), **about, times=cells.attrs.get("times", {}), annotators=people)
+
+
+def by_person(sheet: Sheet, person: str, own_columns: list[str]) -> list[Sheet]:
+    """A sheet for each person whose answers it has. A name that is given counts for all but an export's annotators."""
+    if sheet.annotators:
+        blank = replace(sheet, ids=sheet.ids[sheet.labels == ""], labels=sheet.labels[sheet.labels == ""])
+        is_one = len(sheet.annotators) == 1 and person
+        return [*(replace(own, person=person) if is_one else own for own in reversed(sheet.annotators)), blank]
+    if person or (names := sheet.column("by", own_columns)) is None:
+        return [replace(sheet, person=person)]
+    return [
+        replace(sheet, ids=sheet.ids[rows], labels=sheet.labels[rows], person=name)
+        for name, rows in names.groupby(names).groups.items()
+    ]
 
 
 def digest_of(path: Path) -> str:

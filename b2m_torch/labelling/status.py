@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.data.parents import implied_labels
 from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
-from b2m_torch.labelling.database import Records, to_labels
+from b2m_torch.labelling.answers import Answers
+from b2m_torch.labelling.store import POSTPONED, REMOVED, Handout, Store
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
 FEWEST = 20
 N_RESAMPLES = 200
+WORTHWHILE = 0.01  # in micro F1, for 100 answers
+# From five public collections: micro F1 gains about this slope for each factor e in answers. Picked rows gain more than
+# the pool, and two fits differ by chance. benchmarks/vouching.py checks the range.
+USUAL_SLOPE, SLOPE_SPREAD, CARRIED_OVER, MISFIT, CHANCE = 0.04, 0.025, 0.5, 0.015, 0.005
 BIAS = (
     "Each batch is scored by the model from before it was taught. That model knew fewer answers than today's, and the "
     "rows were picked for being informative, not at random, so the figures tend to be too low. They are too high if "
@@ -19,45 +25,72 @@ BIAS = (
 )
 
 
-def status(records: Records) -> dict[str, Any]:
-    tags, answers, out = records.tags(), records.answers(), records.out()
-    y = to_labels(answers.values(), len(tags))
-    counts = zip(tags, (y == 1).sum(0).tolist(), (y == 0).sum(0).tolist(), np.isnan(y).sum(0).tolist(), strict=True)
+def status(store: Store) -> dict[str, Any]:
+    answers, handouts = Answers(store), store.handouts()
+    tags, y, states = answers.tags, answers.y[~answers.is_audit], Counter(answers.states.values())
+    counts = zip(
+        tags.names, (y == 1).sum(0).tolist(), (y == 0).sum(0).tolist(), np.isnan(y).sum(0).tolist(), strict=True
+    )
     by_tag = {tag: {"yes": yes, "no": no, "unknown": unknown} for tag, yes, no, unknown in counts}
 
     # Of an item that went out twice, the later forecast counts.
-    query = "SELECT item, batch, marks, forecasts FROM handouts WHERE forecasts IS NOT NULL ORDER BY batch"
-    scored = sorted({row[0]: row for row in records.execute(query) if row[0] in answers}.values(), key=lambda r: r[1])
-    n_open, batches = Counter(out.values()), []
-    for number, time, path, n_labelled in records.execute("SELECT number, time, path, n_labelled FROM batches"):
-        batch_y, suggested, _ = _arrays([row for row in scored if row[1] == number], answers, len(tags))
-        about = {"number": number, "time": time, "path": path, "labelled_before": n_labelled, "out": n_open[number]}
-        batches.append(
-            about | {"scored": len(batch_y), "micro_f1": micro_f1(batch_y, suggested) if len(batch_y) else None}
-        )
+    forecast = {handout.item: handout for handout in handouts if handout.forecasts and handout.item in answers.standing}
+    scored = sorted(forecast.values(), key=lambda handout: handout.batch)
+    scored_y, suggested, forecasts = _arrays(scored, answers)
+    numbers, n_open, batches = np.array([h.batch for h in scored]), Counter(h.batch for h in handouts if h.is_out), []
+    for batch in store.batches():
+        own = numbers == batch["number"]
+        about = {name: batch[name] for name in ("number", "time", "path", "kind")} | {"by": batch["person"]}
+        about |= {"labelled_before": batch["n_labelled"], "out": n_open[batch["number"]], "scored": int(own.sum())}
+        batches.append(about | {"micro_f1": micro_f1(scored_y[own], suggested[own]) if own.any() else None})
 
-    recent = scored[-min(WINDOW, max(len(scored) // 2, 2 * FEWEST)) :]
+    recent = slice(-min(WINDOW, max(len(scored) // 2, 2 * FEWEST)), None)
+    arrays = scored_y[recent], suggested[recent], forecasts[:, recent]
     return {
-        "pool": records.n_items(),
-        "labelled": len(answers),
-        "out": len(out),
+        "pool": len(store.ids()) - states[REMOVED],
+        "labelled": len(y),
+        "out": len({handout.item for handout in handouts if handout.is_out}),
+        "audited": int(answers.is_audit.sum()),
+        "postponed": states[POSTPONED],
+        "removed": states[REMOVED],
+        "disputed": int(answers.is_disputed.any(1).sum()),
         "tags": by_tag,
-        "never_seen": [tag for tag in tags if not by_tag[tag]["yes"]],
+        "never_seen": [tag for tag in tags.names if not by_tag[tag]["yes"]],
         "batches": batches,
-        "quality": _quality(*_arrays(recent, answers, len(tags))) if len(recent) >= FEWEST else None,
+        "agreement": answers.agreement(),
+        "quality": _quality(*arrays, len(y)) if len(arrays[0]) >= FEWEST else None,
     }
 
 
-def _arrays(handouts: list[Any], answers: dict[int, str], n_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _arrays(handouts: list[Handout], answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The answers and suggestions, (n, L), and the forecasts, (3, n, L). Tags that came later count as unknown."""
-    y = to_labels((answers[item][: len(verdicts)] for item, _, verdicts, _ in handouts), n_tags)
-    forecasts = np.full((3, *y.shape), 0.5)
-    for row, (_, _, verdicts, stored) in enumerate(handouts):
-        forecasts[:, row, : len(verdicts)] = np.frombuffer(stored, "<f4").reshape(3, -1)
-    return y, to_labels((verdicts for _, _, verdicts, _ in handouts), n_tags) == 1, forecasts
+    tags, row_of = answers.tags, {item: row for row, item in enumerate(answers.items.tolist())}
+    suggested = tags.labels(handout.suggested for handout in handouts)
+    y = np.where(np.isnan(suggested), np.nan, answers.y[[row_of[handout.item] for handout in handouts]])
+    forecasts = np.zeros((3, len(handouts), len(tags.stored)))
+    for row, handout in enumerate(handouts):
+        forecasts[:, row, : len(handout.suggested)] = np.frombuffer(handout.forecasts or b"", "<f4").reshape(3, -1)
+    return y, implied_labels(suggested, tags.parents) == 1, tags.highest(forecasts)
 
 
-def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray) -> dict[str, Any]:
+def _next_gain(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_labelled: int) -> dict[str, float]:
+    """What 100 more answers are likely to add to micro F1, which grows about as the logarithm of their number.
+
+    The slope is what the later half of the answers gained on these rows, drawn toward what is usual.
+    """
+    known = np.flatnonzero(~np.isnan(y))
+    n_given = max(int(suggested.flat[known].sum()), 1)  # both models give as many tags
+    later, earlier = (p >= np.sort(p.flat[known])[-n_given] if len(known) else suggested for p in forecasts[:2])
+    draws = np.random.default_rng(0).integers(len(y), size=(N_RESAMPLES, len(y)))
+    slopes = np.array([micro_f1(y[rows], later[rows]) - micro_f1(y[rows], earlier[rows]) for rows in draws]) / np.log(2)
+    weight = SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + CARRIED_OVER**2 * slopes.var() + MISFIT**2)
+    slope = max(USUAL_SLOPE + weight * (CARRIED_OVER * slopes.mean() - USUAL_SLOPE), 0)
+    growth = np.log1p(100 / max(n_labelled, FEWEST))
+    value, margin = slope * growth, 1.65 * np.hypot(growth * SLOPE_SPREAD * np.sqrt(1 - weight), CHANCE)
+    return {"value": float(value), "low": float(value - margin), "high": float(value + margin)}
+
+
+def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_labelled: int) -> dict[str, Any]:
     loss, earlier_loss, frequency_loss = (row_losses(y, p) for p in forecasts)
 
     def figures(rows: np.ndarray) -> dict[str, float]:
@@ -70,9 +103,10 @@ def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray) -> dic
         }
 
     estimates = _with_intervals(figures, len(y))
-    gain = estimates["gain_from_doubling"]
-    verdict = "yes" if gain["low"] > 0 else "little" if gain["high"] < 0.02 else "unclear"
-    return {"scored": len(y), **estimates, "more_labels_help": verdict, "bias": BIAS}
+    gain = _next_gain(y, suggested, forecasts, n_labelled)
+    is_learning = estimates["gain_over_frequency"]["high"] > 0
+    verdict = "little" if gain["value"] < WORTHWHILE else "yes" if is_learning else "unclear"
+    return {"scored": len(y), **estimates, "next_100": gain, "more_labels_help": verdict, "bias": BIAS}
 
 
 def _with_intervals(figures: Callable[[np.ndarray], dict[str, float]], n: int) -> dict[str, Any]:

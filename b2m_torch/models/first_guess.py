@@ -31,5 +31,9 @@ class FirstGuess(Model):
     def _fit(self, rows: Rows, y: Tensor, pool: Rows) -> None:
         self.hint_scale.fit(pool, y.shape[1])
 
+    def hint_effects(self, rows: Rows) -> Tensor:
+        """What each hint adds to each logit, (M, L, H)."""
+        return self.hint_scale(rows) * self.hint_scale.prior[:, 0]
+
     def _predict(self, rows: Rows) -> Prediction:
         return Prediction.independent(self.hint_scale.first_guess(rows))

@@ -48,6 +48,7 @@ class State:
         self._pool, self._fitted_model, self.device = pool, fitted_model, device
         self.labelled, self.labels, self.candidates, self.generator = labelled, labels, candidates, generator
         self.taken, self.has_model = labelled, len(labelled) > 0
+        self.pending = labelled[:0]  # rows that are out, and will have labels soon
 
     @classmethod
     def of(

@@ -61,8 +61,8 @@ def of_whole_pool(state: State) -> tuple[Tensor, np.ndarray]:
 
 
 def _settled(state: State) -> np.ndarray:
-    """The labelled rows that will not be asked about again."""
-    return state.labelled[np.isin(state.labelled, state.taken)]
+    """The labelled rows that will not be asked about again, and those that are out."""
+    return np.concatenate([state.labelled[np.isin(state.labelled, state.taken)], state.pending])
 
 
 def _given(prior: Tensor, cross: Tensor, gram: Tensor) -> Tensor:

@@ -10,11 +10,12 @@ import pandas as pd
 import torch
 
 from b2m_torch.data.items import Items
+from b2m_torch.data.parents import with_parents
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder, full_name
 from b2m_torch.features.item_views import ItemViews, with_image_vectors
-from b2m_torch.io.collection import Collection, Layout, list_column, read_collection, read_source
+from b2m_torch.io.collection import Collection, Layout, list_column, read_source, read_to_predict
 from b2m_torch.io.files import note, reading, settling
 from b2m_torch.io.id_columns import find_id_columns
 from b2m_torch.io.labelled import LabelledItems
@@ -85,20 +86,22 @@ def prepared(data: LabelledItems, encoder: str | None, device: str) -> tuple[Col
     return readable_part(data.collection, data.layout, model), ItemViews(data.tags, model)
 
 
-def tagged_table(fitted: Fitted, source: str) -> pd.DataFrame:
-    """The ids, tags and probabilities of a file's items."""
+def tagged_table(fitted: Fitted, source: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """The ids, tags and probabilities of a file's items; any labels that it has; and the decisions."""
     (layout, views, model), tags = fitted, list(fitted.views.tags)
     with settling(named=[layout["source_columns"]]):
         table, vectors = read_source(source, list_column=list_column(layout))
     with reading(Path(source)):
-        found = read_collection(table, vectors, layout | {"id_column": None}, None)
+        found = read_to_predict(table, vectors, layout | {"id_column": None}, tags)
     spare = [name for name in table.names if name not in layout["source_columns"]]
     id_column = (layout["id_column"] and table.lookup.find(layout["id_column"])) or next(
         iter(find_id_columns(table, spare)), None
     )
     ids = table.text(id_column).tolist() if id_column else list(map(str, range(1, len(found.cells) + 1)))
     found = readable_part(replace(found, ids=ids), layout, views.encoder)
-    p = model.predict_proba(views(found.items(layout, tags))).cpu().numpy()
+    parents = layout.get("parents", {})
+    p = with_parents(model.predict_proba(views(found.items(layout, tags))).cpu().numpy(), parents)
+    given = with_parents(p > model.thresholds().cpu().numpy(), parents)
     note_evidence(model, tags)
-    result = prediction_table(found.ids, tags, p, p > model.thresholds().cpu().numpy())
-    return result if id_column else result.rename(columns={"id": "row"}).astype({"row": int})
+    result = prediction_table(found.ids, tags, p, given)
+    return result if id_column else result.rename(columns={"id": "row"}).astype({"row": int}), found.y, given

@@ -12,6 +12,7 @@ from gpytorch.kernels import Kernel
 
 from b2m_torch._utils.options import Seed, checked, usable_device
 from b2m_torch.data.items import Items
+from b2m_torch.data.parents import with_parents
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import SHORT_NAMES, full_name
 from b2m_torch.features.item_views import ItemViews, with_image_vectors
@@ -104,13 +105,14 @@ class Tagger:
         if not is_readable.all():
             raise InputError(f"These images cannot be read: {unreadable(found, is_readable)}.")
         parts = np.array_split(np.arange(len(encoded)), -(-len(encoded) // ITEMS_AT_ONCE))
-        return np.concatenate([model.predict_proba(views(encoded[part])).cpu().numpy() for part in parts])
+        p = np.concatenate([model.predict_proba(views(encoded[part])).cpu().numpy() for part in parts])
+        return with_parents(p, layout.get("parents", {}))
 
     def predict(self, items: Any, *, threshold: str | float = "f1") -> list[list[str]]:
         """Each item's tags: those whose probability is above `thresholds(threshold)`."""
         names, given = np.array(list(self.tags), object), self.predict_proba(items) > self.thresholds(threshold)
         note_evidence(self.model, list(self.tags))
-        return [names[row].tolist() for row in given]
+        return [names[row].tolist() for row in with_parents(given, self.parts.layout.get("parents", {}))]
 
     def thresholds(self, goal: str | float = "f1") -> np.ndarray:
         """(L,), for a goal as a model's `thresholds` takes it."""

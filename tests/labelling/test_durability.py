@@ -171,3 +171,59 @@ def test_a_full_disk_for_the_cache_costs_only_time_and_output_is_utf_8_anywhere(
     assert finish(start("next p -n 2 --out batch.csv", FULL_DISK.format(size=10**6))) == (0, "")
     output = start("status p").communicate()[0]
     assert ("請求" in output, "\x1b" in output) == (True, False)
+
+
+WRITING_COMMANDS = [
+    "audit p -n 5 --out audit.csv",
+    "next p -n 5 --tag bug --by someone --out hunt.csv",
+    "review p -n 2 --out review.csv",
+    "tags p --rename bug fault",
+    "tags p --merge bug,billing --into both",
+    "remove p t1 t2",
+    "postpone p t30",
+]
+KILL_BEFORE_COMMIT = KILL_AT_STATEMENT.replace(
+    'statement.startswith("INSERT INTO answers")', 'statement == "BEGIN IMMEDIATE"'
+)
+
+
+def content():
+    with closing(sqlite3.connect("p/project.sqlite")) as connection:
+        return list(connection.iterdump())
+
+
+@pytest.mark.parametrize("line", WRITING_COMMANDS)
+def test_a_kill_or_a_full_disk_changes_nothing_and_the_command_can_be_repeated(b2m, project, truth, line):
+    project.teach(dict(list(truth.items())[:20]))
+    before = content()
+    full = start(line, FULL_DISK.format(size=0))
+    status, error = finish(full)
+    assert (status, "Traceback" in error, content()) == (1, False, before)
+    assert (finish(start(line, KILL_BEFORE_COMMIT.format(number=2)))[0], content()) == (-signal.SIGKILL, before)
+    assert b2m(line.replace(".csv", "2.csv"))[0] == 0
+    assert content() != before
+
+
+def test_an_export_to_a_full_disk_leaves_the_last_one(project, truth):
+    project.teach(truth)
+    project.export("answers.jsonl")
+    before = Path("answers.jsonl").read_bytes()
+    assert finish(start("export p --out answers.jsonl", FULL_DISK.format(size=1000)))[0] == 1
+    assert Path("answers.jsonl").read_bytes() == before
+
+
+def test_changes_to_tags_and_items_at_once_all_arrive(project, truth):
+    project.teach(dict(list(truth.items())[:20]))
+    lines = [line for line in WRITING_COMMANDS if "bug" not in line] + ["tags p --rename bug fault"]
+    lines += ["tags p --describe billing Invoices", "next p -n 5 --out next.csv"]
+    assert {status for status, _ in map(finish, [start(line) for line in lines])} == {0}
+    status, tags = project.status(), project.tags().set_index("tag")
+    assert (status["removed"], status["out"], "fault" in tags.index) == (2, 10, True)
+    assert tags.at["billing", "description"] == "Invoices"
+
+
+def test_a_kill_during_the_migration_loses_nothing():
+    shutil.copytree(STORED / "project_1", "p")
+    before = content()
+    assert (finish(start("status p", KILL_BEFORE_COMMIT.format(number=2)))[0], content()) == (-signal.SIGKILL, before)
+    assert LabellingProject("p").status()["out"] == json.loads(Path("p/expected.json").read_text())["counts"]["out"]

@@ -162,6 +162,10 @@ class LabelHead(MixtureHead):
             weight_variance=pad(rest**2 * of_mixture.weight_variance, (0, 1)),
         ).with_probabilities(self.probabilities(p, x))
 
+    def hint_effects(self, rows: Rows) -> Tensor:
+        """What each hint adds to each logit, (M, L, H)."""
+        return self.hint_scale(rows) * self.hint_weights * Terms(*self.blend_weights).hints
+
     def _terms(self, parts: Parts, of_mixture: Tensor, x: Inputs) -> Tensor:
         """(M, L, 5)."""
         hints, own = (self._hints(x) * self.hint_weights).sum(2), x.cross @ parts.coefficients

@@ -1,0 +1,154 @@
+"""Every query of a project's file. Items and tags are their positions."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from b2m_torch.labelling.tag_set import StoredTag, TagSet
+
+ORDINARY, AUDIT, POSTPONED, REMOVED = "", "audit", "postponed", "removed"  # the states of an item
+
+
+class StoredAnswer(NamedTuple):
+    item: int
+    verdicts: str
+    person: str
+    settles: bool  # whether it was given in a review, with the other answers in sight
+    time: str
+    path: str | None
+
+
+class Handout(NamedTuple):
+    item: int
+    batch: int
+    suggested: str  # verdicts
+    forecasts: bytes | None
+    question: int | None  # the one tag that was asked about, of an item that had an answer
+    person: str
+    is_out: bool  # neither answered by that person since, nor released
+
+
+class Store:
+    """The file's content, inside one transaction."""
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self.folder, self._execute, self._execute_many = folder, connection.execute, connection.executemany
+
+    def settings(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._execute("SELECT name, value FROM settings")}
+
+    def change_settings(self, **settings: Any) -> None:
+        self._execute_many("REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in settings.items()])
+
+    def tags(self) -> TagSet:
+        query = "SELECT name, description, parent, merged_into, removed, former_names FROM tags ORDER BY position"
+        return TagSet([StoredTag(*row[:5], json.loads(row[5])) for row in self._execute(query)])
+
+    def save_tags(self, tags: TagSet) -> None:
+        self._execute("DELETE FROM tags")
+        rows = [(position, *tag[:5], json.dumps(tag.former_names)) for position, tag in enumerate(tags.stored)]
+        self._execute_many("INSERT INTO tags VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def ids(self) -> list[str]:
+        return self._column("SELECT id FROM items ORDER BY position")
+
+    def cells(self) -> list[str]:
+        """Each item's own columns, as a JSON list."""
+        return self._column("SELECT cells FROM items ORDER BY position")
+
+    def items(self, positions: Iterable[int] | None = None) -> pd.DataFrame:
+        """The items' own columns, indexed by their ids."""
+        if positions is None:
+            return item_table(self.ids(), self.cells(), self.settings()["columns"])
+        query = "SELECT id, cells FROM items WHERE position = ?"
+        rows = [self._execute(query, (int(position),)).fetchone() for position in positions]
+        return item_table([row[0] for row in rows], [row[1] for row in rows], self.settings()["columns"])
+
+    def vectors(self) -> list[bytes]:
+        return self._column("SELECT numbers FROM vectors ORDER BY item")
+
+    def guesses(self) -> list[str]:
+        return self._column("SELECT cell FROM guesses ORDER BY item")
+
+    def add_items(self, ids: list[str], cells: list[str], vectors: Iterable[bytes], guesses: Iterable[str]) -> None:
+        (start,) = self._column("SELECT count(*) FROM items")
+        rows = ((position, *row) for position, row in enumerate(zip(ids, cells, strict=True), start))
+        self._execute_many("INSERT INTO items (position, id, cells) VALUES (?, ?, ?)", rows)
+        self._execute_many("INSERT INTO vectors VALUES (?, ?)", enumerate(vectors, start))
+        self._execute_many("INSERT INTO guesses VALUES (?, ?)", enumerate(guesses, start))
+
+    def states(self) -> dict[int, str]:
+        """Of the items that are not ordinary."""
+        return dict(self._execute("SELECT position, state FROM items WHERE state != ''"))
+
+    def set_state(self, items: Iterable[int], state: str) -> None:
+        self._execute_many("UPDATE items SET state = ? WHERE position = ?", [(state, int(item)) for item in items])
+
+    def answers(self) -> list[StoredAnswer]:
+        """All that were ever taken, oldest first."""
+        query = """SELECT item, marks, person, settles, time, path
+                   FROM answers JOIN lessons ON lesson = lessons.number ORDER BY answers.number"""
+        return list(map(StoredAnswer._make, self._execute(query)))
+
+    def add_lesson(self, answers: dict[int, tuple[str, bool]], **about: object) -> None:
+        """A file or a call, with each item's verdicts and whether they settle it."""
+        number = self._insert("lessons", **about)
+        rows = [(item, number, *answer) for item, answer in answers.items()]
+        self._execute_many("INSERT INTO answers (item, lesson, marks, settles) VALUES (?, ?, ?, ?)", rows)
+        self._execute_many("DELETE FROM reviews WHERE item = ?", [(item,) for item in answers])
+
+    def lessons(self) -> list[dict[str, Any]]:
+        return self._records("SELECT * FROM lessons WHERE digest IS NOT NULL ORDER BY number")
+
+    def in_review(self) -> set[int]:
+        return set(self._column("SELECT item FROM reviews"))
+
+    def put_in_review(self, items: Iterable[int]) -> None:
+        self._execute_many("REPLACE INTO reviews VALUES (?)", [(int(item),) for item in items])
+
+    def batches(self) -> list[dict[str, Any]]:
+        return self._records("SELECT * FROM batches ORDER BY number")
+
+    def handouts(self) -> list[Handout]:
+        query = """SELECT item, batch, marks, forecasts, question, person,
+                          NOT released AND state NOT IN ('postponed', 'removed') AND NOT EXISTS (
+                              SELECT 1 FROM answers JOIN lessons ON lesson = lessons.number
+                              WHERE answers.item = handouts.item AND answers.number > last_answer
+                                    AND (lessons.person = batches.person OR '' IN (lessons.person, batches.person)))
+                   FROM handouts JOIN batches ON batch = batches.number JOIN items ON item = position ORDER BY batch"""
+        return list(map(Handout._make, self._execute(query)))
+
+    def out(self) -> list[Handout]:
+        return [handout for handout in self.handouts() if handout.is_out]
+
+    def add_batch(self, handouts: Iterable[tuple[int, str, bytes | None, int | None]], **about: object) -> int:
+        """Its number. A handout is an item, the suggested verdicts, any forecasts, and any question."""
+        (last_answer,) = self._column("SELECT coalesce(max(number), 0) FROM answers")
+        number = self._insert("batches", last_answer=last_answer, **about)
+        self._execute_many("INSERT INTO handouts VALUES (?, ?, ?, ?, ?)", [(number, *row) for row in handouts])
+        return number
+
+    def release(self, batch: int) -> None:
+        self._execute("UPDATE batches SET released = 1 WHERE number = ?", (int(batch),))
+
+    def _column(self, query: str) -> list[Any]:
+        return [row[0] for row in self._execute(query)]
+
+    def _records(self, query: str) -> list[dict[str, Any]]:
+        cursor = self._execute(query)
+        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+
+    def _insert(self, table: str, **values: object) -> int:
+        """A row of batches or lessons, which gets the time and the next number."""
+        values["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+        query = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+        return self._execute(query, tuple(values.values())).lastrowid or 0
+
+
+def item_table(ids: list[str], cells: list[str], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(json.loads(f"[{','.join(cells)}]"), pd.Index(ids, name="item_id"), columns, dtype=object)
