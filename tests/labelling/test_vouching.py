@@ -33,7 +33,9 @@ def test_a_promise_holds_for_an_overconfident_model_whose_belief_does_not():
     samples = generator.integers(len(y), size=(100, 200))
     accepted = [p >= audit.vouched(p[rows], y[rows].astype(float), 0.93).threshold for rows in samples]
     assert np.mean([tags.any() and y[tags].mean() < 0.93 for tags in accepted]) <= 0.1
-    assert np.mean([y[tags].sum() / y.sum() for tags in accepted]) > 0.5
+    hits = y.ravel()[np.argsort(-log_odds, axis=None)].cumsum()
+    most_hits = hits[hits >= 0.93 * np.arange(1, y.size + 1)].max()  # with the best threshold, in hindsight
+    assert np.mean([y[tags].sum() for tags in accepted]) > 2 / 3 * most_hits
     assert y[p >= audit.believed(p, 0.93).threshold].mean() < 0.9
 
 
