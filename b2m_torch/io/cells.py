@@ -25,8 +25,8 @@ def read_cells(path: Path, key: str | None = None) -> pd.DataFrame:
 
     The index is the row's number as a spreadsheet shows it. Columns with no name are `column_1`, `column_2`, ….
     Another tool's export comes as a table with a column `labels`. `key` is a column that the file must have; it then
-    decides the header, the separator and a workbook's sheet. `attrs` may hold `has_header`, the `separator`, the
-    `repeated` names, and `times`, by row, at which an export's answers were given.
+    decides the header, the separator and a workbook's sheet. `attrs` may hold `has_header`, `is_workbook`, the
+    `separator`, the `repeated` names, and `times`, by row, at which an export's answers were given.
     """
     suffix = format_suffix(path)
     if suffix == ".parquet":

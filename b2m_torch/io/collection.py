@@ -265,9 +265,9 @@ def _id_column(table: Table, features: list[str]) -> str | None:
 
 
 def _texts(table: Table, name: str) -> pd.Series:
-    """In a CSV file, #NAME? may be all that a spreadsheet once left of a text, and the others are of use."""
+    """Outside a workbook, #NAME? may be all that a spreadsheet once left of a text, and the others are of use."""
     cells = table.text(name)
-    if "separator" not in table.cells.attrs or not (is_error := cells.isin(SPREADSHEET_ERRORS)).any():
+    if table.cells.attrs.get("is_workbook") or not (is_error := cells.isin(SPREADSHEET_ERRORS)).any():
         return table.column(name)
     note(f"Row {cells.index[is_error][0]}, column {name!r} has a spreadsheet's error in place of a text.")
     return cells

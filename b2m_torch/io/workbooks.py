@@ -41,7 +41,9 @@ def read_xlsx(path: Path, key: str | None) -> pd.DataFrame:
             sheet = max(keyed or heights, key=heights.__getitem__)  # passes over a cover sheet
             if not keyed and sum(heights.values()) > heights[sheet]:
                 note(f"Only the sheet {sheet.title!r} is read.")
-            return frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), key, pad=True)
+            cells = frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), key, pad=True)
+            cells.attrs["is_workbook"] = True
+            return cells
         except (KeyError, ParseError) as error:
             raise InputError(f"The workbook is damaged, or this is not one ({error}).") from None
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from b2m_torch.labelling.cache import Cache
 from b2m_torch.labelling.store import REMOVED, Store, item_table
 from b2m_torch.models.base import Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
+from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.registry.loading import model_from
 from b2m_torch.strategies.base import State, pick
@@ -31,6 +32,7 @@ from b2m_torch.strategies.variance_reduction import VarianceReduction
 from b2m_torch.tagger.steps import Fitted, encoder_for, fitted_model
 
 N_FOLDS = 5
+USUAL_RATE = 0.03  # of a tag that only steered answers speak of
 
 
 class Snapshot:
@@ -46,6 +48,8 @@ class Snapshot:
             "parents": self.tag_set.parents,
         }
         self.labelled, self.labels = self.answers.items[is_learned], self.answers.y[is_learned]
+        steered = {batch["number"] for batch in store.batches() if batch["kind"] in ("hunt", "search", "like")}
+        self._steered = [handout.item for handout in self.handouts if handout.batch in steered]
         self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
         self._vectors = bytearray().join(store.vectors())
         self.encoder = encoder_for(self.settings, self.settings["encoder"], str(self._device))
@@ -170,12 +174,17 @@ class Snapshot:
         return Collection(cells.index.tolist(), cells, vectors, guesses, np.empty((len(cells), 0)))
 
     def _fit(self, rows: np.ndarray, y: np.ndarray) -> Model:
-        return fitted_model(GPB2M(seed=self.settings["seed"]), self.pool, rows, y, self._device)
+        model = GPB2M(seed=self.settings["seed"])
+        if (is_steered := np.isin(rows, self._steered)).any():
+            present, known = (y[~is_steered] == 1).sum(0), (~np.isnan(y[~is_steered])).sum(0)
+            cast(LabelHead, model.head).highest_rates = torch.from_numpy((present + 0.5) / (known + 0.5 / USUAL_RATE))
+        return fitted_model(model, self.pool, rows, y, self._device)
 
     def _fitted(self, name: str, n: int) -> Model:
         """To the first n answers."""
         rows, y = self.labelled[:n], self.labels[:n]
-        key = self._pool_key, self.settings["seed"], hashlib.sha256(rows.tobytes() + y.tobytes()).hexdigest()
+        answers = rows.tobytes() + y.tobytes() + np.isin(rows, self._steered).tobytes()
+        key = self._pool_key, self.settings["seed"], hashlib.sha256(answers).hexdigest()
         if content := self._cache.get(name, key):
             return model_from(content).to(self._device)
         model = self._fit(rows, y)

@@ -47,7 +47,7 @@ class Store:
 
     def tags(self) -> TagSet:
         query = "SELECT name, description, parent, merged_into, removed, former_names FROM tags ORDER BY position"
-        return TagSet([StoredTag(*row[:5], json.loads(row[5])) for row in self._execute(query)])
+        return TagSet([StoredTag._make([*row[:5], json.loads(row[5])]) for row in self._execute(query)])
 
     def save_tags(self, tags: TagSet) -> None:
         self._execute("DELETE FROM tags")

@@ -105,7 +105,8 @@ class Teacher:
                 continue
             self._note_conflict(item, sheet.person, answer, said.places[item])
             people = self.answers.standing.get(item, {})
-            is_same = bool(before) and np.array_equal(*self.tags.labels([verdicts, before]), equal_nan=True)
+            new_y, old_y = self.tags.labels([verdicts, before])
+            is_same = bool(before) and np.array_equal(new_y, old_y, equal_nan=True)
             (self.lesson.unchanged if is_same else self.lesson.changed if before else self.lesson.new).append(item_id)
             is_confirmed = any(standing.settles for standing in people.values()) and len(people) == 1
             if (

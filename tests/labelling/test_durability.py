@@ -183,7 +183,7 @@ WRITING_COMMANDS = [
     "postpone p t30",
 ]
 KILL_BEFORE_COMMIT = KILL_AT_STATEMENT.replace(
-    'statement.startswith("INSERT INTO answers")', 'statement == "BEGIN IMMEDIATE"'
+    'statement.startswith("INSERT INTO answers")', 'statement == "BEGIN EXCLUSIVE"'
 )
 
 

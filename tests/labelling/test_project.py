@@ -11,7 +11,7 @@ import pytest
 from problems import TAGS, tickets, topics
 from sklearn.metrics import f1_score, roc_auc_score
 
-from b2m_torch import GPB2M, LabellingProject
+from b2m_torch import GPB2M, DataWarning, LabellingProject
 from b2m_torch.errors import InputError
 from b2m_torch.models.gpb2m.default.label_head import LabelHead
 
@@ -204,3 +204,13 @@ def test_a_cached_model_is_not_used_once_the_default_has_changed(project, truth,
     before = project.predict()
     monkeypatch.setattr(LabelHead, "hyperparameters", replace(LabelHead.hyperparameters, label_variance=1.0))
     assert not project.predict().equals(before)
+
+
+def test_what_a_spreadsheet_left_of_a_text_is_noted_except_in_a_workbook(project):
+    new = pd.DataFrame({"text": ["the invoice is wrong", "#NAME?"]})
+    new.to_csv("new.csv", index=False), new.to_excel("new.xlsx", index=False)
+    for source in (new, "new.csv"):
+        with pytest.warns(DataWarning, match="spreadsheet's error"):
+            assert len(project.predict(source)) == 2
+    with pytest.raises(InputError, match="Row 3"):
+        project.predict("new.xlsx")

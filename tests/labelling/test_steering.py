@@ -1,6 +1,8 @@
 """Hunting, searching, changing tags, and the marks that make a sheet quick to fill."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -125,10 +127,17 @@ def test_export_gives_peoples_answers_as_lists_or_the_tagger(taught, truth):
     for name in ("a.jsonl", "a.parquet", "a.csv", "tagger.pt"):
         taught.export(name)
     expected = [sorted(tags, key=TAGS.index) for tags in list(truth.values())[:60]]
-    with open("a.jsonl") as file:
-        assert [json.loads(line)["labels"] for line in file] == expected
+    assert [json.loads(line)["labels"] for line in Path("a.jsonl").read_text().splitlines()] == expected
     assert list(map(list, pd.read_parquet("a.parquet")["labels"])) == expected
     assert len(pd.read_csv("a.csv")) == 60
     new = tickets(10, seed=1)[0]
     p = taught.predict(new)[[f"p_{tag}" for tag in TAGS]]
     np.testing.assert_allclose(load("tagger.pt").predict_proba(new), p, atol=1e-3)
+
+
+def test_hunted_answers_raise_a_tags_rate_less_than_unsteered_ones_would(project, truth):
+    same = LabellingProject(shutil.copytree("p", "same"))
+    project.teach(dict(list(truth.items())[:10]))
+    project.teach({item: truth[item] for item in project.next(40, tag="bug")["item_id"]})
+    same.teach(project.history())
+    assert project.predict()["p_bug"].mean() < same.predict()["p_bug"].mean()

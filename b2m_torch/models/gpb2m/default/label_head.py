@@ -81,6 +81,8 @@ class LabelHead(MixtureHead):
         blend = "blend_weights", "intercepts", "independent_weight"
         super().__init__(*own, *blend, integers=("keyword_columns",), unsaved=("held_out",))
         self.hint_scale = HintScale()
+        # Rows that were sought out for a label make it look common. Whoever knows of them may cap the rates, (L,).
+        self.highest_rates: Tensor | None = None
 
     def fit(self, factors: Inference, x: Inputs, y: Tensor, pool: Rows, inputs_of: Callable[[Rows], Inputs]) -> None:
         # Examples with no counter-example show what a label looks like, but not how common it is, unless they are
@@ -88,6 +90,8 @@ class LabelHead(MixtureHead):
         has_rate = (y == 0).any(0) | ((y == 1).all(0) & (len(y) >= MANY_ROWS))
         opposed = torch.where(has_rate, y, torch.nan)
         rates = torch.where(has_rate, label_rates(opposed), UNOPPOSED_RATE)
+        if self.highest_rates is not None:
+            rates = rates.minimum(self.highest_rates.to(rates))
         self.hint_scale.fit(pool, y.shape[1])
         self._fit_prior_mean(self._hints(x), opposed, rates.logit())
 
