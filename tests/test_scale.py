@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from b2m_torch import GPB2M, ActiveLearner, InputError, load
 from b2m_torch._utils import limits, linalg
 from b2m_torch.data import rows
+from b2m_torch.models.gpb2m.default.label_head import POOL_ROWS
 
 X, Y = problems.topics(900)
 
@@ -64,10 +65,10 @@ def test_sparse_products_in_blocks_equal_the_dense_product(monkeypatch):
 
 
 def test_a_million_columns_stay_sparse():
-    narrow = sparse.csr_matrix(X)
-    wide = sparse.csr_matrix((narrow.data, narrow.indices * 16_000, narrow.indptr), (len(X), 1_000_000))
+    narrow = sparse.csr_matrix(X[:POOL_ROWS])  # of more, each would centre its blend on another sample
+    wide = sparse.csr_matrix((narrow.data, narrow.indices * 16_000, narrow.indptr), (POOL_ROWS, 1_000_000))
     expected = GPB2M().fit(narrow[:100], Y[:100], unlabeled=narrow).predict_proba(narrow)
-    assert_close(GPB2M().fit(wide[:100], Y[:100], unlabeled=wide).predict_proba(wide), expected, atol=0.02, rtol=0)
+    assert_close(GPB2M().fit(wide[:100], Y[:100], unlabeled=wide).predict_proba(wide), expected, atol=0.001, rtol=0)
 
 
 def test_inducing_rows_learn_from_all_the_labelled_rows_and_are_saved(tmp_path):
