@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from problems import topics, two_clusters
 
 from b2m_torch import GPB2M, InputError, check_posterior
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
+from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 
@@ -54,6 +57,8 @@ def test_nuts_agrees_with_the_default_and_not_with_sites_that_ignore_the_targets
     def default():
         return GPB2M(n_components=2, n_mixtures=2).fit(*two_clusters(24))
 
+    # The wider the prior, the further the mean lies from the mode. The tolerance is for this one.
+    monkeypatch.setattr(LabelHead, "hyperparameters", replace(LabelHead.hyperparameters, label_variance=16.0))
     check = check_posterior(default(), NEW_ROWS, n_samples=100)
     assert check.mean_difference < 0.05  # it predicts at the mode, so single cells can be further off
     sites = OneVsRest.sites_at
