@@ -15,7 +15,7 @@ WINDOW = 200  # the latest answers that count: more would be steadier, but would
 FEWEST = 20
 N_RESAMPLES = 200
 WORTHWHILE = 0.01  # in micro F1, for 100 answers
-# From five public collections: micro F1 gains about this slope for each factor e in answers. Picked rows gain more than
+# A prior: micro F1 gains about this slope for each factor e in answers. Picked rows gain more than
 # the pool, and two fits differ by chance. benchmarks/vouching.py checks the range.
 USUAL_SLOPE, SLOPE_SPREAD, CARRIED_OVER, MISFIT, CHANCE = 0.04, 0.025, 0.5, 0.015, 0.005
 BIAS = (
