@@ -11,8 +11,6 @@ from b2m_torch.io.writing import check_table_path, write_table
 from b2m_torch.labelling.answers import Answers
 from b2m_torch.labelling.store import Store
 
-LIST_SUFFIXES = (".jsonl", ".parquet")
-
 
 def answer_table(store: Store) -> pd.DataFrame:
     """`labels` and `unknown` are lists of tags. `audit` marks the answers that the model never learned from."""
@@ -41,7 +39,7 @@ def write_answers(table: pd.DataFrame, tags: list[str], path: Path) -> None:
                 draft, index=False, schema=pa.schema({name: types.get(name, pa.string()) for name in table})
             )
         return
-    if suffix not in LIST_SUFFIXES:
+    if suffix != ".jsonl":
         y = [
             np.where(np.isin(tags, row.unknown), np.nan, np.isin(tags, row.labels))
             for row in table[["labels", "unknown"]].itertuples()

@@ -20,7 +20,7 @@ from b2m_torch.tagger.steps import note_evidence, readable_part
 def tagged(snapshot: Snapshot, others: Collection | None, precision: float | None) -> pd.DataFrame:
     """The project's items, or the others. What a person gave stands, and the model fills in the rest."""
     if others is None:
-        p = snapshot.probabilities(snapshot.pool)
+        p = snapshot.pool_probabilities
         given = np.full_like(p, np.nan)
         given[snapshot.answers.items] = snapshot.answers.y
         items, p, given = snapshot.items(snapshot.present), p[snapshot.present], given[snapshot.present]
@@ -68,7 +68,7 @@ def promised(snapshot: Snapshot, precision: float) -> audit.Promise:
         note(
             f"A precision of {precision:g} is the model's own belief, which tends to be too high. b2m audit checks it."
         )
-        p = np.delete(snapshot.probabilities(snapshot.pool), snapshot.labelled, axis=0)
+        p = np.delete(snapshot.pool_probabilities, snapshot.labelled, axis=0)
         return audit.believed(_eligible(snapshot, p), precision)
     p, y = audited(snapshot)
     promise, about = audit.vouched(_eligible(snapshot, p), y, precision), f"The audit of {len(y):,} items"

@@ -35,7 +35,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     kind, answers = request.kind, snapshot.answers
     out = np.array([handout.item for handout in snapshot.handouts if handout.is_out], np.int64)
     postponed = [item for item, state in answers.states.items() if state == POSTPONED]
-    set_aside = [item for item in answers.states if item not in postponed]
+    set_aside = [item for item, state in answers.states.items() if state != POSTPONED]
     taken = np.unique(np.concatenate([answers.items, out, set_aside]).astype(np.int64))
     if len(taken) + len(postponed) < len(snapshot.ids) and kind != "audit":  # postponed items come last
         taken = np.union1d(taken, postponed).astype(np.int64)
@@ -47,7 +47,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
         question = snapshot.tag_set.find(request.tag)
         is_open = np.isnan(snapshot.labels[:, question]) & ~answers.is_disputed[~answers.is_audit, question]
         free = np.concatenate([free, np.setdiff1d(snapshot.labelled[is_open], out)])
-        rows = _best(free, snapshot.probabilities(snapshot.pool)[free, question], request.n)
+        rows = _best(free, snapshot.pool_probabilities[free, question], request.n)
     elif request.like is not None:
         like = snapshot.pool[np.array([snapshot.position(request.like)])]
         free = free[free != snapshot.position(request.like)]

@@ -414,4 +414,4 @@ def _path_of(source: Any) -> Path | None:
 
 def _naming(source: Any) -> Any:
     """Errors in the block start with the file's name, if the source is a file."""
-    return reading(Path(source)) if isinstance(source, str | os.PathLike) else nullcontext()
+    return reading(path) if (path := _path_of(source)) else nullcontext()

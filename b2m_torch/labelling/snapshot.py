@@ -98,6 +98,10 @@ class Snapshot:
     def probabilities(self, rows: Rows) -> np.ndarray:
         return with_parents(self.model.predict_proba(rows).cpu().numpy(), self.tag_set.parents)
 
+    @cached_property
+    def pool_probabilities(self) -> np.ndarray:
+        return self.probabilities(self.pool)
+
     def decide(self, p: np.ndarray) -> np.ndarray:
         return with_parents(p > self.model.thresholds().cpu().numpy(), self.tag_set.parents)
 
