@@ -38,7 +38,7 @@ def read_file(path: str | PathLike[str], kind: str, *other_kinds: str) -> dict[s
             if archive.testzip() is not None:
                 raise not_ours
         with torch.sparse.check_sparse_tensor_invariants(), warnings.catch_warnings(action="ignore"):
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=kind == "cache")
     except PermissionError:
         raise
     except Exception as error:  # a damaged file can raise nearly anything

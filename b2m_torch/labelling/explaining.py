@@ -24,14 +24,14 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
     p = snapshot.probabilities(rows)
     is_given = snapshot.decide(p)[0]
     words, word_effects = _word_effects(snapshot, position)
-    hints, hint_effects = snapshot.fitted.views.statistics["hint names"], _hint_effects(snapshot, rows)
+    hints, hint_effects = snapshot.contents.views.statistics["hint names"], _hint_effects(snapshot, rows)
     others = snapshot.labelled != item
     neighbours, labels = snapshot.labelled[others], snapshot.labels[others]
     likeness = snapshot.likeness(rows, snapshot.pool[neighbours]) if len(neighbours) else np.empty(0)
 
     def nearest(tag: int) -> list[dict[str, Any]]:
         order = [row for row in np.argsort(-likeness) if not np.isnan(labels[row, tag])][:N_SHOWN]
-        cells = snapshot.items(neighbours[order]).iterrows()
+        cells = snapshot.contents.items(neighbours[order]).iterrows()
         return [
             {"item_id": item_id, "text": task_text(own), "has_tag": bool(labels[row, tag])}
             for row, (item_id, own) in zip(order, cells, strict=True)
@@ -52,14 +52,14 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
 
 def _word_effects(snapshot: Snapshot, position: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The item's words, and how much each tag's log odds fall without each, (W, L)."""
-    items = snapshot.collection(position).items(snapshot.settings, snapshot.tags)
+    items = snapshot.contents.collection(position).items(snapshot.settings, snapshot.tags)
     text = plain(items.texts[0]) if items.texts else ""
     words = [word for word in dict.fromkeys(TOKEN.findall(text)) if word[0].isalnum()][:MOST_WORDS]
     if not words:
         return [], np.empty((0, len(snapshot.tags)))
     without = [TOKEN.sub(lambda token, word=word: "" if token[0] == word else token[0], text) for word in words]  # type: ignore[misc]
     variants = replace(items[np.zeros(len(words) + 1, int)], texts=[text, *without])
-    log_odds = logit(snapshot.probabilities(snapshot.fitted.views(variants)).astype(float).clip(1e-9, 1 - 1e-7))
+    log_odds = logit(snapshot.probabilities(snapshot.contents.views(variants)).astype(float).clip(1e-9, 1 - 1e-7))
     return words, log_odds[0] - log_odds[1:]
 
 

@@ -23,12 +23,12 @@ def tagged(snapshot: Snapshot, others: Collection | None, precision: float | Non
         p = snapshot.pool_probabilities
         given = np.full_like(p, np.nan)
         given[snapshot.answers.items] = snapshot.answers.y
-        items, p, given = snapshot.items(snapshot.present), p[snapshot.present], given[snapshot.present]
+        items, p, given = snapshot.contents.items(snapshot.present), p[snapshot.present], given[snapshot.present]
     else:
         others = replace(others, ids=others.ids or list(map(str, range(1, len(others.cells) + 1))))
-        others = readable_part(others, snapshot.settings, snapshot.encoder)
+        others = readable_part(others, snapshot.settings, snapshot.contents.encoder)
         items = others.cells.set_axis(pd.Index(others.ids, name="item_id"))
-        p = snapshot.probabilities(snapshot.fitted.views(others.items(snapshot.settings, snapshot.tags)))
+        p = snapshot.probabilities(snapshot.contents.views(others.items(snapshot.settings, snapshot.tags)))
         given = np.full_like(p, np.nan)
     note_evidence(snapshot.model, snapshot.tags)
     is_given, accepted, added = ~np.isnan(given), snapshot.decide(p), {}
@@ -55,7 +55,7 @@ def tagged(snapshot: Snapshot, others: Collection | None, precision: float | Non
 def audited(snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
     """Today's probabilities for the audit's answered items, and their labels."""
     answers = snapshot.answers
-    return snapshot.probabilities(snapshot.rows(answers.items[answers.is_audit])), answers.y[answers.is_audit]
+    return snapshot.probabilities(snapshot.pool[answers.items[answers.is_audit]]), answers.y[answers.is_audit]
 
 
 def audit_scores(snapshot: Snapshot) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
         return f"{'has' if answers.y[row, tag] else 'lacks'} {tags[tag]} (p = {p[row, tag]:.2g})"
 
     suggested = np.where(np.isnan(p[worst, 0]), "", np.array(tag_cells(snapshot.decide(p[worst]), tags), str))
-    table = snapshot.items(answers.items[worst]).reset_index()
+    table = snapshot.contents.items(answers.items[worst]).reset_index()
     table = table.assign(
         given=tag_cells(answers.y[worst], tags), doubt=list(map(doubt, worst)), suggested=suggested, labels=""
     )

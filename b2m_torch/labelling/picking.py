@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.table import folded
 from b2m_torch.labelling.handing_out import Batch, Form
 from b2m_torch.labelling.snapshot import Snapshot
 from b2m_torch.labelling.store import POSTPONED
@@ -37,10 +36,10 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     postponed = [item for item, state in answers.states.items() if state == POSTPONED]
     set_aside = [item for item, state in answers.states.items() if state != POSTPONED]
     taken = np.unique(np.concatenate([answers.items, out, set_aside]).astype(np.int64))
-    if len(taken) + len(postponed) < len(snapshot.ids) and kind != "audit":  # postponed items come last
+    if len(taken) + len(postponed) < len(snapshot.contents.ids) and kind != "audit":  # postponed items come last
         taken = np.union1d(taken, postponed).astype(np.int64)
     generator = np.random.default_rng([snapshot.settings["seed"], len(answers.all), len(snapshot.handouts)])
-    free, question = generator.permutation(np.delete(np.arange(len(snapshot.ids)), taken)), None
+    free, question = generator.permutation(np.delete(np.arange(len(snapshot.contents.ids)), taken)), None
 
     shared = _for_a_second_person(snapshot, request, generator) if kind == "informative" else free[:0]
     if request.tag is not None:
@@ -49,11 +48,12 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
         free = np.concatenate([free, np.setdiff1d(snapshot.labelled[is_open], out)])
         rows = _best(free, snapshot.pool_probabilities[free, question], request.n)
     elif request.like is not None:
-        like = snapshot.pool[np.array([snapshot.position(request.like)])]
-        free = free[free != snapshot.position(request.like)]
+        like = snapshot.pool[np.array([snapshot.contents.position(request.like)])]
+        free = free[free != snapshot.contents.position(request.like)]
         rows = _best(free, snapshot.likeness(like, snapshot.pool)[free], request.n)
     elif request.search is not None:
-        rows = _with_phrase(snapshot, free, request.search, request.n)
+        if not len(rows := free[snapshot.contents.with_phrase(request.search)[free]][: request.n]):
+            raise InputError(f"No item that is neither answered nor out has the phrase {request.search!r}.")
     elif request.audit:
         rows = free[: request.n]
     else:
@@ -63,7 +63,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
         raise InputError("Every item has an answer or is out. b2m release takes batches back.")
 
     form = Form(snapshot.descriptions, snapshot.settings["image_column"])
-    batch = Batch(kind, request.person, rows, snapshot.items(rows), form, len(snapshot.labelled))
+    batch = Batch(kind, request.person, rows, snapshot.contents.items(rows), form, len(snapshot.labelled))
     if request.audit:
         return batch
     is_asked = np.isin(rows, snapshot.labelled) & (question is not None)
@@ -71,7 +71,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
 
 
 def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
-    features, has_answers = snapshot.rows(batch.rows), len(snapshot.labelled) > 0
+    features, has_answers = snapshot.pool[batch.rows], len(snapshot.labelled) > 0
     if not has_answers and features.hints is None:
         return batch
     p = snapshot.probabilities(features)
@@ -105,21 +105,6 @@ def _for_a_second_person(snapshot: Snapshot, request: Request, generator: np.ran
     ]
     n_shared = int(request.overlap * request.n + generator.random() * (1 - 1e-9))  # so that small batches share too
     return generator.permutation(np.array(once, np.int64))[:n_shared]
-
-
-def _with_phrase(snapshot: Snapshot, candidates: np.ndarray, phrase: str, n: int) -> np.ndarray:
-    """Letter case and spaces do not count. A scan is quick enough, and needs no index."""
-    if not (wanted := folded(phrase)):
-        raise InputError("The search has no phrase.")
-    found: list[int] = []
-    for part in np.array_split(candidates, len(candidates) // 2000 + 1):
-        cells = snapshot.items(part).to_numpy()
-        found += [item for item, row in zip(part, cells, strict=True) if any(wanted in folded(cell) for cell in row)]
-        if len(found) >= n:
-            break
-    if not found:
-        raise InputError(f"No item that is neither answered nor out has the phrase {phrase!r}.")
-    return np.array(found[:n])
 
 
 def _best(candidates: np.ndarray, scores: np.ndarray, n: int) -> np.ndarray:

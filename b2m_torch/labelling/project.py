@@ -332,7 +332,8 @@ class LabellingProject:
         from b2m_torch.labelling.explaining import explain
 
         snapshot = self._snapshot()
-        return explain(snapshot, snapshot.position(item_id), None if tag is None else [snapshot.tag_set.find(tag)])
+        tags = None if tag is None else [snapshot.tag_set.find(tag)]
+        return explain(snapshot, snapshot.contents.position(item_id), tags)
 
     def tagger(self) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere."""
@@ -381,8 +382,8 @@ class LabellingProject:
 
         with transaction(self.folder) as store:
             snapshot = Snapshot(store, self._device)
-        if snapshot.encoder and snapshot.encoder.weights is None:  # format 1 did not record them
-            record = snapshot.encoder.record()
+        if snapshot.contents.encoder and snapshot.contents.encoder.weights is None:  # format 1 did not record them
+            record = snapshot.contents.encoder.record()
             with transaction(self.folder, write=True) as store:
                 store.change_settings(encoder=record)
         return snapshot

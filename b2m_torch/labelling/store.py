@@ -54,6 +54,9 @@ class Store:
         rows = [(position, *tag[:5], json.dumps(tag.former_names)) for position, tag in enumerate(tags.stored)]
         self._execute_many("INSERT INTO tags VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def n_items(self) -> int:
+        return self._column("SELECT coalesce(max(position) + 1, 0) FROM items")[0]
+
     def ids(self) -> list[str]:
         return self._column("SELECT id FROM items ORDER BY position")
 
@@ -76,7 +79,7 @@ class Store:
         return self._column("SELECT cell FROM guesses ORDER BY item")
 
     def add_items(self, ids: list[str], cells: list[str], vectors: Iterable[bytes], guesses: Iterable[str]) -> None:
-        (start,) = self._column("SELECT count(*) FROM items")
+        start = self.n_items()
         rows = ((position, *row) for position, row in enumerate(zip(ids, cells, strict=True), start))
         self._execute_many("INSERT INTO items (position, id, cells) VALUES (?, ?, ?)", rows)
         self._execute_many("INSERT INTO vectors VALUES (?, ?)", enumerate(vectors, start))
