@@ -1,12 +1,15 @@
 """Operations on feature rows that are dense tensors or coalesced sparse COO tensors."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-MAX_TABLE_VALUES = 2**24  # of sparse rows made dense at one time
+MAX_TABLE_VALUES = 2**22  # of sparse rows made dense at one time; so few that those in use stay in the cache
 
 
 def to_tensor(matrix: np.ndarray | sparse.csr_matrix, like: Tensor) -> Tensor:
@@ -58,11 +61,11 @@ def take_columns(x: Tensor, columns: Tensor) -> Tensor:
     return taken[:, :-1]
 
 
-def times(x: Tensor, columns: Tensor, table: Tensor) -> Tensor:
-    """x[:, columns] @ table, (M, P), for columns (D',) with no repeats and a table (D', P)."""
+def columns_as_rows(x: Tensor, columns: Tensor) -> Tensor:
+    """x[:, columns]ᵀ. SciPy turns sparse rows in linear time, where torch would sort them."""
     if not x.is_sparse:
-        return x[:, columns] @ table
-    return _sum_table_rows(x, columns, table.contiguous())
+        return x.T[columns]
+    return to_tensor(to_scipy(x).T.tocsr()[columns.cpu().numpy()], like=x.values())
 
 
 def inner_products(x: Tensor, other: Tensor) -> Tensor:
@@ -72,12 +75,15 @@ def inner_products(x: Tensor, other: Tensor) -> Tensor:
     if 16 * len(x) < len(other):  # the table is made of the side with fewer rows
         return inner_products(other, x).T
     used, places = other.indices()[1].unique(return_inverse=True)
-    if len(used) * len(other) > MAX_TABLE_VALUES and len(other) > 1:
-        halves = torch.arange(len(other), device=x.device).chunk(2)
-        return torch.cat([inner_products(x, take_rows(other, half)) for half in halves], dim=1)
-    table = other.values().new_zeros(len(used), len(other))
-    table[places, other.indices()[0]] = other.values()
-    return _sum_table_rows(x, used, table)
+    width = max(min(MAX_TABLE_VALUES // max(len(used), 1), len(other)), 1)
+    rows, table, products = other.indices()[0], other.values().new_zeros(len(used), width), product_with(x, used)
+    ends = torch.searchsorted(rows, torch.arange(0, max(len(other), 1) + width, width, device=x.device)).tolist()
+    parts = []
+    for start, end in pairwise(ends):
+        cells = places[start:end], rows[start:end] % width
+        parts.append(products(table.index_put_(cells, other.values()[start:end])))
+        table[cells] = 0
+    return (torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])[:, : len(other)]
 
 
 def squared_distances(x: Tensor, other: Tensor) -> Tensor:
@@ -86,15 +92,21 @@ def squared_distances(x: Tensor, other: Tensor) -> Tensor:
     return inner.mul_(-2).add_(squared_lengths(x)[:, None]).add_(squared_lengths(other)).clamp_(min=0)
 
 
-def _sum_table_rows(x: Tensor, columns: Tensor, table: Tensor) -> Tensor:
-    """x[:, columns] @ table."""
-    if not table.numel():
-        return table.new_zeros(len(x), table.shape[1])
+def product_with(x: Tensor, columns: Tensor) -> Callable[[Tensor], Tensor]:
+    """From a table (D', P) to x[:, columns] @ table, (M, P), for columns (D',) with no repeats."""
+    if not x.is_sparse:
+        return x[:, columns].matmul
     slots = _slots(x, columns)
     values, slots = x.values() * (slots < len(columns)), slots.clamp(max=len(columns) - 1)
     starts = torch.searchsorted(x.indices()[0], torch.arange(len(x), device=x.device))
-    # A weighted sum of table rows is a sparse-dense product, and much the fastest one that torch has.
-    return embedding_bag(slots, table, starts, mode="sum", per_sample_weights=values)
+
+    def product(table: Tensor) -> Tensor:
+        if not table.numel():
+            return table.new_zeros(len(x), table.shape[1])
+        # A weighted sum of table rows is a sparse-dense product, and much the fastest one that torch has.
+        return embedding_bag(slots, table.contiguous(), starts, mode="sum", per_sample_weights=values)
+
+    return product
 
 
 def _slots(x: Tensor, columns: Tensor) -> Tensor:

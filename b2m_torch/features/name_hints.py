@@ -25,6 +25,7 @@ PRIORS = {
 WORDING_BESIDE_MEANING = (0.1, 0.2)
 MEANING_OF_IMAGES = (1.5, 0.7)
 N_BEST_MATCHES = 15
+MANY_ROWS = 5000  # from here on, it pays to make a few tags at a time dense
 
 
 class Described(NamedTuple):
@@ -152,5 +153,9 @@ def unit_rows(rows: Any) -> Any:
 
 
 def _inner(rows: Any, others: Any) -> np.ndarray:
-    product = rows @ others.T
-    return product if isinstance(product, np.ndarray) else product.toarray()
+    """(M, L), of dense or sparse rows."""
+    if isinstance(rows, np.ndarray):
+        return rows @ others.T
+    if rows.shape[0] < MANY_ROWS:
+        return (others @ rows.T).T.toarray(order="C")
+    return np.hstack([rows @ others[tag : tag + 32].T.toarray(order="C") for tag in range(0, others.shape[0], 32)])

@@ -8,14 +8,14 @@ from zlib import crc32
 import torch
 from torch import Tensor
 
-from b2m_torch._utils.linalg import take_rows, times, unit_length
+from b2m_torch._utils.linalg import columns_as_rows, product_with, unit_length
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.scaling import Features
 
 MAX_AXIS_COLUMNS = 32_768
-SAMPLE_VALUES = 2**23  # the most numbers in the sample of the pool that the axes come from
+SAMPLE_VALUES = 2**22  # the most numbers in the sample of the pool that the axes come from
 MAX_SAMPLE_ROWS = 20_000
 
 # A pool's fitted states, by all else that decides them, so that a model and a strategy share one fit.
@@ -69,7 +69,7 @@ class PrincipalAxes(Stateful):
         x, log_length = self.features(rows)
         if not self.has_blocks:
             return Prepared(x, *log_length.new_empty(2, len(x), 0))
-        z = times(x, self.axis_columns, self.axes) - self.centre
+        z = product_with(x, self.axis_columns)(self.axes) - self.centre
         blocks = [unit_length(z[:, :n]) for n in self.block_sizes.tolist()]
         projections = torch.cat(blocks, dim=1) / math.sqrt(len(blocks))
         slope, intercept = self.length_map
@@ -94,16 +94,15 @@ class PrincipalAxes(Stateful):
         if x.is_sparse:
             uses = x.indices()[1].bincount(minlength=x.shape[1])
             columns = uses.argsort(descending=True, stable=True)[:MAX_AXIS_COLUMNS]
-        transposed = x.T.coalesce() if x.is_sparse else x.T
-        all_rows = torch.arange(len(x), device=x.device)
+        times = product_with(x, columns)
+        transposed_times = product_with(columns_as_rows(x, columns), torch.arange(len(x), device=x.device))
 
         generator = torch.Generator().manual_seed(0)
         basis = torch.randn(len(columns), n_axes + 20, generator=generator).to(self.axes)
-        by_column = take_rows(transposed, columns)
         for _ in range(5):
-            scores = times(x, columns, basis)
-            basis = torch.linalg.qr(times(by_column, all_rows, torch.linalg.qr(scores - scores.mean(0)).Q)).Q
-        scores = times(x, columns, basis)
+            scores = times(basis)
+            basis = torch.linalg.qr(transposed_times(torch.linalg.qr(scores - scores.mean(0)).Q)).Q
+        scores = times(basis)
         _, spread, rotation = torch.linalg.svd(scores - scores.mean(0), full_matrices=False)
         # Leading axes count a little more than their variance alone makes them. Axes of rounding error count nothing.
         emphasis = torch.where(spread > 1e-3, spread**0.25, 0)
@@ -114,6 +113,7 @@ class PrincipalAxes(Stateful):
 def _share(x: Tensor, numbers: KernelHyperparameters) -> float:
     if not x.is_sparse:
         return numbers.table_share
-    uses = x.indices()[1].unique(return_counts=True)[1]
+    uses = x.indices()[1].bincount()
+    uses = uses[uses > 0]
     has_long_tail = len(uses) > 0 and uses.median() <= max(4, len(x) / 500)
     return numbers.long_tail_share if has_long_tail else numbers.count_share

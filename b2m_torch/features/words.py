@@ -2,8 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -25,11 +26,20 @@ class Bag(NamedTuple):
     words: list[str]
 
     @classmethod
-    def of(cls, texts: Iterable[str], split: Callable[[str], Iterable[str]] = TOKEN.findall) -> "Bag":
-        places: dict[str, int] = {}
+    def of(cls, texts: Iterable[str], pattern: re.Pattern[str] | None = TOKEN) -> "Bag":
+        """With no pattern, words are what lies between spaces. A pattern is run only once on each of those."""
+        spaced = cls._counted(plain(text).split() for text in texts)
+        if pattern is None:
+            return spaced
+        within = cls._counted(map(pattern.findall, spaced.words))
+        return cls(spaced.counts @ within.counts, within.words)
+
+    @classmethod
+    def _counted(cls, lists: Iterable[list[str]]) -> "Bag":
+        places: dict[str, int] = defaultdict(count().__next__)
         columns, ends = array("i"), [0]
-        for text in texts:
-            columns.extend([places.setdefault(word, len(places)) for word in split(plain(text))])
+        for words in lists:
+            columns.extend(map(places.__getitem__, words))
             ends.append(len(columns))
         counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), (len(ends) - 1, len(places)))
         counts.sum_duplicates()
@@ -46,11 +56,10 @@ def hashed_counts(texts: Sequence[str], bag: Bag | None = None) -> sparse.csr_ma
     They are hashed, so a text's counts do not depend on the other texts, and a saved model holds no word of them. Each
     distinct word is hashed once. `bag` is `Bag.of(texts)`, if that is at hand.
     """
-    words, openings = bag or Bag.of(texts), Bag.of((text[:OPENING] for text in texts), str.split)
-    counts = words.counts @ _hashed([word] for word in words.words)
-    counts += openings.counts @ _hashed(map(_grams, openings.words))
-    counts.sort_indices()
-    return counts
+    words, openings = bag or Bag.of(texts), Bag.of((text[:OPENING] for text in texts), None)
+    buckets = _hashed(chain(([word] for word in words.words), map(_grams, openings.words)))
+    # Made by columns, since the conversion then sorts each row's cells, in linear time.
+    return (buckets.T.tocsr() @ sparse.hstack([words.counts, openings.counts]).T.tocsr()).T.tocsr()
 
 
 def _grams(word: str) -> list[str]:

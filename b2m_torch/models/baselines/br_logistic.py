@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
-from b2m_torch._utils.linalg import times, to_scipy
+from b2m_torch._utils.linalg import product_with, to_scipy
 from b2m_torch._utils.options import Positive, Seed, checked
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.scaling import Features
@@ -62,7 +62,7 @@ class LabelWiseLogistic(Model):
 
     def _predict(self, rows: Rows) -> Prediction:
         x, _ = self.features(rows)
-        return Prediction.independent((times(x, self.used, self.weights) + self.intercepts).sigmoid())
+        return Prediction.independent((product_with(x, self.used)(self.weights) + self.intercepts).sigmoid())
 
     def _values_per_row(self) -> int:
         return max(self.labels.shape[1], self.features.values_per_row())
