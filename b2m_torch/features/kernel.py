@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, cast
 
 import torch
@@ -49,6 +50,8 @@ class RowKernel(Stateful):
         """Adapt the embeddings to the pool, and then to any labelled rows."""
         self._lay_out(pool.layout if rows is None else rows.layout)
         n_blocks, numbers = len(self._layout), self.hyperparameters
+        if n_blocks > 1 or pool.hints is not None:  # a row's length pays only where there is little else to go by
+            numbers = replace(numbers, length_weight=0.0)
         self.store(block_weights=torch.full((n_blocks,), 1 / n_blocks))
         for embedding, block in zip(self._embeddings, pool.blocks.values(), strict=True):
             embedding.fit_pool(block, numbers, is_alone=n_blocks == 1)
