@@ -23,9 +23,9 @@ class VarianceReduction(Strategy):
     """Greedily takes the row x with the largest need(x) · Σ_{t ≠ x} S(x, t)² / (S(x, x) + noise).
 
     S is the covariance of a Gaussian process on the model's kernel, given the rows labelled or picked so far, and
-    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / r_l^¼ is the model's doubt,
-    with rare labels counting more. Before any labels it comes from the hints, or is 1.
-    Only probabilities are asked of the model, so any will do.
+    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / √r_l is the model's doubt, with
+    rare labels counting more; less so beside hints, which know those already. Before any labels it comes from the
+    hints, or is 1. Only probabilities are asked of the model, so any will do.
     """
 
     name = "variance_reduction"
@@ -106,14 +106,14 @@ def _need(state: State) -> Tensor:
         def probabilities(rows: np.ndarray) -> Tensor:
             return hints.first_guess(state.rows[rows])
 
-    answered = pd.Index(state.labelled)
+    answered, weights = pd.Index(state.labelled), rates ** (-0.5 if state.rows.hints is None else -0.25)
 
     def need_of(part: np.ndarray) -> Tensor:
         p = probabilities(part).to(rates)
         doubt, places = p * (1 - p), answered.get_indexer(part)
         if (again := places >= 0).any():  # of a partly labelled row, only the unknown labels are in doubt
             doubt[again] *= state.labels[places[again]].isnan().to(doubt)
-        return doubt @ rates**-0.25
+        return doubt @ weights
 
     return state.over_candidates(need_of).clamp(min=1e-12).to(torch.get_default_dtype())
 
