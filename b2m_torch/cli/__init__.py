@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from b2m_torch.cli import labelling
+from b2m_torch.cli import labelling, web
 from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
 from b2m_torch.cli.predict import predict
@@ -24,6 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("open")(web.open_page)
 app.command()(labelling.init)
 app.command("next")(labelling.next_batch)
 app.command()(labelling.teach)
@@ -42,6 +43,7 @@ app.command()(labelling.history)
 app.command()(simulate)
 app.command()(study)
 app.command()(fit)
+app.command()(web.serve)
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

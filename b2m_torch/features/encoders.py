@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from b2m_torch._utils.progress import report
 from b2m_torch.errors import InputError
 from b2m_torch.features.name_hints import spoken, unit_rows
 from b2m_torch.io.images import read_image
@@ -53,6 +54,7 @@ class Encoder:
 
     @cached_property
     def loaded(self) -> Any:
+        report("Loading the encoder, which is downloaded the first time")
         with _explaining(self.name):
             model, weights = _load(self.load, self.name, None, self.device, _last_change(self.name))
             if self.weights is None:

@@ -12,6 +12,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
+from b2m_torch._utils.progress import report
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.io.storage import replacing
 
@@ -22,13 +23,9 @@ def encoded_parts(
     """The items' vectors, in consecutive parts. A part's file is named by its items and the encoder's weights."""
     parts = [items[start : start + encoder.part_size] for start in range(0, len(items), encoder.part_size)]
     console, used = Console(stderr=True), set()
-    for part in track(
-        parts,
-        f"Encoding the {what}",
-        console=console,
-        disable=not console.is_terminal or len(parts) < 2,
-        transient=True,
-    ):
+    step, is_hidden = f"Encoding the {what}", not console.is_terminal or len(parts) < 2
+    for n_done, part in enumerate(track(parts, step, console=console, disable=is_hidden, transient=True)):
+        report(step, n_done / len(parts))
         if folder is None:
             yield encoder.items(part)
             continue

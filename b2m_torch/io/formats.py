@@ -24,6 +24,7 @@ MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
     "tagger": [],
     "run": [],
     "project": [project_2],
+    "links": [],
     "cache": [],  # needs none: what a cache holds is keyed by the code that made it
 }
 

@@ -16,8 +16,8 @@ def project_2(connection: sqlite3.Connection) -> None:
         ],
         "items": [f"state {text} ''"],
         "batches": [f"kind {text} 'informative'", f"person {text} ''", f"last_answer {number}"],
-        "handouts": ["question INTEGER"],
-        "lessons": ["place TEXT", f"person {text} ''"],
+        "handouts": ["question INTEGER", "expires REAL"],
+        "lessons": ["place TEXT", f"person {text} ''", "request TEXT", f"undone {number}"],
         "answers": [f"settles {number}"],
     }
     for table, columns in new_columns.items():
@@ -26,6 +26,10 @@ def project_2(connection: sqlite3.Connection) -> None:
     connection.execute("CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL)")
     connection.execute("CREATE TABLE reviews (item INTEGER PRIMARY KEY REFERENCES items)")
     connection.execute("CREATE INDEX answers_by_item ON answers (item)")
+    connection.execute("CREATE INDEX answers_by_lesson ON answers (lesson)")
+    connection.execute("CREATE INDEX handouts_by_batch ON handouts (batch)")
+    connection.execute("CREATE INDEX items_by_state ON items (state) WHERE state != ''")
+    connection.execute("CREATE UNIQUE INDEX lessons_by_request ON lessons (request)")
 
     settings = {name: json.loads(value) for name, value in connection.execute("SELECT name, value FROM settings")}
     (n_bytes,) = connection.execute("SELECT max(length(numbers)) FROM vectors").fetchone()

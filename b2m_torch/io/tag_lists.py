@@ -47,6 +47,17 @@ def new_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> lis
     return names
 
 
+def typed_tags(text: str) -> dict[str, str]:
+    """One on each line, with any description after " = " or a tab. A lone line may list several."""
+    pairs = [[*re.split(r"\s=\s|\t", line.strip(), maxsplit=1), ""][:2] for line in text.splitlines() if line.strip()]
+    if not pairs:
+        raise InputError("No tags are named. Type one on each line.")
+    if len(pairs) == 1 and not pairs[0][1]:
+        return described_tags(pairs[0][0])
+    new_tags([name for name, _ in pairs])
+    return described_tags(dict(pairs))
+
+
 def read_tag_list(path: Path) -> dict[str, str]:
     """Each tag's description, or ''."""
     with reading(path), only_the_encoding():

@@ -1,33 +1,35 @@
 """What stands of all the answers, once each person's latest has been set beside the others'."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from b2m_torch.data.parents import implied_labels
 from b2m_torch.labelling.store import AUDIT, REMOVED, Store, StoredAnswer
 
 
 class Answers:
-    """Of N answered items, in the order of their first answers. Removed items are left out.
+    """Of all N answered items, or of the given ones, in the order of their first answers. Removed ones are left out.
 
     An answer with no name, or one from a review, replaces all before it. A named one replaces only that person's own,
     and any with no name. Where people differ, the tag is unknown.
     """
 
-    def __init__(self, store: Store) -> None:
-        self.tags, self.states, self.all = store.tags(), store.states(), store.answers()
+    def __init__(self, store: Store, items: Sequence[int] | None = None) -> None:
+        self.tags = store.tags()
+        self.states = store.states() if items is None else {item: store.state(item) for item in items}
+        self.all = store.answers() if items is None else [answer for item in items for answer in store.answers(item)]
         self.standing: dict[int, dict[str, StoredAnswer]] = {}
         for answer in self.all:
             if self.states.get(answer.item) != REMOVED:
                 self.take(answer)
         self.items = np.array(list(self.standing), np.int64)
-        self.y = self._labels([next(iter(people.values())) for people in self.standing.values()])
+        self.y = self.labels([next(iter(people.values())) for people in self.standing.values()])
         self.is_disputed = np.zeros(self.y.shape, bool)
         for row, people in enumerate(self.standing.values()):
             if len(people) > 1:
-                each = self._labels(list(people.values()))
+                each = self.labels(list(people.values()))
                 self.is_disputed[row] = (each == 1).any(0) & (each == 0).any(0)
                 self.y[row] = np.where(self.is_disputed[row], np.nan, np.fmax.reduce(each))
         self.is_audit = np.array([self.states.get(item) == AUDIT for item in self.standing], bool)
@@ -59,11 +61,11 @@ class Answers:
                 own.setdefault(answer.item, {})[answer.person] = answer
         if not (pairs := [list(people.values())[:2] for people in own.values() if len(people) > 1]):
             return None
-        first, second = (self._labels(list(side)) for side in zip(*pairs, strict=True))
+        first, second = (self.labels(list(side)) for side in zip(*pairs, strict=True))
         by_tag = {name: _agreement(first[:, tag], second[:, tag]) for tag, name in enumerate(self.tags.names)}
         return {"items": len(pairs), "overall": _agreement(first.ravel(), second.ravel()), "tags": by_tag}
 
-    def _labels(self, answers: list[StoredAnswer]) -> np.ndarray:
+    def labels(self, answers: list[StoredAnswer]) -> np.ndarray:
         return implied_labels(self.tags.labels(answer.verdicts for answer in answers), self.tags.parents)
 
 

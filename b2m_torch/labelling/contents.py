@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from b2m_torch._utils.progress import report
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.views import Hints, Views
 from b2m_torch.errors import InputError
@@ -94,7 +95,9 @@ class Contents:
                 block.keys = unpacked(kept["keys"][name])
             pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
         else:
+            report("Comparing the items with the tags")
             pool = views(self.collection().items(self.settings, self._tags.names), self.cache.folder)
+            report("Finding what the items have in common")
         kernel.fit(pool)  # every later fit to this pool finds the principal axes done
         if not kept:
             value = {

@@ -20,6 +20,7 @@ PAUSE_SECONDS = 0.2  # SQLite's own wait ignores Ctrl-C, so it is kept short
 
 # Tags keep their positions for good: one that is merged or removed stays, marked so. A column `marks` holds verdicts,
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
+# The page's handouts expire, and its lessons carry the id of their request, so that a repeated one is taken once.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (
@@ -39,18 +40,27 @@ CREATE TABLE batches (
 );
 CREATE TABLE handouts (
     batch INTEGER NOT NULL REFERENCES batches, item INTEGER NOT NULL REFERENCES items, marks TEXT NOT NULL,
-    forecasts BLOB, question INTEGER, PRIMARY KEY (item, batch)
+    forecasts BLOB, question INTEGER, expires REAL, PRIMARY KEY (item, batch)
 );
 CREATE TABLE lessons (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, digest TEXT, said TEXT NOT NULL,
-    n_blank INTEGER NOT NULL, place TEXT, person TEXT NOT NULL DEFAULT ''
+    n_blank INTEGER NOT NULL, place TEXT, person TEXT NOT NULL DEFAULT '', request TEXT,
+    undone INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE answers (
     number INTEGER PRIMARY KEY, item INTEGER NOT NULL REFERENCES items, lesson INTEGER NOT NULL REFERENCES lessons,
     marks TEXT NOT NULL, settles INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX answers_by_item ON answers (item);
+CREATE INDEX answers_by_lesson ON answers (lesson);
+CREATE INDEX handouts_by_batch ON handouts (batch);
+CREATE INDEX items_by_state ON items (state) WHERE state != '';
+CREATE UNIQUE INDEX lessons_by_request ON lessons (request);
 """
+
+
+class StoreError(InputError):
+    """The file could not be read or written, so the same request may work later."""
 
 
 @contextmanager
@@ -117,4 +127,4 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.Error as error:
         advice = " Is the disk full?" if "I/O" in str(error) else ""
-        raise InputError(f"{path.parent / FILE_NAME}: {error}. Nothing was changed.{advice}") from error
+        raise StoreError(f"{path.parent / FILE_NAME}: {error}. Nothing was changed.{advice}") from error

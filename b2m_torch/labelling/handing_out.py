@@ -3,7 +3,7 @@
 import io
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
 from b2m_torch.labelling import label_studio
 from b2m_torch.labelling.sheets import digest_of
 from b2m_torch.labelling.store import AUDIT, ORDINARY, Store
-from b2m_torch.labelling.tag_set import to_verdicts
+from b2m_torch.labelling.tag_set import TagSet, to_verdicts
 
 HELP = (
     "In labels, put ; between tags, or write ok to accept the suggestion. Write none if no tag applies, tag? if you "
@@ -57,25 +57,34 @@ class Batch:
     question: int | None = None  # the tag of a hunt
     is_asked: np.ndarray | None = None  # (n,), whether an item has an answer, and comes back for that tag alone
 
+    def __getitem__(self, is_kept: np.ndarray) -> "Batch":
+        by_row = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray | pd.DataFrame)}
+        kept: dict[str, Any] = {name: value[is_kept] for name, value in by_row.items()}
+        return replace(self, **kept)
+
+    def handouts(self, tags: TagSet) -> list[tuple[int, str, bytes | None, int | None]]:
+        """As the store takes them."""
+        suggested = self.shown
+        forecasts = [
+            None if self.forecasts is None or is_blind else tags.spread(self.forecasts[row]).astype("<f4").tobytes()
+            for row, is_blind in enumerate(np.isnan(suggested[:, 0]))
+        ]
+        is_asked = np.zeros(len(self.rows), bool) if self.is_asked is None else self.is_asked
+        questions = [tags.positions[self.question or 0] if asked else None for asked in is_asked]
+        return list(zip(self.rows.tolist(), to_verdicts(tags.spread(suggested)), forecasts, questions, strict=True))
+
+    @property
+    def shown(self) -> np.ndarray:
+        return np.full((len(self.rows), len(self.form.tags)), np.nan) if self.suggested is None else self.suggested
+
 
 def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
     """Record the batch, write it to `path`, and give it as a table."""
     if path is not None:
         check_sheet_path(store, path, BATCH_SUFFIXES)
-    tags, n = store.tags(), len(batch.rows)
-    suggested = np.full((n, len(tags.names)), np.nan) if batch.suggested is None else batch.suggested
-    has_suggestion, is_asked = (
-        ~np.isnan(suggested[:, 0]),
-        np.zeros(n, bool) if batch.is_asked is None else batch.is_asked,
-    )
-    forecasts = [
-        tags.spread(batch.forecasts[row]).astype("<f4").tobytes() if batch.forecasts is not None and has else None
-        for row, has in enumerate(has_suggestion)
-    ]
-    questions = [tags.positions[batch.question or 0] if asked else None for asked in is_asked]
-    handouts = zip(batch.rows.tolist(), to_verdicts(tags.spread(suggested)), forecasts, questions, strict=True)
+    tags, suggested = store.tags(), batch.shown
     about = {"path": path and str(path.resolve()), "kind": batch.kind, "person": batch.person}
-    number = store.add_batch(handouts, n_labelled=batch.n_labelled, **about)
+    number = store.add_batch(batch.handouts(tags), n_labelled=batch.n_labelled, **about)
     states = store.states()
     store.set_state(
         [item for item in batch.rows if batch.kind == "audit" or item in states],
@@ -85,9 +94,11 @@ def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
     table = batch.items.reset_index()
     if batch.person and "by" not in table:
         table["by"] = batch.person
-    if is_asked.any() and "question" not in table:
-        table["question"] = np.where(is_asked, f"Only this: {tags.names[batch.question or 0]}? Write yes or no.", "")
-    table = table.assign(suggested=np.where(has_suggestion, tag_cells(suggested, tags.names), ""), labels="")
+    if batch.is_asked is not None and batch.is_asked.any() and "question" not in table:
+        question = f"Only this: {tags.names[batch.question or 0]}? Write yes or no."
+        table["question"] = np.where(batch.is_asked, question, "")
+    cells = np.where(np.isnan(suggested[:, 0]), "", tag_cells(suggested, tags.names))
+    table = table.assign(suggested=cells, labels="")
     table.attrs["batch"] = number
     if path is not None:
         _write_tasks(batch, suggested, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)

@@ -34,7 +34,7 @@ def tagged(snapshot: Snapshot, others: Collection | None, precision: float | Non
     is_given, accepted, added = ~np.isnan(given), snapshot.decide(p), {}
     if precision is not None:
         promise, likely = promised(snapshot, precision), accepted
-        accepted = with_parents(_eligible(snapshot, p) >= promise.threshold, snapshot.tag_set.parents)
+        accepted = accepted_under(promise, snapshot, p)
         doubtful_tags = likely & ~accepted & ~is_given
         added["to_check"] = np.where(doubtful_tags.any(1), tag_cells(doubtful_tags, snapshot.tags), "")
         added["promise"] = np.where(is_given.all(1), "", "checked by audit" if promise.is_checked else "model's belief")
@@ -80,6 +80,10 @@ def promised(snapshot: Snapshot, precision: float) -> audit.Promise:
     else:
         note(f"{about} shows no threshold that reaches {precision:g}, so no tag is accepted. Label more, or ask less.")
     return promise
+
+
+def accepted_under(promise: audit.Promise, snapshot: Snapshot, p: np.ndarray) -> np.ndarray:
+    return with_parents(_eligible(snapshot, p) >= promise.threshold, snapshot.tag_set.parents)
 
 
 def _eligible(snapshot: Snapshot, p: np.ndarray) -> np.ndarray:

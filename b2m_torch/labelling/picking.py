@@ -10,6 +10,10 @@ from b2m_torch.labelling.snapshot import Snapshot
 from b2m_torch.labelling.store import POSTPONED
 
 
+class NothingLeft(InputError):
+    """No item is free to be handed out."""
+
+
 @dataclass(frozen=True)
 class Request:
     """At most one of `tag`, `search`, `like` and `audit` steers the batch."""
@@ -21,6 +25,7 @@ class Request:
     search: str | None = None
     like: str | None = None
     audit: bool = False
+    n_spare: int = 0  # random items after an informative batch, for people who outrun the picks
 
     @property
     def kind(self) -> str:
@@ -59,15 +64,21 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     else:
         pending = np.setdiff1d(out, [*answers.items, *set_aside])
         rows = snapshot.query(request.n - len(shared), taken, pending) if len(shared) < request.n else free[:0]
+        rows = np.concatenate([rows, free[~np.isin(free, rows)][: request.n_spare]])
     if not len(rows := np.concatenate([rows, shared])):
-        raise InputError("Every item has an answer or is out. b2m release takes batches back.")
+        raise NothingLeft("Every item has an answer or is out. b2m release takes batches back.")
 
+    return replace(batch_of(snapshot, rows, kind, question, n_shared=len(shared)), person=request.person)
+
+
+def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | None = None, n_shared: int = 0) -> Batch:
+    """With suggestions, but for an audit, a review and the last `n_shared` rows."""
     form = Form(snapshot.descriptions, snapshot.settings["image_column"])
-    batch = Batch(kind, request.person, rows, snapshot.contents.items(rows), form, len(snapshot.labelled))
-    if request.audit:
+    batch = Batch(kind, "", rows, snapshot.contents.items(rows), form, len(snapshot.labelled))
+    if kind in ("audit", "review"):
         return batch
     is_asked = np.isin(rows, snapshot.labelled) & (question is not None)
-    return _with_suggestions(snapshot, replace(batch, question=question, is_asked=is_asked), n_shared=len(shared))
+    return _with_suggestions(snapshot, replace(batch, question=question, is_asked=is_asked), n_shared)
 
 
 def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:

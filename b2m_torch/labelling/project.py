@@ -21,7 +21,7 @@ from b2m_torch.io.writing import write_table
 from b2m_torch.labelling import exporting, handing_out, teaching
 from b2m_torch.labelling.database import FILE_NAME, new_database, transaction
 from b2m_torch.labelling.sheets import read_sheet
-from b2m_torch.labelling.status import status
+from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
 from b2m_torch.labelling.tag_set import TagSet
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from b2m_torch.tagger.tagger import Tagger
 
 PathName = str | os.PathLike[str]
+MOST_ATTEMPTS = 8
 
 
 class LabellingProject:
@@ -194,8 +195,8 @@ class LabellingProject:
         """Junk is no longer handed out, learned from or tagged. Its answers stay in the history."""
         with transaction(self.folder, write=True) as store:
             items, states = _positions(store, ids), store.states()
-            audits = {batch["number"] for batch in store.batches() if batch["kind"] == "audit"}
-            audited = {handout.item for handout in store.handouts() if handout.batch in audits}
+            last_kinds = {handout.item: handout.kind for handout in store.handouts() if handout.kind != "review"}
+            audited = {item for item, kind in last_kinds.items() if kind == "audit"}
             for item in items:
                 if not restore or states.get(item) == REMOVED:
                     store.set_state([item], REMOVED if not restore else AUDIT if item in audited else ORDINARY)
@@ -265,7 +266,8 @@ class LabellingProject:
     def status(self) -> dict[str, Any]:
         """Counts, agreement and quality, as plain values. Only to score an audit does it fit a model."""
         with transaction(self.folder) as store:
-            report = status(store)
+            ledger = Ledger.of(store)
+        report = status(ledger)
         if not report["audited"]:
             return report | {"audit": None}
         from b2m_torch.labelling import outputs
@@ -357,16 +359,20 @@ class LabellingProject:
 
         path = None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
+        snapshot, attempt = None, 0
         while True:  # the slow part holds no lock, so another command may take the same items or change the tags first
-            snapshot = self._snapshot()
+            snapshot, attempt = self._snapshot(snapshot), attempt + 1
             share = snapshot.settings.get("overlap", 0) if overlap is None else overlap
             batch = picking.next_batch(snapshot, picking.Request(overlap=share, **wanted))
             with transaction(self.folder, write=True) as store:
                 touched = store.states().keys() - snapshot.answers.states.keys()
-                touched |= {handout.item for handout in store.handouts()[len(snapshot.handouts) :]}
-                touched |= {answer.item for answer in store.answers()[len(snapshot.answers.all) :]}
-                if touched.isdisjoint(batch.rows.tolist()) and store.tags().stored == snapshot.tag_set.stored:
-                    return handing_out.hand_out(store, batch, path)
+                touched |= {handout.item for handout in set(store.out()) - set(snapshot.handouts)}
+                touched |= {answer.item for answer in set(store.answers()) - set(snapshot.answers.all)}
+                is_free = ~np.isin(batch.rows, list(touched))
+                # Beside a busy page, a whole batch may never stay free for long enough.
+                is_enough = is_free.all() or (is_free.any() and attempt >= MOST_ATTEMPTS)
+                if is_enough and store.tags().stored == snapshot.tag_set.stored:
+                    return handing_out.hand_out(store, batch[is_free], path)
 
     def _change_tags(self, change: Callable[[TagSet], TagSet]) -> None:
         with transaction(self.folder, write=True) as store:
@@ -377,16 +383,10 @@ class LabellingProject:
             with transaction(self.folder) as store:
                 check(store, Path(out))
 
-    def _snapshot(self) -> "Snapshot":
+    def _snapshot(self, earlier: "Snapshot | None" = None) -> "Snapshot":
         from b2m_torch.labelling.snapshot import Snapshot  # imports torch, which teach and status do without
 
-        with transaction(self.folder) as store:
-            snapshot = Snapshot(store, self._device)
-        if snapshot.contents.encoder and snapshot.contents.encoder.weights is None:  # format 1 did not record them
-            record = snapshot.contents.encoder.record()
-            with transaction(self.folder, write=True) as store:
-                store.change_settings(encoder=record)
-        return snapshot
+        return Snapshot.of(self.folder, self._device, earlier)
 
 
 def _name(person: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -13,8 +14,9 @@ from b2m_torch.data.pool import Pool
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.labelling.answers import Answers
 from b2m_torch.labelling.contents import Contents
+from b2m_torch.labelling.database import transaction
+from b2m_torch.labelling.status import Ledger
 from b2m_torch.labelling.store import REMOVED, Store
 from b2m_torch.models.base import Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
@@ -34,18 +36,29 @@ class Snapshot:
 
     def __init__(self, store: Store, device: str = "cpu", earlier: "Snapshot | None" = None) -> None:
         self._device = usable_device(device)
-        self.answers, self.handouts = Answers(store), store.handouts()
+        self.ledger = Ledger.of(store)
+        self.answers, self.handouts = self.ledger.answers, self.ledger.handouts
         self.tag_set, is_learned = self.answers.tags, ~self.answers.is_audit
         self.tags, self.descriptions = self.tag_set.names, self.tag_set.descriptions
         self.labelled, self.labels = self.answers.items[is_learned], self.answers.y[is_learned]
-        steered = {batch["number"] for batch in store.batches() if batch["kind"] in ("hunt", "search", "like")}
-        self._steered = [handout.item for handout in self.handouts if handout.batch in steered]
+        last_kinds = {handout.item: handout.kind for handout in self.handouts if handout.kind != "review"}
+        self._steered = [item for item, kind in last_kinds.items() if kind in ("hunt", "search", "like")]
         self.contents: Contents = (
             earlier.contents if earlier and earlier.contents.is_current(store) else Contents(store, str(self._device))
         )
         self.settings: dict[str, Any] = self.contents.settings | {"parents": self.tag_set.parents}
         self._models: dict[str, tuple[object, Model]] = dict(earlier._models) if earlier else {}
         self._is_first = earlier is None  # later ones store no model, which would be a file for every answer
+
+    @classmethod
+    def of(cls, folder: Path, device: str, earlier: "Snapshot | None" = None) -> "Snapshot":
+        with transaction(folder) as store:
+            snapshot = cls(store, device, earlier)
+        if snapshot.contents.encoder and snapshot.contents.encoder.weights is None:  # format 1 did not record them
+            record = snapshot.contents.encoder.record()
+            with transaction(folder, write=True) as store:
+                store.change_settings(encoder=record)
+        return snapshot
 
     @property
     def present(self) -> np.ndarray:
@@ -74,6 +87,11 @@ class Snapshot:
 
     def decide(self, p: np.ndarray) -> np.ndarray:
         return with_parents(p > self.model.thresholds().cpu().numpy(), self.tag_set.parents)
+
+    def decided_after(self, n: int, rows: Rows) -> np.ndarray:
+        """The tags that a model of the first n answers gives, (M, L)."""
+        model = self.model if n == len(self.labelled) else self._fit(self.labelled[:n], self.labels[:n])
+        return with_parents((model.predict_proba(rows) > model.thresholds()).cpu().numpy(), self.tag_set.parents)
 
     def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The most informative items, given that the `pending` ones will be answered too."""

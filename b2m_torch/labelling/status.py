@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,20 +25,26 @@ BIAS = (
 )
 
 
-def status(store: Store) -> dict[str, Any]:
-    answers, handouts = Answers(store), store.handouts()
-    tags, y, states = answers.tags, answers.y[~answers.is_audit], Counter(answers.states.values())
-    counts = zip(
-        tags.names, (y == 1).sum(0).tolist(), (y == 0).sum(0).tolist(), np.isnan(y).sum(0).tolist(), strict=True
-    )
-    by_tag = {tag: {"yes": yes, "no": no, "unknown": unknown} for tag, yes, no, unknown in counts}
+class Ledger(NamedTuple):
+    """All that people have done, read at once, so that no slow step holds up a writer."""
 
-    # Of an item that went out twice, the later forecast counts.
-    forecast = {handout.item: handout for handout in handouts if handout.forecasts and handout.item in answers.standing}
-    scored = sorted(forecast.values(), key=lambda handout: handout.batch)
+    answers: Answers
+    handouts: list[Handout]
+    batches: list[dict[str, Any]]
+    n_items: int
+
+    @classmethod
+    def of(cls, store: Store) -> "Ledger":
+        return cls(Answers(store), store.handouts(), store.batches(), store.n_items())
+
+
+def status(ledger: Ledger) -> dict[str, Any]:
+    answers, handouts, scored = ledger.answers, ledger.handouts, _scored(ledger)
+    tags, y, states = answers.tags, answers.y[~answers.is_audit], Counter(answers.states.values())
+    by_tag = dict(zip(tags.names, tag_counts(y), strict=True))
     scored_y, suggested, forecasts = _arrays(scored, answers)
     numbers, n_open, batches = np.array([h.batch for h in scored]), Counter(h.batch for h in handouts if h.is_out), []
-    for batch in store.batches():
+    for batch in ledger.batches:
         own = numbers == batch["number"]
         about = {name: batch[name] for name in ("number", "time", "path", "kind")} | {"by": batch["person"]}
         about |= {"labelled_before": batch["n_labelled"], "out": n_open[batch["number"]], "scored": int(own.sum())}
@@ -47,7 +53,7 @@ def status(store: Store) -> dict[str, Any]:
     recent = slice(-min(WINDOW, max(len(scored) // 2, 2 * FEWEST)), None)
     arrays = scored_y[recent], suggested[recent], forecasts[:, recent]
     return {
-        "pool": len(store.ids()) - states[REMOVED],
+        "pool": ledger.n_items - states[REMOVED],
         "labelled": len(y),
         "out": len({handout.item for handout in handouts if handout.is_out}),
         "audited": int(answers.is_audit.sum()),
@@ -60,6 +66,30 @@ def status(store: Store) -> dict[str, Any]:
         "agreement": answers.agreement(),
         "quality": _quality(*arrays, len(y)) if len(arrays[0]) >= FEWEST else None,
     }
+
+
+def tag_counts(y: np.ndarray) -> list[dict[str, int]]:
+    counts = np.stack([(y == 1).sum(0), (y == 0).sum(0), np.isnan(y).sum(0)], axis=1).tolist()
+    return [dict(zip(("yes", "no", "unknown"), row, strict=True)) for row in counts]
+
+
+def progress(ledger: Ledger, most_points: int = 10) -> list[dict[str, float]]:
+    """Micro F1 of the suggestions over stretches of the work, with the number of answers halfway through each."""
+    scored, place = _scored(ledger), {item: n for n, item in enumerate(ledger.answers.items[~ledger.answers.is_audit])}
+    scored = sorted((handout for handout in scored if handout.item in place), key=lambda handout: place[handout.item])
+    if not (n_points := min(len(scored) // FEWEST, most_points)):
+        return []
+    y, suggested, _ = _arrays(scored, ledger.answers)
+    return [
+        {"answers": place[scored[rows[len(rows) // 2]].item], "value": micro_f1(y[rows], suggested[rows])}
+        for rows in np.array_split(np.arange(len(scored)), n_points)
+    ]
+
+
+def _scored(ledger: Ledger) -> list[Handout]:
+    """The answered handouts that had forecasts. Of an item that went out twice, the later one counts."""
+    latest = {h.item: h for h in ledger.handouts if h.forecasts and h.item in ledger.answers.standing}
+    return sorted(latest.values(), key=lambda handout: handout.batch)
 
 
 def _arrays(handouts: list[Handout], answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""A project that stays open: people answer one item at a time, while another process learns."""

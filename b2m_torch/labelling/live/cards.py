@@ -1,0 +1,63 @@
+"""Items and tags as plain values for the page. A tag's id is its stored position."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from b2m_torch.labelling.answers import Answers
+from b2m_torch.labelling.live.offers import Offer
+from b2m_torch.labelling.store import Store
+from b2m_torch.labelling.tag_set import TagSet
+
+
+def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
+    """All that is needed to answer one item. Only a card that `settles` shows what others have said."""
+    answers = Answers(store, [offer.item])
+    tags, people, settles = answers.tags, answers.standing.get(offer.item, {}), kind == "review"
+    given = answers.as_seen_by(offer.item, person, settles=settles)
+    (suggested,) = tags.labels([offer.suggested])
+    p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
+    return shown(store.items([offer.item]).iloc[0], store.settings()) | {
+        "kind": kind,
+        "settles": settles,
+        "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
+        "given": verdict_ids(tags, tags.labels([given])[0]) if given else None,
+        "others": [
+            {"by": name} | verdict_ids(tags, answers.labels([said])[0]) for name, said in people.items() if settles
+        ],
+        "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],
+        "probabilities": p and dict(zip(tags.positions, tags.highest(np.array(p)).round(4).tolist(), strict=True)),
+        "learned_from": offer.n_learned,
+        "doubt": offer.doubt,
+        "tags_version": version(tags),
+    }
+
+
+def shown(cells: pd.Series, settings: dict[str, Any]) -> dict[str, Any]:
+    fields = [
+        {"name": name, "value": value, "is_text": name in settings["text_columns"]}
+        for name, value in cells.items()
+        if value != "" and name != settings["image_column"]
+    ]
+    return {"id": cells.name, "fields": fields, "has_image": bool(settings["image_column"])}
+
+
+def verdict_ids(tags: TagSet, y: np.ndarray) -> dict[str, list[int]]:
+    """Of one item's labels, (L,)."""
+    ids = np.array(tags.positions)
+    return {"present": ids[y == 1].tolist(), "unsure": ids[np.isnan(y)].tolist()}
+
+
+def tag_list(tags: TagSet) -> dict[str, Any]:
+    parents = {tag: tags.positions[parent] for tag, parent in tags.parents.items()}
+    listed = [
+        {"id": tags.positions[tag], "name": name, "description": description, "parent": parents.get(tag)}
+        for tag, (name, description) in enumerate(tags.descriptions.items())
+    ]
+    return {"tags": listed, "n_tags": len(tags.stored), "tags_version": version(tags)}
+
+
+def version(tags: TagSet) -> int:
+    return zlib.crc32(repr(tags.stored).encode())

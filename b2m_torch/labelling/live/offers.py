@@ -1,0 +1,41 @@
+"""What the desk and the coach pass to each other. Tags are their stored positions, which outlast any change."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from b2m_torch.labelling.store import Store
+
+Kind = Literal["informative", "hunt", "audit", "review"]
+
+
+class Mode(NamedTuple):
+    kind: Kind = "informative"
+    tag: int | None = None  # of a hunt
+
+
+class Offer(NamedTuple):
+    """An item that may be handed out, as it was when it was picked."""
+
+    item: int
+    suggested: str  # verdicts, all ? where there is no suggestion
+    forecasts: bytes | None = None
+    question: int | None = None
+    probabilities: list[float] | None = None  # for each stored tag
+    n_learned: int = 0  # the answers behind the suggestion
+    state: str = ""
+    n_answers: int = 0
+    doubt: str = ""
+
+    def is_free(self, store: Store) -> bool:
+        is_same = (store.state(self.item), len(store.answers(self.item))) == (self.state, self.n_answers)
+        return is_same and not store.out(self.item)
+
+
+class Filters(BaseModel):
+    phrase: str = ""
+    like: str | None = None  # an item's id
+    tag: int | None = None
+    source: Literal["", "person", "model", "audit", "disputed", "postponed"] = ""
+    person: str | None = None
+    offset: int = 0

@@ -1,0 +1,75 @@
+"""How good the model is, what a promised precision would accept, and what to do next."""
+
+from typing import Any
+
+import numpy as np
+
+from b2m_torch.evaluation import audit
+from b2m_torch.labelling import outputs
+from b2m_torch.labelling.snapshot import Snapshot
+from b2m_torch.labelling.status import progress, status
+
+PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
+FIRST_ANSWERS = 100  # before any figure is worth a look
+USEFUL_AUDIT = 100
+CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
+
+
+def report(snapshot: Snapshot) -> dict[str, Any]:
+    figures = status(snapshot.ledger)
+    figures["audit"] = outputs.audit_scores(snapshot) if figures["audited"] else None
+    del figures["batches"]  # they name the server's files
+    return figures | {"next_step": next_step(figures)}
+
+
+def next_step(figures: dict[str, Any]) -> dict[str, str]:
+    """`action` is a mode of labelling, or download."""
+    answered = figures["labelled"] + figures["audited"]
+    verdict = figures["quality"] and figures["quality"]["more_labels_help"]
+    if figures["disputed"]:
+        return {"action": "review", "why": f"People disagree on {figures['disputed']:,} of the items."}
+    if answered >= figures["pool"]:
+        return {"action": "download", "why": "Every item has an answer."}
+    if figures["labelled"] < FIRST_ANSWERS:
+        return {"action": "informative", "why": f"The first {FIRST_ANSWERS} answers teach the model most."}
+    if figures["audited"] < USEFUL_AUDIT:
+        n_more = min(USEFUL_AUDIT - figures["audited"], figures["pool"] - answered)
+        return {"action": "audit", "why": f"{n_more:,} more random items would give figures that you can sign off."}
+    if verdict != "little":
+        return {"action": "informative", "why": "More answers are likely to improve the model."}
+    if figures["never_seen"]:
+        tag = figures["never_seen"][0]
+        return {"action": "hunt", "tag": tag, "why": f"More answers add little, but no item has {tag} yet."}
+    return {"action": "download", "why": "More answers would add little, and the audit shows what you have."}
+
+
+def curve(snapshot: Snapshot) -> dict[str, Any]:
+    """Micro F1 on the audit, of models that know the first answers only. With no audit, that of the suggestions."""
+    answers = snapshot.answers
+    if (answers.y[answers.is_audit] == 1).sum() < 4 * audit.FEWEST_EXAMPLES:
+        return {"on": "suggestions", "points": progress(snapshot.ledger)}
+    rows, y, points = snapshot.pool[answers.items[answers.is_audit]], answers.y[answers.is_audit], []
+    for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
+        points.append({"answers": n} | audit.scores(y, snapshot.decided_after(n, rows), [])["overall"]["f1"])
+    return {"on": "audit", "points": points}
+
+
+def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
+    """For each precision: how many of the model's tags it accepts, and how many are left for people to check."""
+    p = snapshot.pool_probabilities[np.setdiff1d(snapshot.present, snapshot.answers.items)]
+    likely, results = snapshot.decide(p), []
+    for precision in PRECISIONS:
+        promise = outputs.promised(snapshot, precision)
+        accepted = outputs.accepted_under(promise, snapshot, p)
+        results.append(
+            {
+                "precision": precision,
+                "is_checked": promise.is_checked,
+                "more_items": promise.more_items,
+                "accepted": int(accepted.sum()),
+                "to_check": int((likely & ~accepted).sum()),
+                "items_to_check": int((likely & ~accepted).any(1).sum()),
+                "items": len(p),
+            }
+        )
+    return results

@@ -1,0 +1,127 @@
+"""What anyone with a link may do."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Response
+from pydantic import BaseModel, Field
+
+from b2m_torch.io.images import thumbnail
+from b2m_torch.io.tag_cells import Answer
+from b2m_torch.labelling.live.offers import Filters, Kind, Mode
+from b2m_torch.web.parties import Asker, TheDesk
+
+MOST_AT_ONCE = 1000  # items that are given a tag
+LARGEST_PICTURE = 1600
+
+router = APIRouter(prefix="/api")
+
+
+class Wanted(BaseModel):
+    kind: Kind = "informative"
+    tag: int | None = None
+
+
+class Item(BaseModel):
+    item: str
+
+
+class Sent(BaseModel):
+    request: Annotated[str, Field(min_length=8, max_length=64)]  # chosen by the page, and the same in a repeat
+
+
+class ItemAnswer(Item, Sent):
+    present: list[int]
+    unsure: list[int] = []
+    n_tags: int
+    settles: bool = False
+
+
+class TagAnswer(Sent):
+    items: Annotated[list[str], Field(min_length=1, max_length=MOST_AT_ONCE)]
+    tag: int
+    is_given: bool
+
+
+class Postponed(Item):
+    undo: bool = False
+
+
+class Question(Item):
+    tags: Annotated[list[int], Field(max_length=10)]
+
+
+@router.post("/next")
+def next_card(wanted: Wanted, desk: TheDesk, person: Asker) -> Any:
+    if (wanted.kind == "hunt") != (wanted.tag is not None):
+        raise HTTPException(422, "A hunt, and only a hunt, has a tag.")
+    return desk.next(person.name, Mode(wanted.kind, wanted.tag))
+
+
+@router.post("/open")
+def open_card(chosen: Item, desk: TheDesk, person: Asker) -> Any:
+    return desk.open(person.name, chosen.item)
+
+
+@router.post("/answer")
+def answer(said: ItemAnswer, desk: TheDesk, person: Asker) -> None:
+    desk.answer(said.request, person.name, said.item, Answer(said.present, said.unsure), said.n_tags, said.settles)
+
+
+@router.post("/answer-tag")
+def answer_tag(said: TagAnswer, desk: TheDesk, person: Asker) -> int | None:
+    return desk.answer_tag(said.request, person.name, said.items, said.tag, said.is_given)
+
+
+@router.post("/undo")
+def undo(sent: Sent, desk: TheDesk, person: Asker) -> None:
+    desk.undo(sent.request, person.name)
+
+
+@router.post("/postpone")
+def postpone(postponed: Postponed, desk: TheDesk, person: Asker) -> None:
+    desk.postpone(person.name, postponed.item, undo=postponed.undo)
+
+
+@router.post("/give-back")
+def give_back(held: Item, desk: TheDesk, person: Asker) -> None:
+    desk.give_back(person.name, held.item)
+
+
+@router.post("/explain")
+def explain(question: Question, desk: TheDesk) -> Any:
+    return desk.coach.explain(question.item, question.tags)
+
+
+@router.post("/browse")
+def browse(filters: Filters, desk: TheDesk) -> Any:
+    return desk.coach.browse(filters)
+
+
+@router.get("/image")
+def image(
+    item: str, desk: TheDesk, side: Annotated[int, Field(ge=16, le=LARGEST_PICTURE)] = LARGEST_PICTURE
+) -> Response:
+    """By an item's id and never by a path. It is encoded anew, so nothing but a picture can leave."""
+    if not (path := desk.image_path(item)) or not (picture := thumbnail(path, side)):
+        raise HTTPException(404, "This item's image cannot be read.")
+    return Response(picture, media_type="image/jpeg")
+
+
+@router.get("/tally")
+def tally(desk: TheDesk) -> Any:
+    return desk.tally()
+
+
+@router.get("/quality")
+def quality(desk: TheDesk) -> Any:
+    return desk.coach.quality()
+
+
+@router.get("/curve")
+def curve(desk: TheDesk) -> Any:
+    return desk.coach.curve()
+
+
+@router.get("/promises")
+def promises(desk: TheDesk) -> Any:
+    return desk.coach.promises()

@@ -1,0 +1,68 @@
+"""The keys in people's links. They are kept beside the project, so that a link outlasts a restart."""
+
+import json
+import secrets
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.formats import current_version, migrate
+from b2m_torch.io.storage import replacing
+
+FILE_NAME = "links.json"
+
+
+class Person(NamedTuple):
+    name: str
+    is_owner: bool = False
+
+
+class Links:
+    def __init__(self, folder: Path, owner: str) -> None:
+        self._path, self._owner, self._turn = folder / FILE_NAME, _checked(owner), threading.Lock()
+        self.owners_key: str = secrets.token_urlsafe(24)
+        self.people: dict[str, str] = {}  # keys by name
+        if not self._path.exists():
+            self._save(self.people)
+            return
+        try:
+            content = json.loads(self._path.read_bytes())
+            migrate(self._path, "links", content["version"], content)
+            self.owners_key, self.people = content["owner"], dict(content["people"])
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self._path} is damaged. Delete it, and everyone needs a new link.") from None
+
+    def person(self, key: str) -> Person | None:
+        known = [(self.owners_key, Person(self._owner, True)), *((k, Person(name)) for name, k in self.people.items())]
+        return next((person for own, person in known if own and is_same_key(own, key)), None)
+
+    def add(self, name: str) -> None:
+        with self._turn:
+            if (name := _checked(name)).casefold() in map(str.casefold, [self._owner, *self.people]):
+                raise InputError(f"{name!r} has a link already.")
+            self._save(self.people | {name: secrets.token_urlsafe(24)})
+
+    def revoke(self, name: str) -> None:
+        with self._turn:
+            self._save({other: key for other, key in self.people.items() if other != name})
+
+    def _save(self, people: dict[str, str]) -> None:
+        with replacing(self._path) as draft:
+            draft.touch(0o600)
+            content = {"version": current_version("links"), "owner": self.owners_key, "people": people}
+            draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
+        self.people = people
+
+
+def is_same_key(key: str, other: str) -> bool:
+    """In a time that says nothing of how much was right."""
+    return secrets.compare_digest(key.encode(errors="replace"), other.encode(errors="replace"))
+
+
+def _checked(name: str) -> str:
+    if not (name := " ".join(name.split())):
+        raise InputError("A person needs a name.")
+    return name

@@ -1,0 +1,41 @@
+"""Listening on a port, and serving an app there until Ctrl-C."""
+
+import errno
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from b2m_torch.errors import InputError
+from b2m_torch.web.guard import Address
+
+PORTS_TRIED = 20
+
+
+def listen(host: str, port: int | None, usual_port: int) -> socket.socket:
+    """With no `port`, on the first free one from the usual one up."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for number in range(usual_port, usual_port + PORTS_TRIED) if port is None else [port]:
+        try:
+            listener = socket.create_server((host, number), family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise InputError(f"Cannot listen on {host}, port {number}: {error.strerror}.") from None
+        else:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms
+            return listener
+    raise InputError(f"Port {number} is in use. Choose another with --port.")
+
+
+def url_of(address: Address, listener: socket.socket) -> str:
+    host = socket.gethostname() if address.host in ("0.0.0.0", "::", "") else address.host
+    own = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return (address.public_url or own).rstrip("/")
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """There is no log of requests, as it would hold people's keys."""
+    options = uvicorn.Config(
+        app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+    )
+    uvicorn.Server(options).run([listener])

@@ -1,0 +1,122 @@
+"""A saved tagger behind POST /predict."""
+
+import base64
+import binascii
+import tempfile
+import threading
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
+
+from b2m_torch.data.parents import with_parents
+from b2m_torch.errors import InputError
+from b2m_torch.io.collection import Layout, list_column
+from b2m_torch.io.images import read_image
+from b2m_torch.models.first_guess import FirstGuess
+from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.web.guard import Address, guard
+from b2m_torch.web.links import is_same_key
+
+MOST_ITEMS = 1000
+MOST_CHARACTERS = 2_000_000  # of all texts in a request
+MOST_BODY_BYTES = 32 * 2**20
+LIMITS = (
+    f"A request may have up to {MOST_ITEMS:,} items, {MOST_CHARACTERS:,} characters of text "
+    f"and {MOST_BODY_BYTES // 2**20} MiB."
+)
+
+
+class Items(BaseModel):
+    items: Annotated[
+        list[Any],
+        Field(
+            max_length=MOST_ITEMS,
+            description="Texts; images in base64; objects with the tagger's columns; or lists of numbers.",
+            examples=[["I was charged twice"]],
+        ),
+    ]
+
+
+class Tagged(BaseModel):
+    tags: list[str]
+    probabilities: dict[str, float]
+
+
+class Predictions(BaseModel):
+    predictions: list[Tagged] = Field(description="One for each item, in order.")
+    source: str = Field(description="'model', or 'guess from the names' if the tagger has seen no answers.")
+
+
+def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
+    about = f"Gives each item its tags, with a probability for every tag. {LIMITS}"
+    app = FastAPI(title="b2m tagger", description=about, version=version("b2m_torch"), docs_url=None, redoc_url=None)
+    guard(
+        app,
+        address,
+        identify=lambda path, given: True if key is None or path == "/health" or is_same_key(key, given) else None,
+        most_bytes=lambda _: MOST_BODY_BYTES,
+    )
+    layout, names, thresholds, turn = tagger.parts.layout, list(tagger.tags), tagger.thresholds(), threading.Lock()
+    if encoder := tagger.parts.views.encoder:
+        _ = encoder.loaded  # so that a healthy service is a ready one
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.post("/predict", dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
+    def predict(request: Items) -> Predictions:
+        with turn, tempfile.TemporaryDirectory() as folder:
+            p = tagger.predict_proba(_source(request.items, layout, Path(folder)))
+        given = with_parents(p > thresholds, layout.get("parents", {}))
+        predictions = [
+            Tagged(tags=[names[tag] for tag in np.flatnonzero(row)], probabilities=dict(zip(names, own, strict=True)))
+            for row, own in zip(given, p.astype(float).round(6).tolist(), strict=True)
+        ]
+        source = "guess from the names" if isinstance(tagger.model, FirstGuess) else "model"
+        return Predictions(predictions=predictions, source=source)
+
+    return app
+
+
+def _source(items: list[Any], layout: Layout, folder: Path) -> Any:
+    """As the tagger takes them. Nothing that a client sends is ever taken for a path."""
+    if not items:
+        return []
+    if all(isinstance(item, list) for item in items):
+        try:
+            return np.array(items, float)
+        except (ValueError, TypeError, OverflowError):
+            raise InputError("Lists must hold numbers only, and all have the same length.") from None
+    column = list_column(layout)
+    if not all(isinstance(item, dict) or (isinstance(item, str) and column) for item in items):
+        raise InputError(f"Each item must be {'a string, or ' * bool(column)}an object with the tagger's columns.")
+    rows = [item if isinstance(item, dict) else {column: item} for item in items]
+    known = {*layout["source_columns"], *(feature["name"] for feature in layout["feature_columns"] or ())}
+    rows = [
+        {name: cell for name, cell in row.items() if name in known or name == layout["guess_column"]} for row in rows
+    ]
+    if column and (lacking := [n for n, row in enumerate(rows) if column not in row]):
+        raise InputError(f"Item {lacking[0]} has no {column!r}.")
+    if layout["image_column"]:
+        rows = [row | {column: _saved_image(row[column], folder, n)} for n, row in enumerate(rows)]
+    if sum(len(cell) for row in rows for cell in row.values() if isinstance(cell, str)) > MOST_CHARACTERS:
+        raise InputError(f"That is too much text. {LIMITS}")
+    return pd.DataFrame(rows)
+
+
+def _saved_image(cell: object, folder: Path, number: int) -> str:
+    path = folder / f"{number}.png"
+    try:
+        path.write_bytes(base64.b64decode(str(cell).rpartition("base64,")[2]))
+    except (binascii.Error, ValueError):
+        path.touch()
+    if read_image(path) is None:
+        raise InputError(f"Item {number} is no image in base64.")
+    return str(path)

@@ -1,0 +1,86 @@
+"""Making a project, which only the owner may."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.cells import TABLE_SUFFIXES
+from b2m_torch.io.files import format_suffix
+from b2m_torch.io.images import looks_like_image
+from b2m_torch.io.storage import replacing
+from b2m_torch.io.tag_lists import typed_tags
+from b2m_torch.web.parties import OWNER_ONLY, TheWorkspace
+
+MOST_ENTRIES = 500  # of a folder
+
+router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
+
+
+class Source(BaseModel):
+    path: Path
+    encoding: str | None = None
+    header: bool | None = None
+
+
+class Plan(Source):
+    roles: dict[str, Literal["text", "image", "id", "answers", "guesses", "feature", "shown", "ignored"]]
+    tags: str  # one on each line, with any description after " = "
+    encoder: str | None = None
+
+
+@router.put("/upload")
+async def upload(name: str, request: Request, workspace: TheWorkspace) -> Path:
+    """The body is the file. The guard limits its size."""
+    path = workspace.uploads / (re.sub(r"[^\w. ()-]", "_", name)[-60:].lstrip(". ") or "upload")
+    with replacing(path) as draft, draft.open("wb") as file:
+        async for part in request.stream():
+            file.write(part)
+    return path
+
+
+@router.get("/folder")
+def folder(path: str = ".") -> dict[str, Any]:
+    try:
+        place = Path(path).expanduser().resolve()
+        entries = sorted(entry for entry in place.iterdir() if not entry.name.startswith("."))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or 'This is no folder'}.") from None
+    return {
+        "path": place,
+        "parent": place.parent if place.parent != place else None,
+        "folders": [(entry.name, entry) for entry in entries if entry.is_dir()][:MOST_ENTRIES],
+        "tables": [(entry.name, entry) for entry in entries if format_suffix(entry) in TABLE_SUFFIXES][:MOST_ENTRIES],
+        "n_images": sum(map(looks_like_image, entries)),
+    }
+
+
+@router.post("/preview")
+def preview(source: Source, workspace: TheWorkspace) -> Any:
+    with workspace.starter() as starter:
+        return starter.preview(source.path, source.encoding, source.header)
+
+
+@router.post("/tag-list")
+def tag_list(source: Source, workspace: TheWorkspace) -> list[tuple[str, str]]:
+    with workspace.starter() as starter:
+        return list(starter.tag_list(source.path, source.encoding).items())
+
+
+@router.post("/project")
+def create(plan: Plan, workspace: TheWorkspace) -> None:
+    options = {"labels": typed_tags(plan.tags), "encoder": plan.encoder, "encoding": plan.encoding}
+    workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header})
+
+
+@router.post("/example")
+def open_example(workspace: TheWorkspace) -> None:
+    workspace.open_example()
+
+
+@router.delete("/example")
+def leave_example(workspace: TheWorkspace) -> None:
+    workspace.leave_example()

@@ -1,0 +1,56 @@
+// Requests to the server, and what the page knows of it.
+
+export const KEY = new URLSearchParams(location.search).get("key");
+export const events = new EventTarget(); // "state" and "connection"
+export const state = { isGone: false };
+
+/** A reply that says no. With `isFinal`, asking again would not help. */
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+    this.isFinal = status < 500 && status !== 401;
+  }
+}
+
+export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+
+function setGone(isGone) {
+  if (state.isGone === isGone) return;
+  state.isGone = isGone;
+  events.dispatchEvent(new Event("connection"));
+}
+
+export async function call(method, path, body, { seconds } = {}) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const headers = { Authorization: `Bearer ${KEY}`, ...(isJson && { "Content-Type": "application/json" }) };
+  const signal = seconds && AbortSignal.timeout(1000 * seconds);
+  let reply, content;
+  try {
+    reply = await fetch(`api/${path}`, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
+    content = await (reply.headers.get("Content-Type") === "application/json" ? reply.json() : reply.blob());
+  } catch {
+    reply = null;
+  }
+  setGone(!reply || [502, 504].includes(reply.status)); // a proxy answers so for a server that is gone
+  if (state.isGone) throw new Error("The server cannot be reached.");
+  if (!reply.ok) throw new Refusal(reply.status, content.detail ?? `The server failed, with status ${reply.status}.`);
+  return content;
+}
+
+export const get = (path, query = {}) => call("GET", `${path}?${new URLSearchParams(query)}`);
+export const post = (path, body = {}) => call("POST", path, body);
+
+let latest = 0;
+
+export async function refresh() {
+  const own = ++latest;
+  const fresh = await call("GET", "state", undefined, { seconds: 20 });
+  if (own < state.asOf) return; // a later reply has overtaken it
+  Object.assign(state, fresh, { asOf: own });
+  events.dispatchEvent(new Event("state"));
+}
+
+export const tags = () => state.project.tags;
+export const tagName = (id) => tags().find((tag) => tag.id === id)?.name;
+export const tagOptions = () => tags().map((tag) => [tag.id, tag.name]).sort((a, b) => a[1].localeCompare(b[1]));

@@ -1,0 +1,94 @@
+// The frame: which screen is shown, the counts, and any trouble with the server.
+
+import { call, events, pause, refresh, state } from "./api.js";
+import { browseScreen } from "./browse.js";
+import { busy, count, h, number, put, reporting, toast } from "./dom.js";
+import { labelScreen } from "./label.js";
+import { outbox, sendLeftovers } from "./outbox.js";
+import { qualityScreen } from "./quality.js";
+import { startScreen } from "./start.js";
+import { tagsScreen } from "./tags.js";
+import { teamScreen } from "./team.js";
+
+// A screen takes the address's parameters and a signal that fires when it is left, and gives its elements.
+const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, quality: qualityScreen, team: teamScreen };
+const $ = (selector) => document.querySelector(selector);
+const titled = (name) => name[0].toUpperCase() + name.slice(1);
+let leaving = new AbortController();
+let shownProject;
+let refusal = "";
+
+function route() {
+  const [wanted, query] = location.hash.slice(1).split("?");
+  const names = state.project ? Object.keys(SCREENS).filter((name) => name !== "team" || state.is_owner) : [];
+  const name = names.includes(wanted) ? wanted : "label";
+  leaving.abort();
+  leaving = new AbortController();
+  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+  put($("nav"), names.map((own) => h("a", { href: `#${own}`, "aria-current": own === name ? "page" : null }, titled(own))));
+  document.title = state.project ? `${titled(name)} · ${state.project.name}` : "Start · b2m";
+  put($("main"), (state.project ? SCREENS[name] : startScreen)(new URLSearchParams(query), leaving.signal));
+  $("main").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function showState() {
+  const { project } = state;
+  put($("#name"), project?.name ?? "b2m");
+  const audited = project?.audited ? ` · ${number(project.audited)} audited` : "";
+  put($("#counts"), project && `${number(project.labelled)} of ${number(project.items)} labelled${audited} · `, h("bdi", project && state.person));
+  if (shownProject === (project?.name ?? null)) return;
+  const isNew = shownProject === null;
+  shownProject = project?.name ?? null;
+  showNotice(isNew);
+  route();
+}
+
+function showNotice(isNew) {
+  const leave = reporting(() => call("DELETE", "example").then(refresh));
+  const hide = () => ($("#notice").hidden = true);
+  const notes = isNew && state.project ? state.notes : [];
+  $("#notice").hidden = !state.is_example && !notes.length;
+  if (!state.is_example) return put($("#notice"), h("span", notes.join(" ")), h("button", { onclick: hide }, "Got it"));
+  const text = h("span", "This example is made up: its shop, its customers and their messages do not exist.");
+  put($("#notice"), text, state.is_owner && h("button", { onclick: leave }, "Start your own project"));
+}
+
+function showTrouble() {
+  const kept = outbox.waiting ? ` ${count(outbox.waiting, "answer")} ${outbox.waiting > 1 ? "are" : "is"} kept in this browser, to be sent` : " The page goes on";
+  const learning = state.project?.error && `Answers are saved, but the model cannot learn: ${state.project.error}`;
+  const message = state.isGone
+    ? `The server cannot be reached.${kept} once it is back.`
+    : refusal || (outbox.problem && `${outbox.problem}${kept} as soon as that works.`) || learning || "";
+  $("#trouble").hidden = !message;
+  if ($("#trouble").textContent !== message) put($("#trouble"), message);
+}
+
+function setTheme(theme) {
+  if (theme) localStorage.setItem("b2m-theme", (document.documentElement.dataset.theme = theme));
+}
+
+async function poll() {
+  for (;;) {
+    try {
+      await refresh();
+      refusal = "";
+    } catch (error) {
+      refusal = error.status === 401 ? "This link no longer works. Ask the project's owner for a new one." : error.status && error.message;
+    }
+    showTrouble();
+    await pause(state.project && !state.isGone ? 3 : 0.7);
+  }
+}
+
+setTheme(localStorage.getItem("b2m-theme"));
+$("#theme").onclick = () => {
+  const now = document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  setTheme(now === "dark" ? "light" : "dark");
+};
+events.addEventListener("state", showState);
+events.addEventListener("connection", showTrouble);
+addEventListener("hashchange", () => shownProject !== undefined && route());
+put($("main"), busy("Opening"));
+for (const message of await sendLeftovers()) toast(`An earlier answer was refused: ${message}`);
+poll();

@@ -1,0 +1,118 @@
+// The screen for finding items, and for giving or refusing one tag to many of them.
+
+import { get, post, refresh, state, tagName, tagOptions } from "./api.js";
+import { ask, busy, chip, count, empty, failure, h, heading, number, put, reporting, select, toast } from "./dom.js";
+import { itemView } from "./item.js";
+import { newRequest, send } from "./outbox.js";
+
+const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
+const MANY = 10; // answered items, from which a change is asked about first
+const UNFILTERED = { phrase: "", like: null, tag: null, source: "", person: null, offset: 0 };
+let filters = UNFILTERED; // kept while other screens are visited
+
+export function browseScreen(parameters) {
+  if (parameters.has("tag")) filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) };
+  if (!tagName(filters.tag)) filters = { ...filters, tag: null };
+  const [results, likeness, people] = [h("div", busy("Looking")), h("span"), h("span")];
+  const selected = new Map();
+  let [latest, page, timer] = [0, null, null];
+
+  async function load(changes = {}) {
+    filters = { ...filters, offset: 0, ...changes };
+    if (!("offset" in changes)) selected.clear();
+    const own = ++latest;
+    results.ariaBusy = true;
+    put(likeness, filters.like !== null && h("button", { onclick: () => load({ like: null }) }, "Like ", h("bdi", filters.like), " ✕"));
+    const found = await post("browse", filters).catch((error) => error);
+    if (own !== latest) return;
+    results.ariaBusy = false;
+    page = found instanceof Error ? null : found;
+    put(results, page ? list() : failure(found));
+    showSelection();
+  }
+
+  function list() {
+    if (!page.total) return empty("No item matches", "Try fewer filters, or a shorter phrase.");
+    const [first, last] = [filters.offset + 1, filters.offset + page.items.length];
+    const turn = (text, offset, disabled) => h("button", { disabled, onclick: () => load({ offset }).then(() => scrollTo(0, 0)) }, text);
+    return [
+      h("ul.results", page.items.map(row)),
+      h(".row.end", h("span.muted", `${number(first)} to ${number(last)} of ${number(page.total)}`), turn("Previous", filters.offset - page.page_size, first === 1), turn("Next", last, last >= page.total)),
+    ];
+  }
+
+  function row(item) {
+    const onchange = (event) => choose([item], event.target.checked);
+    const box = h("input", { type: "checkbox", "aria-label": `Select ${item.id}`, checked: selected.has(item.id), disabled: item.state === "audit", onchange });
+    const by = item.by.length > 0 && `${item.is_complete ? "Answered" : "Partly answered"} by ${item.by.map((name) => name || "a sheet").join(", ")}`;
+    const marks = h(
+      ".row.small",
+      item.given.map((id) => chip(tagName(id))),
+      item.disputed.map((id) => chip(`${tagName(id)}: in dispute`, "unsure")),
+      item.suggested.map((id) => chip(tagName(id), "guessed")),
+      h("bdi.muted", [item.suggested.length && "Suggested by the model", by, item.state].filter(Boolean).join(" · ")),
+    );
+    const open = h("a.button.quiet", { href: `#label?${new URLSearchParams({ item: item.id })}`, "aria-label": `Open ${item.id}` }, "Open");
+    return h("li", h("label.tick", box), h(".grow", itemView(item, 320), marks), h(".row", h("button.quiet", { onclick: () => load({ like: item.id }).then(() => scrollTo(0, 0)) }, "More like this"), open));
+  }
+
+  function choose(items, isChosen) {
+    for (const item of items) isChosen ? selected.set(item.id, item) : selected.delete(item.id);
+    showSelection();
+  }
+
+  const choosable = () => page?.items.filter((item) => item.state !== "audit") ?? [];
+  const all = h("input", { type: "checkbox", onchange: () => (choose(choosable(), all.checked), put(results, list())) });
+  const total = h("span.muted.grow", { role: "status" });
+  const bulkTag = select(tagOptions(), filters.tag, { "aria-label": "The tag to give or refuse" });
+  const [give, refuse] = [true, false].map((isGiven) => h(isGiven ? "button.primary" : "button", { onclick: reporting(() => decide(isGiven)) }, isGiven ? "Give" : "Refuse"));
+
+  function showSelection() {
+    put(total, [page && count(page.total, "item"), selected.size && `${number(selected.size)} selected`].filter(Boolean).join(" · "));
+    give.disabled = refuse.disabled = !selected.size;
+    all.disabled = !choosable().length;
+    all.checked = !all.disabled && choosable().every((item) => selected.has(item.id));
+  }
+
+  async function decide(isGiven) {
+    const [tag, request, items] = [Number(bulkTag.value), newRequest(), [...selected.values()]];
+    const reload = () => Promise.all([load({ offset: filters.offset }), refresh()]);
+    const undo = reporting(() => send("undo", { request }).then(reload).then(() => toast("Undone.")));
+    const action = async () => {
+      const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven })) ?? items.length;
+      selected.clear();
+      toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.`, h("button", { onclick: undo }, "Undo"));
+      await reload();
+    };
+    const changed = items.filter((item) => (isGiven ? item.is_complete && !item.given.includes(tag) : item.given.includes(tag))).length;
+    if (changed < MANY) return action();
+    ask({ title: "Change people's answers?", content: h("p.warning", `This reverses what people said of ${tagName(tag)} on ${count(changed, "item")}.`), confirm: "Change them", isDanger: true, action });
+  }
+
+  const oninput = (event) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => load({ phrase: event.target.value }), 200);
+  };
+  const byTag = (event) => {
+    if (event.target.value) bulkTag.value = event.target.value;
+    load({ tag: event.target.value === "" ? null : Number(event.target.value) });
+  };
+  get("tally").then((tally) => {
+    const names = Object.keys(tally.people);
+    const options = [[-1, "Anyone"], ...names.map((name, n) => [n, name || "No name"])];
+    put(people, select(options, names.indexOf(filters.person), { "aria-label": "Person", onchange: (event) => load({ person: names[event.target.value] ?? null }) }));
+  }, () => {});
+  load({ offset: filters.offset });
+  return [
+    heading("Browse", "Find items, and give or refuse one tag for many at once."),
+    h(
+      ".row.filters",
+      state.project.has_text && h("input.grow", { type: "search", value: filters.phrase, placeholder: "Search for a phrase", "aria-label": "Search", oninput }),
+      select([["", "Any tag"], ...tagOptions()], filters.tag, { "aria-label": "Tag", onchange: byTag }),
+      select(SOURCES, filters.source, { "aria-label": "Source", onchange: (event) => load({ source: event.target.value }) }),
+      people,
+      likeness,
+    ),
+    h(".panel.flush", h(".row.bulk", h("label.row", all, "All on this page"), total, bulkTag, refuse, give), results),
+  ];
+}

@@ -1,0 +1,94 @@
+// Building blocks. Strings only ever become text nodes, so users' text cannot become markup.
+
+const PROPERTIES = new Set(["value", "checked", "disabled", "hidden", "selected"]);
+
+/** h("button.primary", { onclick }, "Save"). Children that are null or false are left out. */
+export function h(selector, ...rest) {
+  const [name, ...classes] = selector.split(".");
+  const element = document.createElement(name || "div");
+  element.classList.add(...classes);
+  if (name === "button") element.type = "button";
+  return filled(element, rest);
+}
+
+export const svg = (name, ...rest) => filled(document.createElementNS("http://www.w3.org/2000/svg", name), rest);
+
+function filled(element, rest) {
+  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  put(element, rest);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on") || PROPERTIES.has(name)) element[name] = value;
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value != null) element.setAttribute(name, value);
+  }
+  return element;
+}
+
+export function put(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+}
+
+export const number = (n) => n.toLocaleString("en");
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const key = (name) => h("kbd", { "aria-hidden": "true" }, name);
+export const field = (title, control) => h("label.field", h("span", title), control);
+export const chip = (text, kind = "given") => h(`bdi.chip.${kind}`, text);
+export const busy = (text) => h(".empty", { role: "status" }, h("span.spinner"), h("p", text));
+export const empty = (title, text, ...more) => h(".empty", h("h2", title), h("p", text), more);
+export const failure = (error) => h("p.error", { role: "alert" }, error.message);
+export const panel = (title, ...content) => h("section.panel", h("h2", title), content);
+export const heading = (title, text, ...more) => h(".heading", h("div", h("h1", title), h("p.muted", text)), more);
+
+/** `options` are pairs of a value and its text. */
+export function select(options, value, attributes = {}) {
+  return h("select", attributes, options.map(([own, text]) => h("option", { value: own, selected: own === value }, text)));
+}
+
+export function table(titles, rows) {
+  const head = h("thead", h("tr", titles.map((title) => h("th", { scope: "col" }, title))));
+  const row = ([first, ...cells]) => h("tr", h("th", { scope: "row" }, first), cells.map((cell) => h("td", cell)));
+  return h(".scroller", h("table", head, h("tbody", rows.map(row))));
+}
+
+/** An element that shows a wait, and then what `draw` makes of the promise's result. */
+export function loading(text, promise, draw) {
+  const place = h("div", busy(text));
+  promise.then((result) => put(place, draw(result))).catch((error) => put(place, failure(error)));
+  return place;
+}
+
+let toastTimer;
+
+export function toast(...content) {
+  const place = document.querySelector("#toast");
+  put(place, h("div", content));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => put(place), 8000);
+}
+
+/** A handler whose failure is shown. */
+export const reporting = (action) => (...given) => action(...given).catch((error) => toast(error.message));
+
+/** A dialog that stays open, with the message, until `action` succeeds or it is cancelled. */
+export function ask({ title, content, confirm, isDanger, action }) {
+  const message = h("div");
+  const submit = h(isDanger ? "button.danger" : "button.primary", { type: "submit" }, confirm);
+  const cancel = h("button", { onclick: () => dialog.close() }, "Cancel");
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      await action();
+      dialog.close();
+    } catch (error) {
+      put(message, failure(error));
+    }
+    submit.disabled = false;
+  };
+  const form = h("form", { onsubmit }, h("h2", title), content, message, h(".row.end", cancel, submit));
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}

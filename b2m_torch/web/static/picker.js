@@ -1,0 +1,143 @@
+// The list of tags beside an item: the likeliest first, a filter, and their keys.
+
+import { state, tags } from "./api.js";
+import { chip, h, key, percent, put } from "./dom.js";
+
+const MOST_ROWS = 120;
+const STATES = { present: "true", unsure: "mixed" };
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[_\s]+/g, " ").trim();
+
+/** How well a tag matches what is typed: 0 is best, and -1 is not at all. */
+function match(tag, typed) {
+  const name = plain(tag.name);
+  const startsWords = (text) => typed.split(" ").every((part) => ` ${text}`.includes(` ${part}`));
+  const ways = [name === typed, name.startsWith(typed), startsWords(name), name.includes(typed), startsWords(plain(tag.description))];
+  return ways.indexOf(true);
+}
+
+export class Picker {
+  /** `onAdd` takes the name of a tag that does not exist. */
+  constructor(onAdd) {
+    this.onAdd = onAdd;
+    const attributes = { type: "search", "aria-label": "Filter the tags", placeholder: "Type to find a tag", autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+    this.input = h("input", { ...attributes, oninput: () => this.draw(0), onblur: () => (this.isTyping = false) });
+    this.list = h(".choices", { role: "group", "aria-label": "Tags" });
+    this.summary = h(".chosen", { role: "status" });
+  }
+
+  show(card, answer) {
+    const { present, unsure } = answer ?? card.given ?? { present: card.suggested ?? [], unsure: [] };
+    this.card = card;
+    this.marks = new Map([...present.map((id) => [id, "present"]), ...unsure.map((id) => [id, "unsure"])]);
+    const p = (tag) => card.probabilities?.[tag.id] ?? 0;
+    const isMarked = (tag) => Number(this.marks.has(tag.id));
+    this.order = [...tags()].sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name));
+    this.nTags = state.project.n_tags;
+    this.clear();
+    this.list.scrollTop = 0;
+  }
+
+  /** After a change of the tags, with the marks and the order as they are. */
+  followTags() {
+    const place = (tag) => this.order.findIndex(({ id }) => id === tag.id) + 1 || Infinity;
+    const fresh = tags().filter((tag) => place(tag) === Infinity);
+    for (const { id } of fresh) if (!this.marks.has(id)) this.marks.set(id, "unsure"); // nobody has judged it
+    this.order = [...fresh, ...tags().filter((tag) => !fresh.includes(tag)).sort((a, b) => place(a) - place(b))];
+    this.nTags = state.project.n_tags;
+    this.draw(this.current);
+  }
+
+  answer() {
+    const having = (mark) => [...this.marks].filter(([, own]) => own === mark).map(([id]) => id);
+    return { present: having("present"), unsure: having("unsure"), n_tags: this.nTags };
+  }
+
+  clear(current = 0) {
+    this.input.value = "";
+    this.isTyping = false;
+    this.draw(current);
+  }
+
+  toggle(tag, mark = "present") {
+    if (this.marks.get(tag.id) === mark) this.marks.delete(tag.id);
+    else this.marks.set(tag.id, mark);
+    const wasFiltered = this.input.value !== "";
+    this.clear(this.order.indexOf(tag));
+    if (wasFiltered) this.list.scrollTop = 0;
+  }
+
+  draw(current) {
+    const typed = plain(this.input.value);
+    const ranked = this.order.map((tag) => [tag, typed ? match(tag, typed) : 0]).filter(([, rank]) => rank >= 0);
+    this.rows = ranked.sort((a, b) => a[1] - b[1]).map(([tag]) => tag);
+    this.canAdd = Boolean(typed) && state.is_owner && ranked[0]?.[1] !== 0;
+    this.current = Math.max(0, Math.min(current, this.rows.length - !this.canAdd));
+    const [hadFocus, hidden] = [this.list.contains(document.activeElement), this.rows.length - MOST_ROWS];
+    const adding = { onclick: () => this.onAdd(this.input.value.trim()), tabindex: -1 };
+    put(
+      this.list,
+      this.rows.slice(0, MOST_ROWS).map((tag, place) => this.row(tag, place, !typed)),
+      hidden > 0 && h("p.muted", `Type to find the other ${hidden}.`),
+      !this.rows.length && h("p.muted", "No tag matches."),
+      this.canAdd && h(this.current === this.rows.length ? ".choice.current" : ".choice", h("button.add", adding, `Add the tag “${this.input.value.trim()}”`)),
+    );
+    if (hadFocus) this.focus();
+    const marked = this.order.filter((tag) => this.marks.has(tag.id));
+    const shown = (tag) => (this.marks.get(tag.id) === "unsure" ? chip(`${tag.name}?`, "unsure") : chip(tag.name));
+    put(this.summary, marked.length ? marked.map(shown) : h("span.muted", "No tag"));
+  }
+
+  row(tag, place, hasNumber) {
+    const p = this.card.probabilities?.[tag.id];
+    const checked = STATES[this.marks.get(tag.id)] ?? "false";
+    const tabindex = place === this.current ? 0 : -1;
+    const box = h(
+      "button.tag",
+      { role: "checkbox", "aria-checked": checked, tabindex, onclick: () => this.toggle(tag) },
+      hasNumber && place < 9 ? key(place + 1) : h("span"),
+      h("span.box"),
+      h("span.about", h("bdi.name", tag.name), tag.description && h("bdi.muted", { title: tag.description }, tag.description)),
+      p >= 0.005 && h("span.chance", { title: "The model's belief" }, this.card.suggested?.includes(tag.id) && h("span.badge", "suggested"), percent(Math.min(p, 0.99))),
+    );
+    const unsure = { tabindex: -1, "aria-label": `Unsure of ${tag.name}`, title: "Unsure", onclick: () => this.toggle(tag, "unsure") };
+    return h(place === this.current ? ".choice.current" : ".choice", box, h("button.quiet", unsure, "?"));
+  }
+
+  focus() {
+    this.list.querySelector(".current button")?.focus();
+  }
+
+  get isFiltering() {
+    return this.isTyping || this.input.value !== "";
+  }
+
+  /** Whether the key was the picker's. A letter is, and is left to reach the filter. */
+  press(event) {
+    const [pressed, tag] = [event.key, this.rows[this.current]];
+    if (pressed === "ArrowDown" || pressed === "ArrowUp") {
+      this.draw(Math.min(this.current + (pressed === "ArrowDown" ? 1 : -1), MOST_ROWS - 1));
+      this.focus();
+    } else if (pressed === "Escape") this.clear();
+    else if (pressed === "?" && tag) this.toggle(tag, "unsure");
+    else if (pressed === "Enter" && this.isFiltering) {
+      if (tag) this.toggle(tag);
+      else if (this.canAdd) this.onAdd(this.input.value.trim());
+    } else if (this.isFiltering) {
+      if (pressed === " " && this.list.contains(event.target)) return true;
+      if (pressed.length === 1 || pressed === "Backspace") this.input.focus();
+      return true;
+    } else if (pressed === "/") {
+      this.input.focus();
+      this.isTyping = true;
+    } else if (/^[1-9]$/.test(pressed)) {
+      if (this.rows[pressed - 1]) this.toggle(this.rows[pressed - 1]);
+    } else if (pressed === " ") this.toggle(tag);
+    else {
+      const isLetter = /^[^0.]$/u.test(pressed) || ["Process", "Dead"].includes(pressed);
+      if (isLetter) this.input.focus();
+      return isLetter;
+    }
+    event.preventDefault();
+    return true;
+  }
+}

@@ -1,0 +1,112 @@
+// The screen that says how good the model is, what to do next, and hands the results over.
+
+import { get, post, state, tags } from "./api.js";
+import { curveChart, interval, range } from "./chart.js";
+import { count, field, h, heading, loading, number, panel, percent, put, reporting, select, table } from "./dom.js";
+
+const STEPS = { informative: "Label more", audit: "Answer an audit", review: "Review them", hunt: "Hunt that tag", download: "Download the tagged file" };
+const VERDICTS = { yes: "More labels are worth it.", little: "More labels now help little.", unclear: "It is not clear whether more labels still help." };
+
+export function qualityScreen() {
+  const wanted = { precision: null, suffix: select(["csv", "xlsx", "jsonl", "parquet"].map((suffix) => [suffix, `.${suffix}`])) };
+  const draw = (report) => [
+    nextStep(report.next_step, wanted),
+    tiles(report),
+    h(
+      ".columns",
+      panel("Learning curve", loading("Fitting earlier models", get("curve"), curve), gain(report.quality)),
+      h(".stack", panel("Promised precision", loading("Trying thresholds", get("promises"), (all) => promise(all, wanted))), state.is_owner && downloads(wanted)),
+    ),
+    byTag(report),
+    agreement(report.agreement),
+  ];
+  return [heading("Quality", "Ranges are 95% intervals."), loading("Measuring", get("quality"), draw)];
+}
+
+function nextStep({ action, why, tag }, wanted) {
+  const query = new URLSearchParams({ mode: action, ...(tag && { tag: tags().find(({ name }) => name === tag)?.id }) });
+  const go = action !== "download" ? h("a.button.primary", { href: `#label?${query}` }, STEPS[action]) : state.is_owner && download(STEPS[action], "tagged", wanted, ".primary");
+  return h("section.panel.row.next", h(".grow", h("h2", "Next step"), h("p", why)), go);
+}
+
+function tiles({ audit, quality }) {
+  const tile = (title, figure, text) => h(".panel.tile", h("h2", title), h("p.big", figure ? percent(figure.value) : "–"), h("p.small", figure ? range(figure) : "Too few examples"), h("p.muted.small", text));
+  if (audit) {
+    const { precision, recall, f1 } = audit.overall;
+    const both = `Both in one figure, measured on the audit's ${count(audit.items, "random item")}.`;
+    return h(".tiles", tile("Precision", precision, "Of the tags that the model gives, this share is right."), tile("Recall", recall, "Of the true tags, the model finds this share."), tile("F1", f1, both));
+  }
+  const estimate = quality && tile("F1 of the suggestions, an estimate", quality.micro_f1, `On the latest ${count(quality.scored, "answer")}. It tends to be too low, as the items were picked for being hard, and too high if people accept suggestions unchecked.`);
+  const advice = h("p.muted", "Precision and recall are measured on an audit: random items that you answer with no suggestions.");
+  return h(".tiles", estimate, h(".panel.tile", h("h2", "Nothing is measured yet"), advice, h("a.button", { href: "#label?mode=audit" }, "Start an audit")));
+}
+
+function curve({ on, points }) {
+  if (points.length < 2) return h("p.muted", "The curve appears after about 40 answers.");
+  const about = on === "audit" ? "F1 on the audit's items, of models that knew only the first answers." : "F1 of the suggestions that people were shown. Those items were picked for being hard, so an audit gives a truer curve.";
+  return [curveChart(points), h("p.muted.small", about)];
+}
+
+function gain(quality) {
+  if (!quality) return null;
+  const { value, low, high } = Object.fromEntries(Object.entries(quality.next_100).map(([name, share]) => [name, (100 * share).toFixed(1)]));
+  return h("p", h("strong", VERDICTS[quality.more_labels_help]), ` The next 100 answers are likely to add ${value} points of F1 (${low} to ${high}).`);
+}
+
+function promise(promises, wanted) {
+  const result = h("div", { role: "status" });
+  const slider = h("input", { type: "range", min: -1, max: promises.length - 1, value: -1, "aria-label": "Promised precision", oninput: () => show(promises[slider.value]) });
+
+  function show(own) {
+    wanted.precision = own?.precision ?? null;
+    slider.ariaValueText = own ? percent(own.precision) : "No promise";
+    if (!own) return put(result, h("p", h("strong", "No promise. "), "The tagged file has every likely tag. Move the slider to accept only those that are sure enough."));
+    const share = own.accepted / Math.max(own.accepted + own.to_check, 1);
+    const unproven = own.more_items ? `The audit needs about ${number(own.more_items)} more items to vouch for this.` : "The audit shows no threshold that reaches this.";
+    const basis = !own.is_checked ? "This is the model's own belief, which tends to be too high. An audit checks it." : own.accepted ? "The audit vouches for it, at 90% confidence." : unproven;
+    put(
+      result,
+      h("p", h("strong", `At ${percent(own.precision)}, ${percent(share)} of the likely tags are accepted. `), `${number(own.items_to_check)} of ${count(own.items, "unanswered item")} keep a tag to check.`),
+      h(".track", h(".fill", { style: { width: percent(share) } })),
+      h("p.muted.small", basis),
+    );
+  }
+
+  show();
+  return [slider, h(".scale.muted.small", { "aria-hidden": "true" }, h("span", "None"), promises.map(({ precision }) => h("span", percent(precision)))), result];
+}
+
+function download(text, content, wanted, kind = "") {
+  const onclick = reporting(async () => {
+    button.disabled = true;
+    const suffix = wanted.suffix.value;
+    const file = await post("file", { content, suffix, precision: wanted.precision }).finally(() => (button.disabled = false));
+    const link = h("a", { href: URL.createObjectURL(file), download: `${content}.${content === "tagger" ? "pt" : suffix}` });
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  });
+  const button = h(`button${kind}`, { onclick }, text);
+  return button;
+}
+
+function downloads(wanted) {
+  const buttons = h(".row.bottom", field("Tables as", wanted.suffix), download("Tagged file", "tagged", wanted), download("Answers", "answers", wanted), download("Tagger", "tagger", wanted));
+  return panel("Download", buttons, h("p.muted.small", "The tagged file has every item, under the promise above, and says whose each tag is. The answers are people's alone. The tagger is for b2m serve and Python."));
+}
+
+function byTag({ audit }) {
+  if (!audit) return null;
+  const all = Object.entries(audit.tags).sort((a, b) => b[1].examples - a[1].examples);
+  const [measured, rare] = [true, false].map((wanted) => all.filter(([, own]) => Boolean(own.precision || own.recall) === wanted));
+  const rows = measured.map(([name, own]) => [h("bdi", name), number(own.examples), interval(own.precision), interval(own.recall)]);
+  return panel("Each tag", rows.length > 0 && table(["Tag", "Examples", "Precision", "Recall"], rows), rare.length > 0 && h("p.muted", `Too few examples in the audit: ${rare.map(([name]) => name).join(", ")}.`));
+}
+
+function agreement(figures) {
+  if (!figures) return panel("Agreement", h("p.muted", "No item has been answered by two people. The owner can share some out under Team."));
+  const alpha = (own) => own.alpha?.toFixed(2) ?? "too few examples";
+  const differing = Object.entries(figures.tags).filter(([, own]) => own.differing).sort((a, b) => b[1].differing - a[1].differing);
+  const rows = differing.map(([name, own]) => [h("bdi", name), `${number(own.differing)} of ${number(own.shared)}`, alpha(own)]);
+  const overall = h("p", `On the ${count(figures.items, "item")} that two people answered, agreement is `, h("strong", alpha(figures.overall)), ". 1 is perfect and 0 is chance (Krippendorff's alpha).");
+  return panel("Agreement", overall, rows.length > 0 && table(["Tag", "Disagreements", "Agreement"], rows));
+}

@@ -1,0 +1,45 @@
+// The cards that this tab has held, so that a reload keeps its place and going back needs no server.
+
+import { KEY, state } from "./api.js";
+
+const MOST_STEPS = 30;
+
+/** A step is a card, with what was `done` to it: an answer and its request, or that it was postponed. */
+export class Trail {
+  constructor() {
+    this.name = `b2m-trail ${KEY.slice(0, 6)} ${state.project.name}`;
+    Object.assign(this, { steps: [], open: null }, JSON.parse(sessionStorage.getItem(this.name)));
+    if (this.open && Date.now() - this.open.since > 1000 * state.project.lease_seconds) this.open = null;
+  }
+
+  hold(card, mode) {
+    this.open = card && { card, mode, since: Date.now() };
+    this.save();
+  }
+
+  /** A changed answer is a step of its own, so that undo takes back only the change. */
+  add(step) {
+    this.steps = [...this.steps, step].slice(-MOST_STEPS);
+    if (this.open?.card.id === step.card.id) this.open = null;
+    this.save();
+  }
+
+  drop() {
+    const step = this.steps.pop();
+    this.save();
+    return step;
+  }
+
+  /** The latest step of each item, in the order in which the items first came. */
+  get recent() {
+    return [...new Map(this.steps.map((step) => [step.card.id, step])).values()];
+  }
+
+  save() {
+    try {
+      sessionStorage.setItem(this.name, JSON.stringify({ steps: this.steps, open: this.open }));
+    } catch {
+      sessionStorage.removeItem(this.name); // very long texts: a reload then starts afresh
+    }
+  }
+}

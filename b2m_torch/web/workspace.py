@@ -1,0 +1,95 @@
+"""The project that the page shows, or the steps toward one."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from b2m_torch.errors import InputError
+from b2m_torch.labelling.database import FILE_NAME
+from b2m_torch.labelling.live.desk import Desk
+from b2m_torch.labelling.live.worker import Worker
+
+if TYPE_CHECKING:
+    from b2m_torch.labelling.live.starting import Starter
+
+HERE = Path(__file__).parent
+EXAMPLE = "made-up-example"  # a folder inside the project's, which so stays free for the real one
+
+
+class Workspace:
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        self.folder, self._device, self._turn = folder, device, threading.RLock()
+        self._uploads = tempfile.TemporaryDirectory(prefix="b2m-")
+        self.uploads = Path(self._uploads.name)
+        self.desk: Desk | None = None
+        self._starter: Worker | None = None
+        self._is_making = False
+        self.notes: list[str] = []  # from the making of the project
+        self._open(folder if (folder / FILE_NAME).is_file() else None)
+
+    @property
+    def is_example(self) -> bool:
+        return self.desk is not None and self.desk.folder != self.folder
+
+    @property
+    def making(self) -> tuple[str, float | None] | None:
+        starter = self._starter
+        return (starter and starter.progress) or ("Starting", None) if self._is_making else None
+
+    @contextmanager
+    def starter(self) -> Iterator["Starter"]:
+        """Its messages name an uploaded file as its owner does."""
+        with self._turn:
+            if self._starter is None:
+                raise InputError("There is a project here already. For another, run b2m open with a new folder.")
+            try:
+                yield cast("Starter", self._starter)
+            except InputError as error:
+                raise InputError(str(error).replace(str(self.uploads / "x")[:-1], "")) from None
+
+    def create(self, source: Path, roles: dict[str, str], options: dict[str, Any], folder: Path | None = None) -> None:
+        with self.starter() as starter:
+            self._is_making = True
+            try:
+                starter.create(folder or self.folder, source, roles, options | {"device": self._device})
+                self.notes = [note for note in cast(Worker, starter).notes if "--encoder" not in note]
+                self._open(folder or self.folder)
+            finally:
+                self._is_making = False
+
+    def open_example(self) -> None:
+        with self.starter() as starter:
+            if (self.folder / EXAMPLE / FILE_NAME).is_file():
+                self._open(self.folder / EXAMPLE)
+            else:
+                tags = starter.tag_list(HERE / "example_tags.csv", None)
+                self.create(HERE / "example_items.csv", {}, {"labels": tags}, self.folder / EXAMPLE)
+
+    def leave_example(self) -> None:
+        with self._turn:
+            if self.is_example:
+                self._open(None)
+
+    def notice_a_new_project(self) -> None:
+        """One that `b2m init` has made in the folder."""
+        if self.desk is None and not self._is_making and (self.folder / FILE_NAME).is_file():
+            with self._turn:
+                if self.desk is None:
+                    self._open(self.folder)
+
+    def close(self) -> None:
+        self._stop()
+        self._uploads.cleanup()
+
+    def _open(self, folder: Path | None) -> None:
+        self._stop()
+        self._starter = None if folder else Worker("b2m_torch.labelling.live.starting:Starter")
+        self.desk = Desk(folder, self._device) if folder else None
+
+    def _stop(self) -> None:
+        for part in (self.desk, self._starter):
+            if part is not None:
+                part.close()
