@@ -159,9 +159,9 @@ def test_the_model_is_fitted_again_only_after_new_answers(project, truth, monkey
     )
     batch = project.next()
     project.predict(), project.status(), project.teach(batch[:1].assign(labels="bug"))
-    assert sizes == []
+    assert sizes == [13]  # only the model of half the answers, for the forecasts, which is slower to store than to fit
     project.predict()
-    assert sizes == [26]
+    assert sizes == [13, 26]
 
 
 def test_status_scores_each_batch_by_what_was_suggested_before_it_was_taught(project, truth):
