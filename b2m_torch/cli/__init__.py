@@ -1,5 +1,7 @@
 """The `b2m` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -49,6 +51,9 @@ app.command()(web.serve)
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. A user's mistake ends it with one line on standard error."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Importing torch makes a million lasting objects. Sweeping them again and again, and at the end, costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they would have a code page without most scripts
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")

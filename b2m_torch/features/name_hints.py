@@ -147,9 +147,13 @@ class NameHints:
 
 
 def unit_rows(rows: Any) -> Any:
-    from sklearn.preprocessing import normalize
-
-    return normalize(rows, copy=False) if rows.shape[0] else rows
+    """In place. Rows of zeros stay so."""
+    if isinstance(rows, np.ndarray):
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12)
+    else:
+        lengths = np.sqrt(rows.power(2).sum(1).A1).clip(min=1e-12)
+        rows.data /= np.repeat(lengths, np.diff(rows.indptr))
+    return rows
 
 
 def _inner(rows: Any, others: Any) -> np.ndarray:

@@ -101,7 +101,8 @@ class PrincipalAxes(Stateful):
         basis = torch.randn(len(columns), n_axes + 20, generator=generator).to(self.axes)
         for _ in range(5):
             scores = times(basis)
-            basis = torch.linalg.qr(transposed_times(torch.linalg.qr(scores - scores.mean(0)).Q)).Q
+            basis = transposed_times(torch.linalg.qr(scores - scores.mean(0)).Q)
+        basis = torch.linalg.qr(basis).Q
         scores = times(basis)
         _, spread, rotation = torch.linalg.svd(scores - scores.mean(0), full_matrices=False)
         # Leading axes count a little more than their variance alone makes them. Axes of rounding error count nothing.

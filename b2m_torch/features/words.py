@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 N_BUCKETS = 2**19
+MANY_TEXTS = 100
 OPENING = 200  # characters; further on, n-grams would cost ten times what the words do, and add little
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces go by the character
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"  # vowel signs belong to their word
@@ -58,8 +59,10 @@ def hashed_counts(texts: Sequence[str], bag: Bag | None = None) -> sparse.csr_ma
     """
     words, openings = bag or Bag.of(texts), Bag.of((text[:OPENING] for text in texts), None)
     buckets = _hashed(chain(([word] for word in words.words), map(_grams, openings.words)))
-    # Made by columns, since the conversion then sorts each row's cells, in linear time.
-    return (buckets.T.tocsr() @ sparse.hstack([words.counts, openings.counts]).T.tocsr()).T.tocsr()
+    counts = sparse.hstack([words.counts, openings.counts], "csr")
+    if len(texts) < MANY_TEXTS:
+        return (counts @ buckets).sorted_indices()
+    return (buckets.T.tocsr() @ counts.T.tocsr()).T.tocsr()  # the last conversion sorts each row, in linear time
 
 
 def _grams(word: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.data.parents import implied_labels
 from b2m_torch.labelling.store import AUDIT, REMOVED, Store, StoredAnswer
 
 

@@ -1,6 +1,7 @@
 """Listening on a port, and serving an app there until Ctrl-C."""
 
 import errno
+import signal
 import socket
 
 import uvicorn
@@ -38,4 +39,5 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     options = uvicorn.Config(
         app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
     )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn passes it on, and the caller must tidy up
     uvicorn.Server(options).run([listener])

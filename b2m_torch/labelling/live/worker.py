@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 import warnings
@@ -36,6 +37,8 @@ class Worker:
 
     def close(self) -> None:
         self._turns.shutdown(wait=False, cancel_futures=True)
+        self._process.terminate()
+        self._process.join(1)
         self._process.kill()
         self._process.join()
 
@@ -90,6 +93,7 @@ def _make_way() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (psutil.cpu_count(logical=False) or 2) - 1)))
     psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(10, psutil.Process().nice())))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that libraries tidy up
 
 
 def _end_with_the_parent() -> None:

@@ -201,20 +201,23 @@ class SpectralSolver(Solver):
     def _update_weights(self, precision: Tensor, shift: Tensor, max_step: float, n_steps: int) -> None:
         """V = 1 / ((Φ²)ᵀ h + 1/s), and conjugate-gradient steps on (Φᵀ diag(h) Φ + I/s) w = Φᵀ(κ − h · offset)."""
         basis, s = self.basis, self.scale
-        variance = 1 / (basis.square().T @ precision + 1 / s)  # also the preconditioner
+        variance = torch.addmm(1 / s, basis.square().T, precision).reciprocal_()  # also the preconditioner
         w, f = self.weight_mean, self.mean
         tiny = torch.finfo(w.dtype).tiny
 
-        residual = basis.T @ (shift - precision * f) - w / s
+        residual = torch.addmm(w / -s, basis.T, shift.addcmul(precision, f, value=-1))
         direction = variance * residual
         size = (residual * direction).sum(0)
-        for _ in range(n_steps):
+        for steps_left in reversed(range(n_steps)):
             f_direction = basis @ direction
-            curved = basis.T @ (precision * f_direction) + direction / s
-            length = size / (direction * curved).sum(0).clamp(min=tiny)
-            w, f, residual = w + length * direction, f + length * f_direction, residual - length * curved
-            size, last_size = (variance * residual.square()).sum(0), size
-            direction = variance * residual + size / last_size.clamp(min=tiny) * direction
+            by_sites, by_prior = precision * f_direction, direction / s
+            length = size / ((f_direction * by_sites).sum(0) + (direction * by_prior).sum(0)).clamp(min=tiny)
+            w, f = w.addcmul(length, direction), f.addcmul(length, f_direction)
+            if steps_left:
+                residual = residual.addcmul(length, by_prior.addmm(basis.T, by_sites), value=-1)
+                descent = variance * residual
+                size, last_size = (residual * descent).sum(0), size
+                direction = descent.addcmul(size / last_size.clamp(min=tiny), direction)
 
         share = self._step_share(f, max_step)
         w, f = self.weight_mean.lerp(w, share), self.mean.lerp(f, share)

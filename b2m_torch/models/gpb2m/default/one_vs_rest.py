@@ -38,8 +38,8 @@ class OneVsRest(Stateful):
     def sites_at(m: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """h = p (1 − p) and κ = target − p + h m, with p = σ(m). An unknown target (NaN) gives h = κ = 0."""
         p, known = m.sigmoid(), ~targets.isnan()
-        precision = p * (1 - p) * known
-        return precision, (targets.nan_to_num(0.0) - p) * known + precision * m
+        precision = p.addcmul(p, p, value=-1) * known
+        return precision, (targets - p).nan_to_num(0.0).addcmul(precision, m)
 
     def bound(self, phi: Tensor, m: Tensor, v: Tensor) -> Tensor:
         """Σ E[φ f + ln σ(−f)], a lower bound on E ln p(z | f), by Gauss-Hermite quadrature."""
