@@ -12,14 +12,17 @@ from labelling import read
 from protocol import measure_command
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with dev.tsv and labels.txt")
-    data = parser.parse_args().data
+def many_texts(data: Path) -> pd.DataFrame:
     comments = read(data / "dev.tsv", (data / "labels.txt").read_text().split())
     parts = np.random.default_rng(0).integers(len(comments), size=(50_000, 3))
     texts, labels = (comments[column].to_numpy()[parts] for column in ("text", "labels"))
-    pool = pd.DataFrame({"text": map(" ".join, texts), "labels": map("; ".join, labels)}, range(1, len(parts) + 1))
+    return pd.DataFrame({"text": map(" ".join, texts), "labels": map("; ".join, labels)}, range(1, len(parts) + 1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with dev.tsv and labels.txt")
+    pool = many_texts(parser.parse_args().data)
 
     protocol.print_header(["Command", "Seconds", "GB"])
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -58,6 +58,13 @@ def peak_gigabytes(usage: resource.struct_rusage | None = None) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def open_page(folder: Path, port: int = 0) -> tuple[subprocess.Popen, str]:
+    """The server of `b2m open`, and the owner's link."""
+    command = [sys.executable, "-m", "b2m_torch", "open", str(folder), "--no-browser", "--port", str(port)]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    return server, server.stdout.readline().strip()
+
+
 def measure_command(title: str, command: str) -> None:
     """Print a row with the seconds and the peak memory of a `b2m` command."""
     start = time.perf_counter()

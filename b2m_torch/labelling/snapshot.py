@@ -3,7 +3,7 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -31,6 +31,12 @@ N_FOLDS = 5
 USUAL_RATE = 0.03  # of a tag that only steered answers speak of
 
 
+class Kept(NamedTuple):
+    key: object
+    n_answers: int
+    model: Model
+
+
 class Snapshot:
     """A program that stays open passes its `earlier` one, whose features and models are kept while they hold."""
 
@@ -47,7 +53,9 @@ class Snapshot:
             earlier.contents if earlier and earlier.contents.is_current(store) else Contents(store, str(self._device))
         )
         self.settings: dict[str, Any] = self.contents.settings | {"parents": self.tag_set.parents}
-        self._models: dict[str, tuple[object, Model]] = dict(earlier._models) if earlier else {}
+        is_same_task = earlier is not None and earlier.contents is self.contents
+        self._models: dict[str, Kept] = dict(earlier._models) if earlier and is_same_task else {}
+        self.may_lag = False  # whether the earlier one's models will do, though they lack the latest answers
         self._is_first = earlier is None  # later ones store no model, which would be a file for every answer
 
     @classmethod
@@ -73,6 +81,11 @@ class Snapshot:
     @property
     def model(self) -> Model:
         return self._fitted("model", len(self.labelled), is_stored=self._is_first)
+
+    @property
+    def n_learned(self) -> int:
+        """How many answers the model knows."""
+        return self._models["model"].n_answers if self.may_lag and "model" in self._models else len(self.labelled)
 
     @property
     def fitted(self) -> Fitted:
@@ -137,11 +150,11 @@ class Snapshot:
         rows, y, cache = self.labelled[:n], self.labels[:n], self.contents.cache
         answers = rows.tobytes() + y.tobytes() + np.isin(rows, self._steered).tobytes()
         key = self.contents.key, self.settings["seed"], hashlib.sha256(answers).hexdigest()
-        if name in self._models and self._models[name][0] == key:
-            return self._models[name][1]
+        if name in self._models and (self.may_lag or self._models[name].key == key):
+            return self._models[name].model
         content = cache.get(name, key) if is_stored else None
         model = model_from(content).to(self._device) if content else self._fit(rows, y)
         if is_stored and not content:
             cache.put(name, key, model.content())
-        self._models[name] = key, model
+        self._models[name] = Kept(key, n, model)
         return model

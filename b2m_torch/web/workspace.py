@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).parent
 EXAMPLE = "made-up-example"  # a folder inside the project's, which so stays free for the real one
+CONFIRMED = ("The model learns from", "With --encoder")  # notes on what the person has just chosen
 
 
 class Workspace:
@@ -55,7 +56,7 @@ class Workspace:
             self._is_making = True
             try:
                 starter.create(folder or self.folder, source, roles, options | {"device": self._device})
-                self.notes = [note for note in cast(Worker, starter).notes if "--encoder" not in note]
+                self.notes = [note for note in cast(Worker, starter).notes if not note.startswith(CONFIRMED)]
                 self._open(folder or self.folder)
             finally:
                 self._is_making = False

@@ -27,7 +27,7 @@ HEADROOM = 4  # a shelf holds this many times what was taken from the last one
 class Coach:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self._folder, self._device = folder, device
-        self._learned: Snapshot | None = None
+        self._latest: Snapshot | None = None
 
     def learn(self, ready: dict[Mode, list[Offer]]) -> tuple[int, dict[Mode, list[Offer]]]:
         """Fit all answers. Gives their number, and the offers with new suggestions."""
@@ -42,20 +42,20 @@ class Coach:
         return len(snapshot.labelled), renewed
 
     def pick(self, mode: Mode, n_taken: int, passed: set[int]) -> list[Offer]:
-        """The best first. Only when it finds nothing does it look at what has changed since the last fit."""
+        """The best first."""
         size = min(max(HEADROOM * n_taken, 2 * N_PICKS), MOST_OFFERS)
-        return _picked(self._learned or self._now(), mode, size, passed) or _picked(self._now(), mode, size, passed)
+        return _picked(self._now(may_lag=True), mode, size, passed)
 
     def suggest(self, item: int) -> Offer:
-        snapshot = self._now()
+        snapshot = self._now(may_lag=True)
         return _offers(snapshot, picking.batch_of(snapshot, np.array([item]), "search"))[0]
 
     def explain(self, item_id: str, tags: list[int]) -> list[dict[str, Any]]:
-        snapshot = self._now()
+        snapshot = self._now(may_lag=True)
         return explain(snapshot, snapshot.contents.position(item_id), [today(snapshot.tag_set, tag) for tag in tags])
 
     def browse(self, filters: Filters) -> dict[str, Any]:
-        return browsing.browse(self._now(), filters)
+        return browsing.browse(self._now(may_lag=True), filters)
 
     def quality(self) -> dict[str, Any]:
         return quality.report(self._now())
@@ -77,9 +77,10 @@ class Coach:
                 LabellingProject(self._folder).export(path)
             return path.read_bytes()
 
-    def _now(self) -> Snapshot:
-        self._learned = Snapshot.of(self._folder, self._device, self._learned)
-        return self._learned
+    def _now(self, *, may_lag: bool = False) -> Snapshot:
+        self._latest = Snapshot.of(self._folder, self._device, self._latest)
+        self._latest.may_lag = may_lag
+        return self._latest
 
 
 def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list[Offer]:
@@ -114,7 +115,7 @@ def _offers(snapshot: Snapshot, batch: Batch) -> list[Offer]:
     tags, n_answers = snapshot.tag_set, Counter(answer.item for answer in snapshot.answers.all)
     p = [None] * len(batch.rows) if batch.probabilities is None else tags.spread(batch.probabilities).tolist()
     return [
-        Offer(*handout, own, len(snapshot.labelled), snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
+        Offer(*handout, own, snapshot.n_learned, snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
         for handout, own in zip(batch.handouts(tags), p, strict=True)
     ]
 

@@ -102,6 +102,7 @@ export function browseScreen(parameters) {
     const options = [[-1, "Anyone"], ...names.map((name, n) => [n, name || "No name"])];
     put(people, select(options, names.indexOf(filters.person), { "aria-label": "Person", onchange: (event) => load({ person: names[event.target.value] ?? null }) }));
   }, () => {});
+  showSelection();
   load({ offset: filters.offset });
   return [
     heading("Browse", "Find items, and give or refuse one tag for many at once."),

@@ -1,0 +1,63 @@
+import shutil
+
+import pytest
+from problems import TAGS, tickets
+from serving import Person, Server
+
+from b2m_torch import LabellingProject
+
+
+@pytest.fixture(scope="session")
+def truth():
+    return tickets(300)[1]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, truth):
+    """300 tickets, of which 40 have answers. A server takes seconds to start, so a file's tests share it."""
+    project = LabellingProject.create(tmp_path_factory.mktemp("tickets"), tickets(300)[0], labels=TAGS)
+    project.teach(dict(list(truth.items())[:40]))
+    return project
+
+
+@pytest.fixture(scope="module")
+def server(project):
+    with Server("open", project.folder, "--no-browser") as server:
+        yield server
+
+
+@pytest.fixture
+def owner(server):
+    with Person(server) as owner:
+        yield owner
+
+
+@pytest.fixture
+def answers(project):
+    """The project's current answers, as sheets spell them."""
+    return lambda: dict(project.history().query("current")[["item_id", "labels"]].to_numpy())
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("The page's tests need chromium on PATH.")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on any error in the console, but for those that a test lists in `page.expected`."""
+    context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    context.set_default_timeout(60_000)
+    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    context.on("weberror", lambda error: errors.append(error.error.stack))
+    page = context.new_page()
+    page.expected = []
+    yield page
+    context.close()
+    assert [error for error in errors if not any(part in error for part in page.expected)] == []

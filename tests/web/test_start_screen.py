@@ -1,0 +1,92 @@
+"""From an empty folder to the first item, in Chromium."""
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+from problems import tickets
+from serving import Person, Server
+
+from b2m_torch import InputError, LabellingProject
+from b2m_torch.io.tag_lists import typed_tags
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server("open", tmp_path / "new", "--no-browser") as server:
+        yield server
+
+
+def test_the_example_and_then_a_table_of_ones_own(page, server, tmp_path):
+    page.expected += ["status of 400"]
+    page.goto(server.link)
+    page.get_by_role("button", name="Try a made-up example").click()
+    expect(page.locator(".shown")).to_contain_text("example-")
+    expect(page.get_by_text("This example is made up")).to_be_visible()
+    page.get_by_role("button", name="Start your own project").click()
+
+    table = tickets(30)[0].assign(mail="someone@example.org", place="Köln")
+    (tmp_path / "März.csv").write_bytes(table.to_csv(index=False, sep=";").encode("cp1252"))
+    (tmp_path / "tags.csv").write_text('tag,description\nbug,"Crashes, errors"\nbilling,\n')
+    page.locator(".drop input").set_input_files(tmp_path / "März.csv")
+    expect(page.get_by_role("alert")).to_contain_text("März.csv: This is not UTF-8")
+    page.get_by_label("Encoding").select_option("cp1252")
+    expect(page.get_by_label("The role of text")).to_have_value("text")
+    page.get_by_label("The role of mail").select_option("ignored")
+    page.get_by_label("Words only").check()
+    page.get_by_label("One on each line").fill("bug\nBug")
+    page.get_by_role("button", name="Make the project").click()
+    expect(page.get_by_role("alert")).to_contain_text("could not be told from")
+    page.get_by_label("Upload a list of tags").set_input_files(tmp_path / "tags.csv")
+    expect(page.get_by_label("One on each line")).to_have_value("bug = Crashes, errors\nbilling")
+    page.get_by_role("button", name="Make the project").click()
+    expect(page.locator(".shown")).to_contain_text("Köln")
+    project = LabellingProject(tmp_path / "new")
+    assert project.tags()["description"].tolist() == ["Crashes, errors", ""]
+    assert list(project.export())[:3] == ["item_id", "text", "place"]
+
+
+def test_a_folder_of_images(page, server, tmp_path, image_encoders):
+    (folder := tmp_path / "pictures").mkdir()
+    for colour in ("red", "green", "blue"):
+        Image.new("RGB", (40, 30), colour).save(folder / f"{colour}.png")
+    (folder / "broken.png").write_text("no image")
+    Image.new("RGB", (40, 30)).save(tmp_path / "private.png")
+    # The page offers only encoders that have to be downloaded.
+    page.route(
+        "**/api/project",
+        lambda route: route.continue_(post_data=route.request.post_data_json | {"encoder": image_encoders["clip"]}),
+    )
+    page.goto(server.link)
+    page.get_by_role("button", name="Choose a folder of images").click()
+    expect(page.get_by_text("directly in this folder")).to_be_visible()
+    page.get_by_label("A folder on the machine").fill(str(tmp_path))
+    page.keyboard.press("Tab")
+    page.get_by_role("button", name="pictures/").click()
+    expect(page.get_by_text("4 images directly")).to_be_visible()
+    page.get_by_role("button", name="Use this folder").click()
+    expect(page.get_by_role("radio", name="Images")).to_be_checked()
+    page.get_by_label("One on each line").fill("warm, cold")
+    page.get_by_role("button", name="Make the project").click()
+    expect(page.locator(".shown img")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator("#notice")).to_contain_text("broken.png")
+    for item in ("../private.png", str(tmp_path / "private.png")):
+        assert Person(server).get("image", params={"item": item}).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("text", "tags"),
+    [
+        ("a, b", {"a": "", "b": ""}),
+        (
+            "shipping, late\n\nx=1 = It is = 1\r\nc\tFrom a sheet",
+            {"shipping, late": "", "x=1": "It is = 1", "c": "From a sheet"},
+        ),
+    ],
+)
+def test_typed_tags(text, tags):
+    assert typed_tags(text) == tags
+
+
+def test_no_typed_tags_are_refused():
+    with pytest.raises(InputError, match="one on each line"):
+        typed_tags(" \n")
