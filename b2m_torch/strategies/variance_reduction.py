@@ -12,9 +12,9 @@ from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.pool_covariance import NOISE, of_rows, of_whole_pool
 
 MAX_WHOLE_POOL = 4000
-N_SCANNED = 20_000  # of a larger pool, afresh each round, so that a round's cost does not grow with the pool
-N_TARGETS = 1500  # of those, also afresh: picks would come to fit a fixed sample
-N_NEEDIEST = 1500
+N_SCANNED = 6000  # of a larger pool, afresh each round, so that a round's cost does not grow with the pool
+N_TARGETS = 1000  # of those, also afresh: picks would come to fit a fixed sample
+N_NEEDIEST = 1000
 N_BEST = 256  # rows on the shortlist of a greedy batch, beside as many others
 PICKS_AT_ONCE = 25  # from one shortlist
 
