@@ -23,9 +23,9 @@ class VarianceReduction(Strategy):
     """Greedily takes the row x with the largest need(x) · Σ_{t ≠ x} S(x, t)² / (S(x, x) + noise).
 
     S is the covariance of a Gaussian process on the model's kernel, given the rows labelled or picked so far, and
-    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / √r_l is the model's doubt, with
-    rare labels counting more; less so beside hints, which know those already. Before any labels it comes from the
-    hints, or is 1. Only probabilities are asked of the model, so any will do.
+    the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / r_l^¾ is the model's doubt,
+    with rare labels counting more. Hints find those already, so beside them the power is ¼. Before any labels the need
+    comes from the hints, or is 1. Only probabilities are asked of the model, so any will do.
     """
 
     name = "variance_reduction"
@@ -106,7 +106,7 @@ def _need(state: State) -> Tensor:
         def probabilities(rows: np.ndarray) -> Tensor:
             return hints.first_guess(state.rows[rows])
 
-    answered, weights = pd.Index(state.labelled), rates ** (-0.5 if state.rows.hints is None else -0.25)
+    answered, weights = pd.Index(state.labelled), rates ** (-0.75 if state.rows.hints is None else -0.25)
 
     def need_of(part: np.ndarray) -> Tensor:
         p = probabilities(part).to(rates)
