@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -134,10 +134,13 @@ class Prediction:
 
     def to(self, *arguments: Any, **options: Any) -> "Prediction":
         """On another device or in another dtype, as `Tensor.to`."""
-        moved = copy.copy(self)
+        return self._converted(lambda tensor: tensor.to(*arguments, **options))
+
+    def _converted(self, function: Callable[[Tensor], Tensor]) -> "Prediction":
+        other = copy.copy(self)
         for name in ("_shared", *_PER_ROW):
-            setattr(moved, name, getattr(self, name).to(*arguments, **options))
-        return moved
+            setattr(other, name, function(getattr(self, name)))
+        return other
 
     def distribution(self) -> torch.distributions.Distribution:
         """With the batch shape (M,) and the event shape (L,). Pyro can sample and observe it."""
@@ -247,11 +250,15 @@ def concatenate(parts: Sequence[Prediction]) -> Prediction:
     return whole
 
 
-def probabilities_of(model: Any, x: Any) -> Tensor:
-    """(M, L) from a built-in model, or from a user's, which need only return a Prediction."""
-    if getattr(model, "takes_checked_rows", False):
-        return model.predict_proba(x)
+def prediction_of(model: Any, x: Any) -> Prediction:
+    """With no gradient, which a user's network would leave on it."""
     prediction = model(x)
     if not isinstance(prediction, Prediction):
         raise InputError("A model must return a Prediction when called; see Prediction.independent.")
-    return prediction.probabilities
+    return prediction._converted(Tensor.detach)
+
+
+def probabilities_of(model: Any, x: Any) -> Tensor:
+    """(M, L) from a built-in model, or from a user's, which need only return a Prediction."""
+    is_built_in = getattr(model, "takes_checked_rows", False)
+    return model.predict_proba(x) if is_built_in else prediction_of(model, x).probabilities

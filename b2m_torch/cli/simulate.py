@@ -124,7 +124,8 @@ def _report(scores: dict[tuple[str, int], Any], title: str, out: Path) -> None:
     write_table(rows, out / "curve.csv")
     with curves.plain_text():
         looks = curves.styles({method: method.split("/")[0] for method in rows["method"]})
-        curves.save(curves.figure(table, None, METRICS, looks, title), out / "curve.png")
+        panels = [curves.Panel(curves.titled(name, own), table[name]) for name, own in METRICS.items()]
+        curves.save(curves.figure(panels, looks, title), out / "curve.png")
 
     shown = rows[rows["labelled"].isin(evenly_spaced(rows["labelled"].unique(), SUMMARY_STEPS))]
     titles = {"labelled": "Rows", "method": "Method", **METRICS}

@@ -17,6 +17,9 @@ def study(
     out: Annotated[Path, Option(help="The folder for the report. Runs that it holds are reused.")] = Path("b2m-study"),
     jobs: Annotated[int, Option(min=1, help="Local processes, with one thread each.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the runs to.")] = None,
+    allow_imports: Annotated[
+        bool, Option("--allow-imports", help="Let the file name code as module:Name, which is then run.")
+    ] = False,
     device: Device = "cpu",
 ) -> None:
     """Compare methods on data sets, and write a report."""
@@ -28,6 +31,7 @@ def study(
         jobs=jobs,
         scheduler=scheduler,
         device=device,
+        allow_imports=allow_imports,
         progress=lambda line: print(line, file=sys.stderr),
     )
     print(f"{result.summary}\n\nReport:      {out / 'report.html'}\nEvery round: {out / 'results.csv'}")

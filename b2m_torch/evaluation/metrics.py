@@ -9,7 +9,8 @@ METRICS = {
     "macro_ap": "Macro AP",
     "log_loss": "Log loss",
 }
-LOWER_IS_BETTER = ("log_loss", "missed_labels")
+LOWER_IS_BETTER = ("log_loss", "missed_labels", "joint_log_loss", "calibration_error", "hamming_loss")
+N_BINS = 15
 
 
 def evaluate(y: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
@@ -35,6 +36,19 @@ def row_losses(y: np.ndarray, p: np.ndarray) -> np.ndarray:
 def micro_f1(y: np.ndarray, tags: np.ndarray) -> float:
     """For labels and boolean tags, each (M, L)."""
     return 2 * float((tags & (y == 1)).sum()) / max(int((y == 1).sum() + (tags & ~np.isnan(y)).sum()), 1)
+
+
+def reliability(y: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """(3, 15): for each bin of equal width, its (row, label) pairs, their summed probability, and the true ones."""
+    y, p = y[~np.isnan(y)], p[~np.isnan(y)]
+    bins = np.minimum(p * N_BINS, N_BINS - 1).astype(int)
+    return np.stack([np.bincount(bins, weights, N_BINS) for weights in (None, p, y)])
+
+
+def calibration_error(y: np.ndarray, p: np.ndarray) -> float:
+    """The expected calibration error: the mean over pairs of |their bin's true share − its mean probability|."""
+    n, expected, found = reliability(y, p)
+    return float(np.abs(found - expected).sum() / n.sum())
 
 
 def _ranking(y: np.ndarray, p: np.ndarray) -> tuple[float, float]:

@@ -3,25 +3,30 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.items import Items
-from b2m_torch.data.rows import Matrix, Rows
 from b2m_torch.errors import InputError
 from b2m_torch.evaluation.metrics import evaluate
 from b2m_torch.features.item_views import ItemViews
-from b2m_torch.io.collection import Collection
 from b2m_torch.learner import ActiveLearner
+
+
+class HasLabels(Protocol):
+    @property
+    def y(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class Split:
-    pool: Matrix | Rows
+    pool: Any  # as a learner takes it
     pool_labels: np.ndarray
-    test: Matrix | Rows
+    test: Any
     test_labels: np.ndarray
+    n_examples: int = 0  # the pool's last rows, which come from the tags' texts, and cost no answer
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,7 @@ def split_items(items: Items, y: np.ndarray, views: ItemViews, pool: np.ndarray,
     return Split(views(items[pool]), y[pool], views(items[test]), y[test])
 
 
-def split_rows(
-    data: MultiLabelDataset | Collection, seed: int, max_pool: int | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def split_rows(data: HasLabels, seed: int, max_pool: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The pool and the test rows. Of the shuffled rows with any known label, 40%, at most 1,500, are for testing."""
     answered = np.flatnonzero(~np.isnan(data.y).all(1))
     if len(answered) < 5:
@@ -61,8 +64,11 @@ def simulate(learner: ActiveLearner, data: Split, budget: int, batch_size: int, 
 
     The first round takes the shuffled pool's first `initial` rows, if any, in place of a query.
     """
-    budget = min(budget, len(data.pool_labels))
-    while (n_labelled := len(learner.labelled)) < budget:
+    n_items = len(data.pool_labels) - data.n_examples
+    budget = min(budget, n_items)
+    if data.n_examples:
+        learner.teach(np.arange(n_items, len(data.pool_labels)), data.pool_labels[n_items:])
+    while (n_labelled := len(learner.labelled) - data.n_examples) < budget:
         start = time.perf_counter()
         is_given = n_labelled < initial
         rows = np.arange(min(initial, budget)) if is_given else learner.query(min(batch_size, budget - n_labelled))

@@ -51,7 +51,7 @@ class ItemViews:
 
     def _closest_words(self, encoder: TextEncoder, texts: list[str], cache: Path | None) -> np.ndarray:
         """Each tag's largest cosine with any one word of each text, (M, L). A text's vector blurs a word that tells."""
-        bag, tags = Bag.of((text[:WORDS_WITHIN] for text in texts), PHRASE), self.statistics["tag vectors"]
+        bag, tags = single_words(texts), self.statistics["tag vectors"]
         cosines = [np.zeros((0, len(tags)), np.float32)]
         is_few = 0 < len(bag.words) <= FEW_WORDS and cache is None
         for vectors in [encoder.words(bag.words)] if is_few else encoded_parts(encoder, bag.words, cache, "words"):
@@ -68,6 +68,10 @@ class ItemViews:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.statistics = {name: unpacked(value) for name, value in state.items()}
+
+
+def single_words(texts: list[str]) -> Bag:
+    return Bag.of((text[:WORDS_WITHIN] for text in texts), PHRASE)
 
 
 def with_image_vectors(items: Items, encoder: Encoder | None, cache: Path | None = None) -> tuple[Items, np.ndarray]:

@@ -1,7 +1,7 @@
 """Labelled data for `fit`, `simulate` and studies: raw items if a table has texts or images, and else features."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -44,7 +44,7 @@ def read_labelled(
     *,
     named: Columns,
     labels: str | Sequence[str] | None = None,
-    tag_list: Path | None = None,
+    tag_list: Path | Iterable[str] | None = None,
     top_labels: int | None = None,
     blank_is_none: bool = False,
 ) -> MultiLabelDataset | LabelledItems:
@@ -55,7 +55,7 @@ def read_labelled(
             raise InputError(f"{source} is no table of texts or images, so it takes no tag list and no such columns.")
         dataset = read_dataset(source, labels=labels)
     else:
-        tags = None if tag_list is None else read_tag_list(tag_list)
+        tags = read_tag_list(tag_list) if isinstance(tag_list, Path) else described_tags(tag_list) if tag_list else None
         with reading(path):
             dataset = _from_table(table, named, labels, tags, blank_is_none)
         if isinstance(dataset, LabelledItems):

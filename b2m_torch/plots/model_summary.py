@@ -13,7 +13,7 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.learner import ActiveLearner
 from b2m_torch.models.gpb2m.model import GPB2M
-from b2m_torch.prediction import Prediction
+from b2m_torch.prediction import prediction_of
 
 MAX_ROWS = 500
 MAX_COMPONENTS = 9  # the last of them stands for all that remain
@@ -75,7 +75,7 @@ def summarise(source: Any, x: Any = None) -> ModelSummary:
 
 def _of_model(model: Any, x: Any) -> ModelSummary:
     rows = as_rows(x)
-    prediction: Prediction = model(rows.sample(MAX_ROWS).unchecked())
+    prediction = prediction_of(model, rows.sample(MAX_ROWS).unchecked())
     p = prediction.probabilities
     labels = p.mean(0).argsort(descending=True, stable=True)[:MAX_LABELS].sort().values
     prediction, p = prediction.of_labels(labels), p[:, labels]
@@ -102,7 +102,7 @@ def _of_model(model: Any, x: Any) -> ModelSummary:
     points = rows.sample(SCORED_ROWS).dense()
     corners = np.stack([points.min(0), points.max(0)])
     grid = np.stack(np.meshgrid(*np.linspace(corners[0], corners[1], GRID_SIDE).T), axis=-1).reshape(-1, 2)
-    on_grid = model(Rows(grid, rows.columns).unchecked()).weights[:, :n_gated]
+    on_grid = prediction_of(model, Rows(grid, rows.columns).unchecked()).weights[:, :n_gated]
     winners = groups[on_grid.argmax(1)].argmax(1).view(GRID_SIDE, GRID_SIDE).cpu().numpy()
     return replace(summary, corners=corners, gate=np.where(has_others & (winners == len(shares) - 1), -1, winners))
 

@@ -38,7 +38,7 @@ class Adaptive(Strategy):
 def decision_values(state: State) -> Tensor:
     """(M, L) for the candidates: an SVM's own, and any other model's logits."""
     if hasattr(state.model, "decision_function"):
-        return torch.as_tensor(state.model.decision_function(state.features(state.candidates)))
+        return torch.as_tensor(state.model.decision_function(state.features(state.candidates))).detach()
     return state.probabilities(state.candidates).logit(1e-6)
 
 

@@ -18,7 +18,7 @@ from b2m_torch.data.rows import CHUNK_VALUES, Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.models.base import Model
-from b2m_torch.prediction import Prediction, probabilities_of
+from b2m_torch.prediction import Prediction, prediction_of, probabilities_of
 
 CANDIDATES_AT_ONCE = 8192
 
@@ -95,7 +95,7 @@ class State:
 
     def predict(self, rows: np.ndarray) -> Prediction:
         """The model's prediction for these pool positions."""
-        return self.model(self.features(rows))
+        return prediction_of(self.model, self.features(rows))
 
     def probabilities(self, rows: np.ndarray) -> Tensor:
         """The model's probabilities alone, (M, L), which can be much cheaper."""

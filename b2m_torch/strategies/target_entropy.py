@@ -19,5 +19,5 @@ class TargetEntropy(TopScores):
 
     def scores(self, state: State) -> Tensor:
         return state.over_candidates(
-            lambda rows: state.model.target_variances(state.features(rows)).double().log().sum(1)
+            lambda rows: state.model.target_variances(state.features(rows)).detach().double().log().sum(1)
         )

@@ -5,16 +5,17 @@ from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 
+import cloudpickle
 import loky
 import torch
 from threadpoolctl import threadpool_limits
 
-from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.errors import InputError
 from b2m_torch.io.files import note
+from b2m_torch.studies.data import Data
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
 
-Datasets = Mapping[str, MultiLabelDataset]
+Datasets = Mapping[str, Data]
 Outcomes = Generator[tuple[Run, Outcome], None, None]
 IDLE_SECONDS = 10  # after which a process ends, so that a killed study leaves none behind
 CONNECT_SECONDS = 10
@@ -69,7 +70,7 @@ def on_cluster(runs: list[Run], datasets: Datasets, address: str) -> Outcomes:
         needed = {run.data_name for run in runs}
         held = {name: client.submit(_itself, datasets[name], pure=False) for name in needed}
         pending = {
-            client.submit(_on_one_thread, run, held[run.data_name], pure=False, priority=-position): run
+            client.submit(_unpacked, cloudpickle.dumps(run), held[run.data_name], pure=False, priority=-position): run
             for position, run in enumerate(runs)
         }
         for future in as_completed(pending, loop=client.loop):
@@ -80,10 +81,15 @@ def on_cluster(runs: list[Run], datasets: Datasets, address: str) -> Outcomes:
             yield pending.pop(future), outcome
 
 
-def _on_one_thread(run: Run, data: MultiLabelDataset) -> Outcome:
+def _on_one_thread(run: Run, data: Data) -> Outcome:
     torch.set_num_threads(1)
     threadpool_limits(1)
     return attempt(run, data)
+
+
+def _unpacked(run: bytes, data: Data) -> Outcome:
+    """Dask would send a user's class by its name alone."""
+    return _on_one_thread(cloudpickle.loads(run), data)
 
 
 def _torch_uses_several_threads() -> bool:
@@ -91,5 +97,5 @@ def _torch_uses_several_threads() -> bool:
     return set(re.findall(r"get_(?:num|max)_threads\(\) : (\d+)", torch.__config__.parallel_info())) != {"1"}
 
 
-def _itself(data: MultiLabelDataset) -> MultiLabelDataset:
+def _itself(data: Data) -> Data:
     return data

@@ -1,41 +1,30 @@
 """A study's settings, checked in full before anything runs."""
 
-import hashlib
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from b2m_torch._utils.options import Count, Flag, Integer, Seed, check, one_of
-from b2m_torch.data.dataset import MultiLabelDataset
-from b2m_torch.data.labels import as_labels
-from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
-from b2m_torch.evaluation.simulation import split_rows
+from b2m_torch.evaluation.metrics import LOWER_IS_BETTER
 from b2m_torch.io.files import note, reading
-from b2m_torch.io.named import NAMED_SETS
-from b2m_torch.io.read import read_dataset
+from b2m_torch.studies import reading as data_entries
+from b2m_torch.studies.data import Data
 from b2m_torch.studies.entries import as_list, as_table, as_text, refuse_repeats, within
-from b2m_torch.studies.measures import MEASURES
+from b2m_torch.studies.importing import Importer
+from b2m_torch.studies.measures import MEASURES, OwnMeasure, read_measures
 from b2m_torch.studies.methods import Method, read_methods
-from b2m_torch.studies.runs import Run
+from b2m_torch.studies.runs import WHOLE_POOL, Run
 
 ACTIVE_KEYS = ("budget", "batch_size", "initial")
-KEYS = ("title", "datasets", "methods", "seeds", *ACTIVE_KEYS, "sizes", "max_pool", "reference", "metric", "pictures")
-DATA_KEYS = ("source", "name", "labels", "top_labels", "optional", "ignore_columns", "encoding")
-
-
-@dataclass(frozen=True)
-class Data:
-    name: str
-    dataset: MultiLabelDataset
-    checksum: str
-    n_pool: int
+REPORT_KEYS = ("title", "reference", "metric", "pictures")
+KEYS = ("datasets", "methods", "seeds", *ACTIVE_KEYS, "sizes", "max_pool", "label_noise", "measures", *REPORT_KEYS)
+USUAL_SEEDS = [0, 1, 2]
 
 
 @dataclass(frozen=True)
@@ -44,79 +33,134 @@ class Study:
     data: dict[str, Data]
     absent: list[str]  # optional data sets that are not there
     methods: list[Method]
-    seeds: list[int]
+    given_seeds: list[int] | None
     schedules: list[tuple[int, int, int]]  # first rows, budget and batch size; one for each size of a passive study
     passive: bool
     max_pool: int | None
     reference: str
     metric: str
     pictures: bool
+    measures: dict[str, OwnMeasure]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of all measures."""
+        return MEASURES | {name: name for name in self.measures}
+
+    @property
+    def lower_is_better(self) -> list[str]:
+        return [*LOWER_IS_BETTER, *(name for name, own in self.measures.items() if own.lower_is_better)]
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(dict.fromkeys(seed for data in self.data.values() for seed in self.seeds_of(data)))
+
+    def seeds_of(self, data: Data) -> list[int]:
+        """A fold has one turn, as a second would pass for independent evidence."""
+        if (n_turns := data.splitter.n_turns) is None:
+            return self.given_seeds or USUAL_SEEDS
+        return [seed for seed in self.given_seeds or range(n_turns) if seed < n_turns]
+
+    def pool_sizes(self, data: Data) -> list[int]:
+        return [len(data.rows(seed, self.max_pool)[0]) for seed in self.seeds_of(data)]
+
+    def encoded(self, cache: Path) -> "Study":
+        return replace(self, data={name: data.encoded(cache) for name, data in self.data.items()})
 
     def runs(self) -> Iterator[Run]:
         """Seed by seed, so that a study that is stopped early has compared everything."""
         for seed in self.seeds:
-            for data in self.data.values():
-                for method in self.methods:
-                    for schedule in self.schedules:
+            for data in (data for data in self.data.values() if seed in self.seeds_of(data)):
+                for method in (method for method in self.methods if _takes_part(method, data, seed)):
+                    own = [(size, size, size) for size in sorted(set(method.limits.get("sizes", ())))]
+                    for initial, budget, batch_size in own or self.schedules:
+                        schedule = initial, budget, batch_size
                         pictures = self.pictures and (seed, schedule) == (self.seeds[0], self.schedules[-1])
-                        yield Run(data.name, data.checksum, method, seed, *schedule, self.max_pool, pictures)
+                        yield Run(
+                            data.name, data.checksum, method, seed, *schedule, self.max_pool, pictures, self.measures
+                        )
 
 
-def read_study(study: str | os.PathLike[str] | Mapping[str, Any]) -> Study:
+def _takes_part(method: Method, data: Data, seed: int) -> bool:
+    return data.name in method.limits.get("datasets", [data.name]) and seed in method.limits.get("seeds", [seed])
+
+
+def read_study(
+    study: str | os.PathLike[str] | Mapping[str, Any], *, allow_imports: bool = False, device: str = "cpu"
+) -> Study:
     if isinstance(study, Mapping):
-        return _checked(study, "Study", Path())
+        return _checked(study, "Study", Importer(Path(), allow_imports), device)
     path = Path(study)
     with reading(path):
         try:
             settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"This is not valid TOML. {error}.") from None
-        return _checked(settings, path.stem, path.parent)
+        return _checked(settings, path.stem, Importer(path.parent, allow_imports), device)
 
 
-def _checked(given: Mapping[str, Any], title: str, folder: Path) -> Study:
+def _checked(given: Mapping[str, Any], title: str, importer: Importer, device: str) -> Study:
     settings = as_table("A study", given, KEYS)
     passive, schedules = "sizes" in settings, _schedules(settings)
-    seeds = [check("seed", seed, Seed) for seed in as_list("seeds", settings.get("seeds", [0, 1, 2]))]
-    refuse_repeats("seed", seeds)
+    seeds = [check("seed", seed, Seed) for seed in as_list("seeds", settings["seeds"])] if "seeds" in settings else None
+    refuse_repeats("seed", seeds or [])
     max_pool = check("max_pool", settings.get("max_pool"), Count | None)
-    title, metric = as_text("title", settings.get("title", title)), settings.get("metric", "micro_ap")
-    metric, pictures = one_of("metric", metric, MEASURES), check("pictures", settings.get("pictures", False), Flag)
+    title, measures = (
+        as_text("title", settings.get("title", title)),
+        read_measures(settings.get("measures", {}), importer),
+    )
+    metric = one_of("metric", settings.get("metric", "micro_ap"), [*MEASURES, *measures])
+    pictures = check("pictures", settings.get("pictures", False), Flag)
 
     methods: list[Method] = []
     for position, entry in enumerate(as_list("methods", settings.get("methods")), start=1):
         with within(f"Method {position}"):
-            methods += read_methods(entry, passive=passive)
-    if not any(method.model.given == "frequency" for method in methods):
-        methods += read_methods("frequency", passive=passive)
+            methods += read_methods(entry, importer, passive=passive)
+    if not any(method.model.source.given == "frequency" for method in methods):
+        methods += read_methods("frequency", importer, passive=passive)
     refuse_repeats("method", [method.name for method in methods], "Give each a name.")
     reference = _reference(settings.get("reference", methods[0].name), methods)
 
-    # The data come last, since they take longest.
-    data, absent = [], []
+    data, absent = _read_datasets(settings, importer.folder, device)  # last, since they take longest
+    study = Study(
+        title, data, absent, methods, seeds, schedules, passive, max_pool, reference, metric, pictures, measures
+    )
+    for method in methods:
+        for name in method.limits.get("datasets", data):
+            if one_of("data set", name, [*data, *absent]) in data:
+                method.check_suits(data[name])
+    for position, own in enumerate(data.values(), start=1):
+        with within(f"Data set {position}"):
+            _check_budget(study, own)
+    return study
+
+
+def _read_datasets(settings: dict[str, Any], folder: Path, device: str) -> tuple[dict[str, Data], list[str]]:
+    """Those that are there, by name, and the names of the optional ones that are not."""
+    data, absent, shared = [], [], {key: settings[key] for key in ("label_noise",) if key in settings}
     for position, entry in enumerate(as_list("datasets", settings.get("datasets")), start=1):
         with within(f"Data set {position}"):
-            entry = as_table("A data set", entry if isinstance(entry, Mapping) else {"source": entry}, DATA_KEYS)
-            source = _source(entry, folder)
+            entry = entry if isinstance(entry, Mapping) else {"source": entry}
+            entry = shared | as_table("A data set", entry, data_entries.KEYS)
+            source = data_entries.source_of(entry, folder)
             is_optional = check("optional", entry.get("optional", False), Flag)
             if is_optional and isinstance(source, Path) and not source.exists():
                 note(f"{source} is not there, so it is left out.")
                 absent.append(entry.get("name", source.stem))
             else:
-                data.append(_read_data(entry, source, max_pool))
-                _check_budget(data[-1], schedules[-1][1], passive)
+                data.append(data_entries.read_data(entry, folder, device))
     if not data:
         raise InputError("None of the data sets is there.")
     refuse_repeats("data set", [entry.name for entry in data], "Give each a name.")
-    by_name = {entry.name: entry for entry in data}
-    return Study(title, by_name, absent, methods, seeds, schedules, passive, max_pool, reference, metric, pictures)
+    return {entry.name: entry for entry in data}, absent
 
 
 def _schedules(settings: dict[str, Any]) -> list[tuple[int, int, int]]:
     if "sizes" in settings:
         if clash := [key for key in ACTIVE_KEYS if key in settings]:
             raise InputError(f"sizes makes a study passive, so {clash[0]} does not apply.")
-        sizes = {check("Each of the sizes", size, Count) for size in as_list("sizes", settings["sizes"])}
+        given = (WHOLE_POOL if size == "all" else size for size in as_list("sizes", settings["sizes"]))
+        sizes = {check("Each of the sizes", size, Count) for size in given}
         return [(size, size, size) for size in sorted(sizes)]
     budget = check("budget", settings.get("budget", 500), Count)
     batch_size = check("batch_size", settings.get("batch_size", 25), Count)
@@ -132,33 +176,11 @@ def _reference(name: Any, methods: list[Method]) -> str:
     return with_model[0] if len(with_model) == 1 else one_of("reference", name, [method.name for method in methods])
 
 
-def _source(entry: dict[str, Any], folder: Path) -> MultiLabelDataset | Path | str:
-    source = entry.get("source")
-    if isinstance(source, MultiLabelDataset):
-        return source
-    source = as_text("source", os.fspath(source) if isinstance(source, os.PathLike) else source)
-    path = folder / Path(source).expanduser()
-    is_name = source.lower() in ("synthetic", *NAMED_SETS) or (source.isalnum() and not entry.get("optional"))
-    return source.lower() if is_name and not path.is_file() else path
-
-
-def _read_data(entry: dict[str, Any], source: MultiLabelDataset | Path | str, max_pool: int | None) -> Data:
-    labels = entry.get("labels")
-    if labels is not None and not isinstance(labels, str):
-        labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
-    options = {key: entry[key] for key in ("ignore_columns", "encoding") if key in entry}
-    dataset = source if isinstance(source, MultiLabelDataset) else read_dataset(source, labels=labels, **options)
-    if "top_labels" in entry:
-        dataset = dataset.most_frequent_labels(check("top_labels", entry["top_labels"], Count))
-    rows, y = Rows.checked(dataset.x), as_labels(dataset.y, len(dataset)).nan_to_num(-1).numpy()
-    parts = np.array([*y.shape, rows.width], "<i8"), rows.keys.astype("<u8"), y.astype(np.int8)
-    checksum = hashlib.sha256(b"".join(part.tobytes() for part in parts))
-    name = as_text("name", entry.get("name", dataset.name))
-    return Data(name, dataset, checksum.hexdigest(), len(split_rows(dataset, 0, max_pool)[0]))
-
-
-def _check_budget(data: Data, budget: int, passive: bool) -> None:
-    if budget > data.n_pool and passive:
-        raise InputError(f"The pool of {data.name} has {data.n_pool} rows, which is less than the size {budget}.")
-    if budget > data.n_pool:
-        note(f"On {data.name}, the budget is cut to the pool's {data.n_pool} rows.")
+def _check_budget(study: Study, data: Data) -> None:
+    if not (sizes := study.pool_sizes(data)):
+        raise InputError(f"With folds, a seed is a fold's turn, so it must be below {data.splitter.n_turns}.")
+    budget = max((budget for _, budget, _ in study.schedules if budget != WHOLE_POOL), default=0)
+    if budget > min(sizes) and study.passive:
+        raise InputError(f"The pool of {data.name} has {min(sizes)} rows, which is less than the size {budget}.")
+    if budget > min(sizes):
+        note(f"On {data.name}, the budget is cut to the pool's {min(sizes)} rows.")

@@ -18,7 +18,8 @@ from b2m_torch.studies import figures
 from b2m_torch.studies.markup import as_latex, as_markdown
 from b2m_torch.studies.plan import Study
 from b2m_torch.studies.runs import Failure
-from b2m_torch.studies.tables import all_tables
+from b2m_torch.studies.statistics import by_run
+from b2m_torch.studies.tables import aligned, all_tables
 
 
 @dataclass
@@ -27,10 +28,11 @@ class Findings:
     failures: dict[str, Failure] = field(default_factory=dict)
     versions: set[str] = field(default_factory=set)
     model_summaries: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # by data set and method
+    reliability: dict[tuple[str, str], list[Any]] = field(default_factory=dict)  # likewise: each seed's bins
 
 
 def write_report(study: Study, findings: Findings, folder: Path) -> None:
-    tables = all_tables(study, findings.table) if len(findings.table) else {}
+    tables = all_tables(study, aligned(study, findings.table)) if len(findings.table) else {}
     for name, table in tables.items():
         _write(folder / "tables" / f"{name}.tex", as_latex(table))
         _write(folder / "tables" / f"{name}.md", as_markdown(table))
@@ -50,18 +52,22 @@ def write_report(study: Study, findings: Findings, folder: Path) -> None:
 
 def _figures(study: Study, findings: Findings) -> Iterator[tuple[str, str, str, Figure]]:
     """Each figure's section, file name and caption, and the figure."""
-    table, stems = findings.table, _file_stems(list(study.data))
+    table, stems = aligned(study, findings.table), _file_stems(list(study.data))
+    if table["dataset"].nunique() > 1 and (table["model"] != "frequency").any():
+        yield "curves", "overview", "Learning curves on all data sets", figures.overview(study, table)
     for dataset in table["dataset"].unique():
         figure = figures.learning_curves(study, table, dataset)
         yield "curves", f"curves_{stems[dataset]}", f"Learning curves on {dataset}", figure
-    if table["method"].nunique() > 1:
+    if findings.reliability:
+        yield "label_sets", "reliability", "Reliability", figures.reliability(study, findings.reliability)
+    if len(table) and by_run(table).index.unique("method").size > 1:
         yield "differences", "differences", "Paired differences", figures.differences(study, table)
     if len(table):
         yield "tags", "recall", "Recall by label rarity", figures.recall_by_rarity(study, table)
 
     method_stems = _file_stems([method.name for method in study.methods])
     for (dataset, method), stored in findings.model_summaries.items():
-        drawn = model_pictures.draw(ModelSummary.from_plain(stored), study.data[dataset].dataset.label_names)
+        drawn = model_pictures.draw(ModelSummary.from_plain(stored), study.data[dataset].label_names)
         for name, figure in drawn.items():
             yield "pictures", f"{name}_{stems[dataset]}_{method_stems[method]}", f"{method} on {dataset}", figure
 

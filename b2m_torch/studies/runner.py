@@ -11,17 +11,18 @@ import pandas as pd
 
 from b2m_torch._utils.options import Count, checked, usable_device
 from b2m_torch.errors import InputError
+from b2m_torch.evaluation.metrics import METRICS
 from b2m_torch.io.writing import write_table
 from b2m_torch.studies import executors
-from b2m_torch.studies.measures import MEASURES
+from b2m_torch.studies.measures import SECONDS, SET_MEASURES, TAG_MEASURES
 from b2m_torch.studies.plan import Study, read_study
 from b2m_torch.studies.report import Findings, write_report
 from b2m_torch.studies.runs import Failure, Run
 from b2m_torch.studies.store import read_run, write_run
-from b2m_torch.studies.tables import headline
+from b2m_torch.studies.tables import aligned, headline
 
-FIGURES = [*MEASURES, "fit_seconds", "query_seconds"]
-COLUMNS = ["dataset", "method", "model", "strategy", "seed", "labelled", *FIGURES, "run"]
+ABOUT = ["dataset", "method", "model", "strategy", "seed", "labelled"]
+FIRST_FIGURES = [*METRICS, *TAG_MEASURES, *SECONDS]  # later ones follow `run`, so that no column has moved
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def run_study(
     scheduler: str | None = None,
     device: str = "cpu",
     progress: Callable[[str], object] | None = None,
+    allow_imports: bool = False,
 ) -> StudyResult:
     """Run a study, and write its results and report into the folder `out`. Runs that it holds are not done again.
 
@@ -49,29 +51,36 @@ def run_study(
         scheduler: the address of a Dask scheduler, whose workers then do the runs.
         device: where each run computes, such as "cuda".
         progress: is called with a line of text as each run ends, such as `print`.
+        allow_imports: whether the study may name code as module:Name, which is then imported and run.
     """
     if jobs > 1 and scheduler is not None:
         raise InputError("Give jobs or a scheduler, not both.")
     if scheduler is None:  # workers may have a GPU where this machine has none
         usable_device(device)
-    plan, folder = read_study(study), Path(out)
+    plan, folder = read_study(study, allow_imports=allow_imports, device="cpu" if scheduler else device), Path(out)
     (folder / "runs").mkdir(parents=True, exist_ok=True)
-    failures = _do_missing_runs(plan, folder, jobs, scheduler, str(device), progress or (lambda line: None))
-    findings = _gather(plan, folder, failures)
+    plan = plan.encoded(folder / "cache")
+    runs = [replace(run, device=str(device)) for run in plan.runs()]  # once, as a key may be drawn at random
+    failures = _do_missing_runs(plan, runs, folder, jobs, scheduler, progress or (lambda line: None))
+    findings = _gather(plan, runs, folder, failures)
     write_table(findings.table, folder / "results.csv")
     write_report(plan, findings, folder)
     causes = {run: failure.cause for run, failure in findings.failures.items()}
-    return StudyResult(findings.table, causes, headline(plan, findings.table))
+    return StudyResult(findings.table, causes, headline(plan, aligned(plan, findings.table)))
 
 
 def _do_missing_runs(
-    plan: Study, folder: Path, jobs: int, scheduler: str | None, device: str, progress: Callable[[str], object]
+    plan: Study,
+    all_runs: list[Run],
+    folder: Path,
+    jobs: int,
+    scheduler: str | None,
+    progress: Callable[[str], object],
 ) -> dict[str, Failure]:
     """The failures, by key."""
-    runs = {run.key: run for run in plan.runs()}
-    missing = [replace(run, device=device) for run in runs.values() if read_run(folder, run) is None]
+    runs, datasets = {run.key: run for run in all_runs}, plan.data
+    missing = [run for run in runs.values() if read_run(folder, run) is None]
     progress(f"{len(runs)} runs, of which {len(runs) - len(missing)} are done already")
-    datasets = {name: data.dataset for name, data in plan.data.items()}
     if scheduler is not None and missing:
         outcomes = executors.on_cluster(missing, datasets, scheduler)
     elif jobs > 1:
@@ -90,23 +99,22 @@ def _do_missing_runs(
     return failures
 
 
-def _gather(plan: Study, folder: Path, failures: dict[str, Failure]) -> Findings:
-    records, findings = [], Findings()
-    for run in plan.runs():
+def _gather(plan: Study, runs: list[Run], folder: Path, failures: dict[str, Failure]) -> Findings:
+    records, findings, later_figures = [], Findings(), [*SET_MEASURES, *plan.measures]
+    for run in runs:
         if run.key in failures:
             findings.failures[str(run)] = failures[run.key]
         elif stored := read_run(folder, run):
-            records += _records(run, stored)
+            about = run.data_name, run.method.name, run.method.model.name, run.method.strategy.name, run.seed
+            records += [dict(zip(ABOUT, about, strict=False)) | step | {"run": run.key} for step in stored["rounds"]]
             findings.versions.add(", ".join(f"{name} {number}" for name, number in stored["versions"].items()))
             if stored["portrait"] and run.method.model.name != "frequency":
                 findings.model_summaries[run.data_name, run.method.name] = stored["portrait"]
-    table = pd.DataFrame(records, columns=COLUMNS).astype(dict.fromkeys(FIGURES, float))
+            if "reliability" in stored and run.budget == plan.schedules[-1][1]:
+                findings.reliability.setdefault((run.data_name, run.method.name), []).append(stored["reliability"])
+    table = pd.DataFrame(records, columns=[*ABOUT, *FIRST_FIGURES, "run", *later_figures])
+    table = table.astype(dict.fromkeys(FIRST_FIGURES + later_figures, float))
     order = {"dataset": list(plan.data), "method": [method.name for method in plan.methods]}
     table = table.astype({column: pd.CategoricalDtype(names) for column, names in order.items()})
     findings.table = table.sort_values(["dataset", "method", "seed", "labelled"], ignore_index=True)
     return findings
-
-
-def _records(run: Run, stored: dict[str, Any]) -> list[list[Any]]:
-    about = [run.data_name, run.method.name, run.method.model.name, run.method.strategy.name, run.seed]
-    return [[*about, step["labelled"], *map(step.get, FIGURES), run.key] for step in stored["rounds"]]

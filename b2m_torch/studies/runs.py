@@ -9,13 +9,17 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-from b2m_torch.data.dataset import MultiLabelDataset
+from b2m_torch.data.loaders import as_rows
 from b2m_torch.evaluation import simulation
 from b2m_torch.learner import ActiveLearner
 from b2m_torch.plots.model_summary import summarise
-from b2m_torch.studies.measures import measure
+from b2m_torch.studies.data import Data
+from b2m_torch.studies.fingerprints import plain
+from b2m_torch.studies.measures import OwnMeasure, measure
 from b2m_torch.studies.methods import Method
+from b2m_torch.studies.seeding import seeded
 
+WHOLE_POOL = 2**31  # as a size
 LIBRARIES = ("b2m_torch", "torch", "gpytorch", "numpy", "scipy", "scikit-learn")
 
 
@@ -30,6 +34,7 @@ class Run:
     batch_size: int
     max_pool: int | None
     pictures: bool
+    measures: dict[str, OwnMeasure]
     device: str = "cpu"  # no setting: like the machine, it changes only rounding and timings
 
     @cached_property
@@ -37,14 +42,15 @@ class Run:
         """All that decides the result, as plain values. Names do not, so renaming runs nothing again."""
         own = ("checksum", "seed", "initial", "budget", "batch_size", "max_pool", "pictures")
         settings = {name: getattr(self, name) for name in own} | self.method.settings()
-        return json.loads(json.dumps(settings, default=_plain))
+        settings |= {"measures": {name: own.code for name, own in self.measures.items()}} if self.measures else {}
+        return json.loads(json.dumps(settings, default=plain))
 
     @cached_property
     def key(self) -> str:
         return hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:32]
 
     def __str__(self) -> str:
-        size = f", {self.budget} rows" if self.initial == self.budget else ""
+        size = f", {self.budget} rows" if self.initial == self.budget != WHOLE_POOL else ""
         return f"{self.method.name} on {self.data_name}, seed {self.seed}{size}"
 
 
@@ -62,39 +68,31 @@ class Failure:
 Outcome = dict[str, Any] | Failure
 
 
-def attempt(run: Run, data: MultiLabelDataset) -> Outcome:
+def attempt(run: Run, data: Data) -> Outcome:
     try:
-        return _perform(run, data)
+        with seeded(run.seed):
+            return _perform(run, data)
     except Exception as error:  # a user's method can raise anything, and the others must finish
         return Failure.of(error)
 
 
-def _perform(run: Run, data: MultiLabelDataset) -> dict[str, Any]:
-    split, (model, strategy) = simulation.split(data, run.seed, run.max_pool), run.method.make(run.seed)
-    pool_rows, _ = simulation.split_rows(data, run.seed, run.max_pool)
-    learner = ActiveLearner(
-        split.pool, len(data.label_names), model=model, strategy=strategy, seed=run.seed, device=run.device
-    )
-    rounds = [
-        {
-            "labelled": step.n_labelled,
-            "rows": pool_rows[step.rows].tolist(),
-            **measure(learner, split, run.method.threshold),
-            "fit_seconds": step.fit_seconds,
-            "query_seconds": step.query_seconds,
-        }
-        for step in simulation.simulate(learner, split, run.budget, run.batch_size, run.initial)
-    ]
+def _perform(run: Run, data: Data) -> dict[str, Any]:
+    method, form, n_labels = run.method, run.method.form(data), len(data.label_names)
+    split = data.split(run.seed, run.max_pool, form, tag_examples=method.tag_examples)
+    offered = {"seed": run.seed, "n_labels": n_labels, "encoder_name": data.encoder_name}
+    offered |= {} if form == "items" else {"n_features": as_rows(split.test[:1]).width}
+    is_prepared = form == "axes" and isinstance(method.model.source.given, str)
+    model, strategy = method.make(offered | ({"features": "raw"} if is_prepared else {}))
+    learner = ActiveLearner(split.pool, n_labels, model=model, strategy=strategy, seed=run.seed, device=run.device)
+    (pool_rows, _), rounds = data.rows(run.seed, run.max_pool), []
+    for step in simulation.simulate(learner, split, run.budget, run.batch_size, run.initial):
+        scores, bins = measure(learner, split, method.threshold, run.measures)
+        seconds = {"fit_seconds": step.fit_seconds, "query_seconds": step.query_seconds}
+        rounds.append({"labelled": step.n_labelled, "rows": pool_rows[step.rows].tolist(), **scores, **seconds})
     versions = {
         "python": platform.python_version(),
         **{name: version(name) for name in LIBRARIES},
         "device": run.device,
     }
-    return {"versions": versions, "rounds": rounds, "portrait": summarise(learner).plain() if run.pictures else None}
-
-
-def _plain(value: Any) -> Any:
-    """Options given from Python can be arrays or kernels."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return [repr(value), value.state_dict()] if hasattr(value, "state_dict") else repr(value)
+    portrait = summarise(learner).plain() if run.pictures and form != "items" and not method.tag_examples else None
+    return {"versions": versions, "rounds": rounds, "reliability": bins.tolist(), "portrait": portrait}

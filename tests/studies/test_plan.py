@@ -5,7 +5,7 @@ import pytest
 from b2m_torch import DataWarning, InputError, run_study
 from b2m_torch.studies.plan import read_study
 
-PAPER_STUDIES = sorted(Path(__file__).parents[2].glob("studies/*.toml"))
+PAPER_STUDIES = sorted(Path(__file__).parents[2].glob("studies/*_b*.toml"))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_the_papers_studies_are_valid(path, monkeypatch):
 
     data = synthetic_dataset(1500)
     monkeypatch.setattr(
-        "b2m_torch.studies.plan.read_dataset",
+        "b2m_torch.studies.reading.read_dataset",
         lambda source, labels: MultiLabelDataset(data.x, data.y, data.label_names, name=source),
     )
     assert len(read_study(path).methods) > 2

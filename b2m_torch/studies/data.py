@@ -1,0 +1,100 @@
+"""A study's data set: features, or raw items with named tags, and how it is split."""
+
+import copy
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from b2m_torch.data.items import Items
+from b2m_torch.data.rows import Rows
+from b2m_torch.evaluation.simulation import Split
+from b2m_torch.features.item_views import ItemViews, with_image_vectors
+from b2m_torch.features.recorded import recorded_views
+from b2m_torch.studies import inputs
+from b2m_torch.studies.splits import Splitter, with_noise
+from b2m_torch.tagger.steps import note_unreadable
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    x: Any  # a matrix (N, D), or Items
+    y: np.ndarray  # (N, L)
+    label_names: list[str]
+    views: ItemViews | None = None  # for items; it has seen no pool
+    splitter: Splitter = field(default_factory=Splitter)
+    label_noise: float = 0.0
+    raw: list[str] | None = None  # the items' texts, or else their images' paths
+
+    @property
+    def encoder_name(self) -> str | None:
+        return self.views.encoder.name if self.views and self.views.encoder else None
+
+    def rows(self, seed: int, max_pool: int | None) -> tuple[np.ndarray, np.ndarray]:
+        return self.splitter.rows(self, seed, max_pool)
+
+    def encoded(self, cache: Path) -> "Data":
+        """With all of the encoder's work done, once for every run and worker."""
+        if self.views is None:
+            return self
+        cache = cache / hashlib.sha256(json.dumps([self.encoder_name, self.raw]).encode()).hexdigest()[:16]
+        items, is_readable = with_image_vectors(self.x, self.views.encoder, cache)
+        note_unreadable(self.x, is_readable)
+        items, kept = items[np.flatnonzero(is_readable)], np.flatnonzero(is_readable)
+        views = recorded_views(self.views, items + inputs.tag_items(self.views.tags, items, None), cache)
+        raw = self.raw and [self.raw[row] for row in kept]
+        return replace(self, x=items, y=self.y[kept], views=views, splitter=self.splitter[kept], raw=raw)
+
+    def split(self, seed: int, max_pool: int | None, form: str, *, tag_examples: bool) -> Split:
+        """In one of the `INPUTS`. Every statistic comes from the pool, and only its labels are noisy."""
+        pool, test = self.rows(seed, max_pool)
+        y = with_noise(self.y[pool], self.label_noise, seed) if self.label_noise else self.y[pool]
+        split = Split(self.x[pool], y, self.x[test], self.y[test])
+        if self.views is not None:
+            views = ItemViews(self.views.tags, copy.copy(self.views.encoder), dict(self.views.statistics))
+            raw_pool, raw_test = ([(self.raw or [])[row] for row in rows] for rows in (pool, test))
+            if tag_examples:
+                tags = inputs.tag_items(views.tags, split.pool, views.statistics.get("tag vectors"))
+                y, raw_pool = np.vstack([y, np.eye(len(tags), dtype=y.dtype)]), raw_pool + (tags.texts or [])
+                split = replace(split, pool=split.pool + tags, pool_labels=y, n_examples=len(tags))
+            if form == "items":
+                return replace(split, pool=inputs.RawItems(raw_pool), test=inputs.RawItems(raw_test))
+            split = replace(split, pool=views(split.pool), test=views(split.test))
+        return (
+            inputs.on_axes(split) if form == "axes" else inputs.on_embeddings(split) if form == "embeddings" else split
+        )
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of all that decides a run. Stored runs are found by it, so what has been hashed must stay as it is."""
+        y = np.nan_to_num(self.y, nan=-1).astype(np.int8)
+        if self.views is None:
+            rows = Rows.checked(self.x)
+            parts = [np.array([*y.shape, rows.width], "<i8").tobytes(), rows.keys.astype("<u8").tobytes(), y.tobytes()]
+        else:
+            parts = [_item_digest(self.x, self.raw or [], self.views), y.tobytes()]
+        noise = repr(self.label_noise).encode() if self.label_noise else b""
+        return hashlib.sha256(b"".join([*parts, self.splitter.digest(), noise])).hexdigest()
+
+    def __str__(self) -> str:
+        kind = f"rows of {self.x.shape[1]:,} features" if self.views is None else "texts" if self.x.texts else "images"
+        about = [f"{len(self.y):,} {kind}", f"{len(self.label_names)} labels", str(self.splitter)]
+        about += [f"encoded by {self.encoder_name}"] * bool(self.encoder_name)
+        return ", ".join(about + [f"label noise {self.label_noise:g}"] * bool(self.label_noise))
+
+
+def _item_digest(items: Items, raw: list[str], views: ItemViews) -> bytes:
+    """Images count by their files, since their vectors are rounded in another way on each machine."""
+    about = [items.texts, list(views.tags.items()), views.encoder and views.encoder.record()["weights"]]
+    digest = hashlib.sha256(json.dumps(about).encode())
+    for name, block in (items.vectors | {"guesses": np.asarray(0 if items.guesses is None else items.guesses)}).items():
+        if name == "image" and not items.texts:
+            digest.update(b"".join(hashlib.sha256(Path(path).read_bytes()).digest() for path in raw))
+        else:
+            digest.update(block.tobytes())
+    return digest.digest()

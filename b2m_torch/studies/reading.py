@@ -1,0 +1,197 @@
+"""One entry of a study's `datasets`, read and checked."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from b2m_torch._utils.options import Count, Flag, Probability, check
+from b2m_torch.data.dataset import MultiLabelDataset
+from b2m_torch.data.labels import as_labels
+from b2m_torch.data.pool import checked_positions
+from b2m_torch.data.rows import Rows
+from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.features.encoders import full_name
+from b2m_torch.features.item_views import ItemViews
+from b2m_torch.io.collection import Columns
+from b2m_torch.io.files import comma_list, settling
+from b2m_torch.io.label_columns import align_labels
+from b2m_torch.io.labelled import LabelledItems, read_labelled
+from b2m_torch.io.named import NAMED_SETS
+from b2m_torch.io.read import locate, read_dataset, read_table
+from b2m_torch.io.table import folded
+from b2m_torch.studies.data import Data
+from b2m_torch.studies.entries import as_list, as_text
+from b2m_torch.studies.splits import Splitter
+from b2m_torch.tagger.steps import encoder_for
+
+ITEM_KEYS = ("tags", "encoder", "text_column", "image_column", "guess_column", "blank_is_none")
+SPLIT_KEYS = ("test", "split_column", "folds")
+KEYS = (
+    *("source", "name", "labels", "top_labels", "optional", "ignore_columns", "encoding"),
+    *ITEM_KEYS,
+    *SPLIT_KEYS,
+    *("fold_pattern", "train_folds", "label_noise"),
+)
+Source = MultiLabelDataset | Path | str
+
+
+def source_of(entry: dict[str, Any], folder: Path, key: str = "source") -> Source:
+    source = entry.get(key)
+    if isinstance(source, MultiLabelDataset):
+        return source
+    source = as_text(key, os.fspath(source) if isinstance(source, os.PathLike) else source)
+    path = folder / Path(source).expanduser()
+    is_name = source.lower() in ("synthetic", *NAMED_SETS) or (source.isalnum() and not entry.get("optional"))
+    return source.lower() if is_name and not path.is_file() else path
+
+
+def read_data(entry: dict[str, Any], folder: Path, device: str) -> Data:
+    if len(given := [key for key in SPLIT_KEYS if key in entry]) > 1:
+        raise InputError(f"Give {given[0]} or {given[1]}, not both.")
+    if "folds" not in entry and (stray := [key for key in ("fold_pattern", "train_folds") if key in entry]):
+        raise InputError(f"{stray[0]} needs folds.")
+    sources = [source_of(entry, folder)]
+    if isinstance(entry.get("test"), str | os.PathLike | MultiLabelDataset):
+        sources.append(source_of(entry, folder, "test"))
+    labels = entry.get("labels")
+    if labels is not None and not isinstance(labels, str):
+        labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
+    column = next((entry[key] for key in ("split_column", "folds") if isinstance(entry.get(key), str)), None)
+    ignored = [*comma_list(entry.get("ignore_columns")), *filter(None, [column])]  # it must not be learned from
+    with settling(entry.get("encoding")):
+        cells = None if column is None else _column(sources[0], column)
+        with settling(ignored=ignored):
+            is_items = any(key in entry for key in ITEM_KEYS)
+            data = _items(entry, sources, labels, folder, device) if is_items else _features(sources, labels)
+    if "top_labels" in entry:
+        data = _most_frequent(data, check("top_labels", entry["top_labels"], Count))
+    name, noise = as_text("name", entry.get("name", data.name)), entry.get("label_noise", 0.0)
+    data = replace(data, name=name, label_noise=check("label_noise", noise, Probability))
+    return data if len(sources) > 1 else replace(data, splitter=_splitter(entry, cells, len(data.y)))
+
+
+def _features(sources: list[Source], labels: Any) -> Data:
+    first, *tests = sources
+    first = first if isinstance(first, MultiLabelDataset) else read_dataset(first, labels=labels)
+    x, y = first.x, as_labels(first.y, len(first)).numpy()
+    for test in tests:
+        test = test if isinstance(test, MultiLabelDataset) else read_dataset(test, schema=first.schema)
+        if (test.x.shape[1], test.label_names) != (x.shape[1], first.label_names):
+            raise InputError("The test set has other features or labels.")
+        x = (
+            sparse.vstack([x, test.x], "csr")
+            if sparse.issparse(x) or sparse.issparse(test.x)
+            else np.vstack([x, test.x])
+        )
+        y = np.vstack([y, as_labels(test.y, len(test)).numpy()])
+    Rows.checked(x)
+    return Data(first.name, x, y, first.label_names, splitter=Splitter(np.arange(len(y)) >= len(first)))
+
+
+def _items(entry: dict[str, Any], sources: list[Source], labels: Any, folder: Path, device: str) -> Data:
+    image, guesses = (entry.get(key) and as_text(key, entry[key]) for key in ("image_column", "guess_column"))
+    named = Columns.named(texts=entry.get("text_column", ()), features=(), image=image, guesses=guesses)
+    tags = entry.get("tags")
+    tags = folder / Path(tags).expanduser() if isinstance(tags, str | os.PathLike) else tags
+    if not isinstance(tags, Path | Mapping | None):
+        tags = as_list("tags", tags)
+    options = {"labels": labels, "blank_is_none": check("blank_is_none", entry.get("blank_is_none", False), Flag)}
+
+    def read(source: Source, tags: Any) -> LabelledItems:
+        found = (
+            None
+            if isinstance(source, MultiLabelDataset)
+            else read_labelled(source, named=named, tag_list=tags, **options)
+        )
+        if not isinstance(found, LabelledItems):
+            raise InputError(f"{source} has no texts or images, so it takes no tags and no encoder.")
+        return found
+
+    first = read(sources[0], tags)
+    names = list(first.tags)
+    items, y = first.collection.items(first.layout, names), first.y
+    for test in (read(source, tags) for source in sources[1:]):
+        if any(test.layout[key] != first.layout[key] for key in ("text_columns", "image_column", "feature_columns")):
+            raise InputError(
+                "The test file has other columns or categories. Put both in one file, with a split_column."
+            )
+        items += test.collection.items(test.layout, names)
+        y = np.vstack(
+            [
+                y,
+                np.where(
+                    np.isnan(test.y).all(1, keepdims=True), np.nan, align_labels(test.y, list(test.tags), names, fill=0)
+                ),
+            ]
+        )
+    encoder = entry.get("encoder") and as_text("encoder", entry["encoder"])
+    encoder = encoder and {
+        "name": full_name(folder / encoder if (folder / encoder / "config.json").is_file() else encoder)
+    }
+    views = ItemViews(first.tags, encoder_for(first.layout, encoder, device))
+    splitter = Splitter(np.arange(len(y)) >= len(first.y))
+    return Data(first.name, items, y, names, views, splitter, raw=items.texts or items.images)
+
+
+def _most_frequent(data: Data, n: int) -> Data:
+    kept = np.sort(np.argsort(-(data.y == 1).sum(0), kind="stable")[:n])
+    data = replace(data, y=data.y[:, kept], label_names=[data.label_names[label] for label in kept])
+    if data.views is None:
+        return data
+    views = ItemViews({name: data.views.tags[name] for name in data.label_names}, data.views.encoder)
+    return replace(
+        data, views=views, x=replace(data.x, guesses=None if data.x.guesses is None else data.x.guesses[:, kept])
+    )
+
+
+def _column(source: Source, name: str) -> pd.Series:
+    if (
+        isinstance(source, MultiLabelDataset)
+        or source == "synthetic"
+        or not (table := read_table(locate(str(source))[0]))
+    ):
+        raise InputError(f"Only a table has a column {name!r}. Give a list, with an entry for each row.")
+    if (found := table.lookup.find(name)) is None:
+        raise unknown_name("column", name, table.names)
+    return table.text(found)
+
+
+def _splitter(entry: dict[str, Any], cells: pd.Series | None, n_rows: int) -> Splitter:
+    if "test" in entry:
+        return Splitter(np.isin(np.arange(n_rows), checked_positions(entry["test"], n_rows, "test", "the last row")))
+    if cells is None and "folds" not in entry:
+        if "split_column" in entry:
+            as_text("split_column", entry["split_column"])
+        return Splitter()
+    cells = pd.Series(list(map(str, as_list("folds", entry["folds"])))) if cells is None else cells
+    if len(cells) != n_rows:
+        raise InputError(f"The split has {len(cells):,} entries, for {n_rows:,} rows.")
+    if "split_column" in entry:
+        if not (is_test := cells.map(folded).to_numpy() == "test").any():
+            raise InputError(f"No cell of the column {entry['split_column']!r} says test.")
+        return Splitter(is_test)
+    folds = _fold_numbers(cells, entry.get("fold_pattern"))
+    train_folds = check("train_folds", entry.get("train_folds"), Count | None)
+    if folds.max() < (train_folds or 1):
+        raise InputError(f"There are only {folds.max() + 1} folds, which leaves none to test on or to learn from.")
+    return Splitter(folds=folds, train_folds=train_folds)
+
+
+def _fold_numbers(cells: pd.Series, pattern: Any) -> np.ndarray:
+    """From 0 up, in the order of the folds' numbers, or else of their names."""
+    try:
+        finder = re.compile("(?s).+" if pattern is None else as_text("fold_pattern", pattern))
+    except re.error as error:
+        raise InputError(f"fold_pattern is no regular expression: {error}.") from None
+    found = [(match := finder.search(cell)) and match[min(finder.groups, 1)] for cell in cells]
+    if not all(found):
+        raise InputError(f"{cells.iloc[[bool(name) for name in found].index(False)]!r} names no fold.")
+    names = [folded(str(name)) for name in found]
+    return np.unique(list(map(int, names)) if all(map(str.isdecimal, names)) else names, return_inverse=True)[1]
