@@ -12,6 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.utils.extmath import safe_sparse_dot
+
 from b2m_torch import MultiLabelDataset, read_dataset
 from b2m_torch.evaluation import simulation
 
@@ -34,6 +37,14 @@ def read(source: str) -> MultiLabelDataset:
 
 def split(data: MultiLabelDataset, seed: int) -> simulation.Split:
     return simulation.split(data, seed, MAX_POOL)
+
+
+def in_span(x: Any, *others: Any) -> list[np.ndarray]:
+    """All as coordinates in the span of the rows of x. They give a linear model the same fit, and are far fewer."""
+    products = [safe_sparse_dot(rows, x.T, dense_output=True) for rows in (x, *others)]
+    lengths, vectors = np.linalg.eigh(products[0].astype(float))
+    axes = vectors[:, lengths > 1e-5] / np.sqrt(lengths[lengths > 1e-5])
+    return [(own @ axes).astype(np.float32) for own in products]
 
 
 def print_row(*cells: object) -> None:

@@ -106,10 +106,8 @@ def baseline(case: Case, seed: int, budgets: list[int]) -> Scores:
     for n in filter(None, budgets):
         tasks = []
         for rows in (pool[:n], np.r_[pool[:n], len(case.y) : len(y)]):
-            # Coordinates in the span of the rows give the same fit, and there are far fewer of them.
-            left, lengths, _ = np.linalg.svd((x[rows] @ x[rows].T).toarray(), hermitian=True)
-            axes = (left / np.sqrt(lengths.clip(min=1e-6)))[:, lengths > 1e-6]
-            tasks.append(((x[rows] @ x[rows].T) @ axes, y[rows], (x[test] @ x[rows].T) @ axes))
+            known, held_out = protocol.in_span(x[rows], x[test])
+            tasks.append((known, y[rows], held_out))
         scores[f"Logistic, {n}"] = best_logistic(tasks, case.y[test])
     return scores
 

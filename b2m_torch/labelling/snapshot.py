@@ -28,6 +28,8 @@ from b2m_torch.strategies.variance_reduction import VarianceReduction
 from b2m_torch.tagger.steps import Fitted, fitted_model
 
 N_FOLDS = 5
+QUICK_ROWS = 600  # that a quick model rests on, and that its picks are conditioned on
+QUICK_THRESHOLD_ROWS = 1000
 USUAL_RATE = 0.03  # of a tag that only steered answers speak of
 
 
@@ -54,7 +56,8 @@ class Snapshot:
         )
         self.settings: dict[str, Any] = self.contents.settings | {"parents": self.tag_set.parents}
         is_same_task = earlier is not None and earlier.contents is self.contents
-        self._models: dict[str, Kept] = dict(earlier._models) if earlier and is_same_task else {}
+        self._models: dict[tuple[str, bool], Kept] = dict(earlier._models) if earlier and is_same_task else {}
+        self.is_quick = False  # whether a round's cost is bounded, for a slightly worse model of many answers
         self.may_lag = False  # whether the earlier one's models will do, though they lack the latest answers
         self._is_first = earlier is None  # later ones store no model, which would be a file for every answer
 
@@ -80,12 +83,13 @@ class Snapshot:
 
     @property
     def model(self) -> Model:
-        return self._fitted("model", len(self.labelled), is_stored=self._is_first)
+        return self._fitted("model", len(self.labelled), is_stored=self._is_first and not self.is_quick)
 
     @property
     def n_learned(self) -> int:
         """How many answers the model knows."""
-        return self._models["model"].n_answers if self.may_lag and "model" in self._models else len(self.labelled)
+        kept = self._models.get(("model", self.is_quick))
+        return kept.n_answers if self.may_lag and kept else len(self.labelled)
 
     @property
     def fitted(self) -> Fitted:
@@ -108,9 +112,10 @@ class Snapshot:
 
     def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The most informative items, given that the `pending` ones will be answered too."""
-        seed, labels = self.settings["seed"], torch.from_numpy(self.labels)
-        pool = Pool(self.pool, seed)
-        state = State.of(pool, lambda: self.model, self.labelled, labels, taken=taken, seed=seed, device=self._device)
+        seed, latest = self.settings["seed"], slice(-QUICK_ROWS if self.is_quick else None, None)
+        pool, rows, labels = Pool(self.pool, seed), self.labelled[latest], torch.from_numpy(self.labels[latest])
+        state = State.of(pool, lambda: self.model, rows, labels, taken=taken, seed=seed, device=self._device)
+        state.generator = np.random.default_rng([seed, len(self.labelled)])
         state.pending = pending
         return pick(VarianceReduction(), state, n)
 
@@ -123,7 +128,9 @@ class Snapshot:
 
     def forecasts(self, rows: np.ndarray) -> np.ndarray:
         """(M, 3, L): probabilities from the model, from one with the first half of the answers, and tag frequency."""
-        earlier = self._fitted("earlier_model", (len(self.labelled) + 1) // 2)
+        half = (len(self.labelled) + 1) // 2
+        step = 2 ** max(half.bit_length() - 4, 0) if self.is_quick else 1  # about a tenth, so that few fits are needed
+        earlier = self._fitted("earlier_model", half // step * step)
         models = self.model, earlier, LabelFrequency().fit(self.pool[self.labelled], self.labels)
         return np.stack([model.predict_proba(self.pool[rows]).cpu().numpy() for model in models], axis=1)
 
@@ -140,6 +147,9 @@ class Snapshot:
 
     def _fit(self, rows: np.ndarray, y: np.ndarray) -> Model:
         model = GPB2M(seed=self.settings["seed"])
+        if self.is_quick:
+            model = GPB2M(seed=self.settings["seed"], n_inducing=QUICK_ROWS)
+            model.n_threshold_rows = QUICK_THRESHOLD_ROWS
         if (is_steered := np.isin(rows, self._steered)).any():
             present, known = (y[~is_steered] == 1).sum(0), (~np.isnan(y[~is_steered])).sum(0)
             cast(LabelHead, model.head).highest_rates = torch.from_numpy((present + 0.5) / (known + 0.5 / USUAL_RATE))
@@ -150,11 +160,11 @@ class Snapshot:
         rows, y, cache = self.labelled[:n], self.labels[:n], self.contents.cache
         answers = rows.tobytes() + y.tobytes() + np.isin(rows, self._steered).tobytes()
         key = self.contents.key, self.settings["seed"], hashlib.sha256(answers).hexdigest()
-        if name in self._models and (self.may_lag or self._models[name].key == key):
-            return self._models[name].model
+        if (kept := self._models.get((name, self.is_quick))) and (self.may_lag or kept.key == key):
+            return kept.model
         content = cache.get(name, key) if is_stored else None
         model = model_from(content).to(self._device) if content else self._fit(rows, y)
         if is_stored and not content:
             cache.put(name, key, model.content())
-        self._models[name] = Kept(key, n, model)
+        self._models[name, self.is_quick] = Kept(key, n, model)
         return model

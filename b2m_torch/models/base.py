@@ -33,6 +33,7 @@ class Model(Stateful, ABC):
     takes_checked_rows = True
     takes_hints = False
     chunk_size: int | None = None
+    n_threshold_rows = THRESHOLD_ROWS
 
     labels: Tensor  # y of the last fit, (N, L); empty until a fit has ended
     n_features: Tensor
@@ -65,7 +66,7 @@ class Model(Stateful, ABC):
             self.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
             raise
         self.store(labels=labels, n_features=torch.tensor(rows.width), f1_thresholds=torch.empty(0))
-        self._threshold_rows = rows, pool.sample(THRESHOLD_ROWS)
+        self._threshold_rows = rows, pool.sample(self.n_threshold_rows)
         self.columns = rows.columns
         return self
 

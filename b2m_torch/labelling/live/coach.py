@@ -31,7 +31,7 @@ class Coach:
 
     def learn(self, ready: dict[Mode, list[Offer]]) -> tuple[int, dict[Mode, list[Offer]]]:
         """Fit all answers. Gives their number, and the offers with new suggestions."""
-        snapshot, renewed = self._now(), {}
+        snapshot, renewed = self._quick(may_lag=False), {}
         _ = snapshot.model
         for mode, offers in ready.items():
             if offers and not _is_gone(snapshot, mode):
@@ -44,18 +44,18 @@ class Coach:
     def pick(self, mode: Mode, n_taken: int, passed: set[int]) -> list[Offer]:
         """The best first."""
         size = min(max(HEADROOM * n_taken, 2 * N_PICKS), MOST_OFFERS)
-        return _picked(self._now(may_lag=True), mode, size, passed)
+        return _picked(self._quick(), mode, size, passed)
 
     def suggest(self, item: int) -> Offer:
-        snapshot = self._now(may_lag=True)
+        snapshot = self._quick()
         return _offers(snapshot, picking.batch_of(snapshot, np.array([item]), "search"))[0]
 
     def explain(self, item_id: str, tags: list[int]) -> list[dict[str, Any]]:
-        snapshot = self._now(may_lag=True)
+        snapshot = self._quick()
         return explain(snapshot, snapshot.contents.position(item_id), [today(snapshot.tag_set, tag) for tag in tags])
 
     def browse(self, filters: Filters) -> dict[str, Any]:
-        return browsing.browse(self._now(may_lag=True), filters)
+        return browsing.browse(self._quick(), filters)
 
     def quality(self) -> dict[str, Any]:
         return quality.report(self._now())
@@ -77,10 +77,16 @@ class Coach:
                 LabellingProject(self._folder).export(path)
             return path.read_bytes()
 
-    def _now(self, *, may_lag: bool = False) -> Snapshot:
+    def _now(self) -> Snapshot:
+        """With the model that the commands have."""
         self._latest = Snapshot.of(self._folder, self._device, self._latest)
-        self._latest.may_lag = may_lag
         return self._latest
+
+    def _quick(self, *, may_lag: bool = True) -> Snapshot:
+        """With the model that suggests and picks. Only `learn` waits for a fit of it."""
+        snapshot = self._now()
+        snapshot.is_quick, snapshot.may_lag = True, may_lag
+        return snapshot
 
 
 def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list[Offer]:

@@ -89,8 +89,8 @@ def _answer(pipe: Connection, target: object) -> None:
 
 
 def _make_way() -> None:
-    """One core, and the first claim on all, stay with the process that takes the answers."""
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (psutil.cpu_count(logical=False) or 2) - 1)))
+    """The process that takes the answers has the first claim on the cores."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # a thread that waits for another must not spin
     psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(10, psutil.Process().nice())))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that libraries tidy up
