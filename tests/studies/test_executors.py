@@ -22,7 +22,13 @@ def assert_same(table, other):
 
 
 def with_strategy(settings, strategy):
-    return settings | {"methods": ["b2m", {"name": "own", "model": "b2m", "strategy": strategy}]}
+    """Also with a network from a file that only the study's own folder has."""
+    Path("lab_methods.py").write_text(Path(TESTS, "own_methods.py").read_text())
+    return settings | {"methods": ["b2m", "lab_methods:Network", {"name": "own", "model": "b2m", "strategy": strategy}]}
+
+
+def run(settings, out, **options):
+    return run_study(settings, out, allow_imports=True, **options)
 
 
 @contextmanager
@@ -37,8 +43,8 @@ def started(*arguments, **options):
 
 def test_processes_give_the_serial_results_and_a_crash_takes_only_its_own_run(settings):
     settings["seeds"] = [0]
-    serial = run_study(with_strategy(settings, FirstRows()), "serial").table
-    parallel = run_study(with_strategy(settings, KillsItsProcess()), "parallel", jobs=2)
+    serial = run(with_strategy(settings, FirstRows()), "serial").table
+    parallel = run(with_strategy(settings, KillsItsProcess()), "parallel", jobs=2)
     assert list(parallel.failures) == ["own on topics, seed 0"]
     assert_same(parallel.table, serial[serial["method"] != "own"].reset_index(drop=True))
 
@@ -66,10 +72,11 @@ def test_a_cluster_gives_the_serial_results_though_a_worker_is_killed(settings, 
             workers.append(stack.enter_context(started(*command, cwd=name, stderr=subprocess.DEVNULL)))
         with distributed.Client(address) as client:
             client.wait_for_workers(2, timeout=120)
-        result = run_study(with_strategy(settings, KillsItsProcess(str(folder / "once"))), "cluster", scheduler=address)
+        result = run(with_strategy(settings, KillsItsProcess(str(folder / "once"))), "cluster", scheduler=address)
         assert [worker.poll() for worker in workers].count(-9) == 1
     assert not result.failures
-    assert_same(result.table, run_study(with_strategy(settings, FirstRows()), "serial").table)
+    for out in ("serial", "again"):
+        assert_same(result.table, run(with_strategy(settings, FirstRows()), out).table)
 
 
 def test_an_address_that_is_none_gets_one_line(settings):

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
+from b2m_torch.evaluation.metrics import calibration_error
 from b2m_torch.studies import statistics
 from b2m_torch.studies.measures import evaluate_tags, top_k
 
@@ -71,3 +73,22 @@ def test_a_tag_on_an_unknown_label_is_no_mistake():
 
 def test_top_k():
     assert top_k(np.array([[0.1, 0.9, 0.5], [0.7, 0.2, 0.3]]), 2).tolist() == [[False, True, True], [True, False, True]]
+
+
+def test_the_rank_test_on_a_worked_example_and_against_scipys():
+    always_first = np.array([[3.0, 2, 1]] * 4)
+    ranks, p, difference = statistics.rank_test(always_first)
+    assert ranks.tolist() == [1, 2, 3]
+    assert p == pytest.approx(6 / 6**4, abs=0.0015)  # all four data sets agree on one of the six orders
+    assert difference == pytest.approx(2.343 * np.sqrt(3 * 4 / (6 * 4)), abs=1e-3)  # q from Demšar's table
+    many = np.random.default_rng(0).normal(size=(40, 4)) + np.array([0, 0, 0, 0.4])
+    assert statistics.rank_test(many)[1] == pytest.approx(stats.friedmanchisquare(*many.T).pvalue, abs=0.02)
+
+
+def test_the_calibration_error_is_that_of_scikit_learns_curve():
+    generator = np.random.default_rng(0)
+    p = generator.random((400, 3))
+    y = (generator.random(p.shape) < p**2).astype(float)
+    found, expected = calibration_curve(y.ravel(), p.ravel(), n_bins=15)
+    sizes = np.histogram(p, 15, (0, 1))[0]
+    assert calibration_error(y, p) == pytest.approx(np.average(np.abs(found - expected), weights=sizes))
