@@ -109,7 +109,8 @@ class ActiveLearner:
         """The model, fitted to the labels so far. A fit happens when it is first needed, not in `teach`."""
         if self._is_stale and len(self._labelled):
             x, pool = (self._pool.take(rows, self._model) for rows in (self._labelled, None))
-            self._model.fit(x, self.labels, unlabeled=pool)
+            with torch.enable_grad():  # whoever first needs the model may have turned gradients off
+                self._model.fit(x, self.labels, unlabeled=pool)
             self._is_stale = False
         return self._model
 

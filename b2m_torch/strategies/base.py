@@ -122,6 +122,7 @@ class State:
     def refitted(self, rows: np.ndarray, labels: Tensor) -> "State":
         """The state with other labels, (n, L) for n pool positions, and a copy of the model that is fitted to them."""
 
+        @torch.enable_grad()
         def fitted_copy() -> Any:
             model = copy.deepcopy(self.model)
             model.fit(self.features(rows), labels, unlabeled=self._pool.take(None, model))

@@ -14,6 +14,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.files import note
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
+from b2m_torch.studies.seeding import keep_off_the_global_generator
 
 Datasets = Mapping[str, Data]
 Outcomes = Generator[tuple[Run, Outcome], None, None]
@@ -89,6 +90,7 @@ def _on_one_thread(run: Run, data: Data) -> Outcome:
 
 def _unpacked(run: bytes, data: Data) -> Outcome:
     """Dask would send a user's class by its name alone."""
+    keep_off_the_global_generator("dask", "distributed", "tornado")
     return _on_one_thread(cloudpickle.loads(run), data)
 
 

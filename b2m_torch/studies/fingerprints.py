@@ -21,6 +21,12 @@ class _Hasher(NumpyHasher):
         if isinstance(value, torch.Tensor):
             content = value.detach().cpu().to_dense().contiguous().reshape(-1).view(torch.uint8).numpy()
             value = str(value.dtype), tuple(value.shape), value.requires_grad, content
+        elif isinstance(value, torch.nn.Module):  # its hooks are numbered by a global count
+            state = {name: own for name, own in vars(value).items() if "state_dict" not in name}
+            value = (
+                type(value),
+                {name: [*own.values()] if name.endswith("_hooks") else own for name, own in state.items()},
+            )
         elif isinstance(value, FunctionType):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             value = value.__qualname__, value.__code__, value.__defaults__, value.__kwdefaults__, cells

@@ -69,7 +69,7 @@ def test_no_two_settings_share_a_key_and_equal_ones_do(settings, documents):
 
     keys = [key_of(settings, method) for method in methods()]
     assert len(set(keys)) == len(keys)
-    assert keys[:-6] + keys[-4:] == [key_of(settings, method) for method in (again := methods())[:-6] + again[-4:]]
+    assert keys == [key_of(settings, method) for method in methods()]
     assert len({key_of(settings | {"measures": {"own": scaled(factor)}}, "b2m") for factor in (1, 2, 2)}) == 2
 
 
