@@ -43,7 +43,7 @@ def test_a_mistake_is_named_before_anything_is_written(settings, change, message
 def test_a_sweep_makes_one_method_for_each_combination_and_frequency_is_added(settings):
     method = {"model": "b2m_paper", "options": {"n_components": 3}, "sweep": {"eta": [0, 10], "rho": [0, 0.5]}}
     *swept, frequency = read_study(settings | {"methods": [method]}).methods
-    made = [entry.make(seed=7) for entry in swept]
+    made = [entry.make({"seed": 7}) for entry in swept]
     assert [(strategy.eta, model.settings.rho) for model, strategy in made] == [(0, 0), (0, 0.5), (10, 0), (10, 0.5)]
     assert {(model.settings.n_components, model.settings.seed) for model, _ in made} == {(3, 7)}
     assert frequency.name == "frequency/random"

@@ -6,7 +6,7 @@ const PROPERTIES = new Set(["value", "checked", "disabled", "hidden", "selected"
 export function h(selector, ...rest) {
   const [name, ...classes] = selector.split(".");
   const element = document.createElement(name || "div");
-  element.classList.add(...classes);
+  if (classes.length) element.classList.add(...classes);
   if (name === "button") element.type = "button";
   return filled(element, rest);
 }

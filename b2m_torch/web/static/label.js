@@ -119,7 +119,14 @@ class LabelScreen {
   }
 
   others({ others, doubt }) {
-    const line = ({ by, present }) => h(".row", h("bdi.muted", by || "No name"), present.length ? present.map((id) => chip(tagName(id))) : "No tag");
+    const take = (answer) => (this.picker.show(this.card, answer), this.picker.focus());
+    const line = ({ by, ...answer }) =>
+      h(
+        ".row",
+        h("bdi.muted", by || "No name"),
+        answer.present.length ? answer.present.map((id) => chip(tagName(id))) : "No tag",
+        others.length > 1 && h("button.link.small", { onclick: () => take(answer) }, "Use this answer"),
+      );
     const isOdd = doubt && others.length < 2;
     return others.length > 0 && h(".others", h("h3", others.length > 1 ? "What people said" : "The answer so far"), others.map(line), isOdd && h("p.muted", `The model doubts that it ${doubt}.`));
   }
@@ -251,6 +258,8 @@ class LabelScreen {
     if (document.querySelector("dialog") || target.matches("select") || isTheControls || isScrolling || event.isComposing) return;
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (hasModifier ? pressed.toLowerCase() !== "z" : event.altKey && pressed.length > 1) return;
+    const pages = { PageDown: 1, PageUp: -1 }[pressed];
+    if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);
     if (pressed === "Tab" || /^F\d/.test(pressed)) return;
     if (this.isBusy || (event.repeat && ["Enter", "0", "ArrowRight", "y", "n"].includes(pressed))) return event.preventDefault();
     const isChoosing = this.card?.question === null;
