@@ -151,6 +151,7 @@ class Snapshot:
             model = GPB2M(seed=self.settings["seed"], n_inducing=QUICK_ROWS)
             model.n_threshold_rows = QUICK_THRESHOLD_ROWS
         if (is_steered := np.isin(rows, self._steered)).any():
+            model.thresholds_count_labelled_rows = True
             present, known = (y[~is_steered] == 1).sum(0), (~np.isnan(y[~is_steered])).sum(0)
             cast(LabelHead, model.head).highest_rates = torch.from_numpy((present + 0.5) / (known + 0.5 / USUAL_RATE))
         return fitted_model(model, self.pool, rows, y, self._device)

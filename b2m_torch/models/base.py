@@ -34,6 +34,8 @@ class Model(Stateful, ABC):
     takes_hints = False
     chunk_size: int | None = None
     n_threshold_rows = THRESHOLD_ROWS
+    # Where the labelled rows were sought out for a label, the others lack its clearest cases, and would set a low bar.
+    thresholds_count_labelled_rows = False
 
     labels: Tensor  # y of the last fit, (N, L); empty until a fit has ended
     n_features: Tensor
@@ -156,7 +158,8 @@ class Model(Stateful, ABC):
         labelled, sample = self._threshold_rows
         unlabelled = sample[np.flatnonzero(~sample.among(labelled))]
         enough = len(unlabelled) >= FEW_UNLABELLED
-        p = self.predict_proba(unlabelled) if enough else self._held_out_probabilities(labelled)
+        rows = sample if self.thresholds_count_labelled_rows else unlabelled
+        p = self.predict_proba(rows) if enough else self._held_out_probabilities(labelled)
         thresholds = torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()])
         has_hints = self.takes_hints and labelled.hints is not None
         self.store(f1_thresholds=with_evidence(thresholds, self.labels, has_hints=has_hints))
