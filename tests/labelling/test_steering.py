@@ -8,10 +8,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import torch
 from problems import TAGS, WORDS, tickets
 
 from b2m_torch import LabellingProject, load
 from b2m_torch.errors import InputError
+from b2m_torch.models.decisions import GOALS, f1_thresholds
 
 
 @pytest.fixture
@@ -141,3 +143,11 @@ def test_hunted_answers_raise_a_tags_rate_less_than_unsteered_ones_would(project
     project.teach({item: truth[item] for item in project.next(40, tag="bug")["item_id"]})
     same.teach(project.history())
     assert project.predict()["p_bug"].mean() < same.predict()["p_bug"].mean()
+
+
+def test_after_a_hunt_thresholds_are_those_of_the_whole_pool(project, truth):
+    project.teach(dict(list(truth.items())[:10]))
+    project.teach({item: truth[item] for item in project.next(80, tag="bug")["item_id"]})
+    tagger = project.tagger()
+    p = torch.from_numpy(tagger.predict_proba(tickets(300)[0]))
+    assert tagger.thresholds() == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)
