@@ -55,6 +55,10 @@ class Study:
     def seeds(self) -> list[int]:
         return list(dict.fromkeys(seed for data in self.data.values() for seed in self.seeds_of(data)))
 
+    @property
+    def has_folds(self) -> bool:
+        return any(data.splitter.n_turns for data in self.data.values())
+
     def seeds_of(self, data: Data) -> list[int]:
         """A fold has one turn, as a second would pass for independent evidence."""
         if (n_turns := data.splitter.n_turns) is None:

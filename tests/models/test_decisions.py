@@ -3,6 +3,7 @@ import itertools
 import pytest
 import torch
 
+from b2m_torch import make_model
 from b2m_torch.models.decisions import GOALS, f1_thresholds
 
 
@@ -25,3 +26,11 @@ def test_a_hopeless_label_is_not_given_to_every_row_by_default():
     p = torch.stack([torch.linspace(0, 1, 500), torch.full((500,), 0.002)], dim=1)
     assert not (p > f1_thresholds(p, GOALS["f1"]))[:, 1].any()
     assert (p > f1_thresholds(p, GOALS["macro_f1"]))[:, 1].all()
+
+
+def test_logistic_thresholds_with_no_unlabelled_rows_are_not_those_of_its_own_fit(documents):
+    x, y = documents
+    alone, with_pool = (make_model("br_logistic", C=300).fit(x[:45], y[:45], unlabeled=pool) for pool in (None, x))
+    own_fit = f1_thresholds(alone.predict_proba(x[:45]), GOALS["micro_f1"]).mean()
+    found, wanted = (model.thresholds("micro_f1").mean() for model in (alone, with_pool))
+    assert abs(found - wanted) < abs(own_fit - wanted) / 2

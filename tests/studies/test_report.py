@@ -34,6 +34,7 @@ def test_the_page_needs_no_other_file_and_shows_names_as_text(out):
     assert len(sources) == 7
     assert all(source.startswith("data:image/svg+xml") for source in sources)
     assert {NAME, "frequency/random"} <= set(texts)
+    assert "fold" not in "".join(texts)
 
 
 def test_every_figure_is_saved_in_both_formats_inside_the_folder(out):

@@ -16,6 +16,7 @@ from b2m_torch.features.scaling import Features
 from b2m_torch.models.base import Model
 from b2m_torch.prediction import Prediction
 
+N_FOLDS = 3
 INTERCEPT_SCALING = 3.0  # liblinear penalises the intercept; this weakens that ninefold
 
 
@@ -59,6 +60,16 @@ class LabelWiseLogistic(Model):
             else:
                 intercepts[label] = logit((column[known].sum() + 0.5) / (known.sum() + 1))
         self.store(used=torch.tensor(used), weights=torch.tensor(weights), intercepts=torch.tensor(intercepts))
+
+    def _held_out_probabilities(self, rows: Rows) -> Tensor:
+        """On its own rows it is far surer than on new ones, which would set the thresholds too high."""
+        p, folds = self.predict_proba(rows), np.arange(len(rows)) % N_FOLDS
+        for fold in range(N_FOLDS if len(rows) >= N_FOLDS else 0):
+            held, seen = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            if not self.labels[seen].isnan().all():
+                other = LabelWiseLogistic(**self.options()).to(p).fit(rows[seen], self.labels[seen], unlabeled=rows)
+                p[held] = other.predict_proba(rows[held])
+        return p
 
     def _predict(self, rows: Rows) -> Prediction:
         x, _ = self.features(rows)
