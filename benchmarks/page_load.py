@@ -1,6 +1,6 @@
 """Five scripted people at once on 50,000 texts with 500 answers: latency, memory, and whether answers are lost.
 
-They send what the page sends. Afterwards the server is killed under that load, while a `teach` runs.
+They send what the page sends. Afterwards the server is killed under that load, right after a `teach`.
 """
 
 import argparse
