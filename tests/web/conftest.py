@@ -50,8 +50,11 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """It fails the test on any error in the console, but for those that a test lists in `page.expected`."""
+def page(browser, server):
+    """It fails the test on any error in the console, but for those that a test lists in `page.expected`.
+
+    It takes `server` so as to be closed first, or its last poll could find the server gone.
+    """
     context, errors = browser.new_context(viewport={"width": 1280, "height": 800}), []
     context.set_default_timeout(60_000)
     context.on("console", lambda message: message.type == "error" and errors.append(message.text))
