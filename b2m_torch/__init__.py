@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from b2m_torch.registry.names import make_strategy as make_strategy
     from b2m_torch.strategies.base import State as State
     from b2m_torch.studies.runner import run_study as run_study
+    from b2m_torch.tagger.loading import load as load
     from b2m_torch.tagger.tagger import Tagger as Tagger
-    from b2m_torch.tagger.tagger import load as load
 
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
 _HOMES = {
@@ -50,7 +50,7 @@ _HOMES = {
     "Tagger": "tagger.tagger",
     "Views": "data.views",
     "check_posterior": "evaluation.posterior_check",
-    "load": "tagger.tagger",
+    "load": "tagger.loading",
     "make_model": "registry.names",
     "make_strategy": "registry.names",
     "plot_model": "plots.model_pictures",

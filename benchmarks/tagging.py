@@ -34,7 +34,9 @@ class Case:
     """A collection. Each text is encoded once, whatever the seeds and variants."""
 
     def __init__(self, folder: Path, encoder: str | None) -> None:
-        data = read_labelled(folder / "items.csv", named=Columns(), tag_list=folder / "tags.csv", blank_is_none=True)
+        data = read_labelled(
+            folder / "items.csv", named=Columns(), tag_list=folder / "tags.csv", blank_is_none=True, encoder=encoder
+        )
         found, views = prepared(data, encoder, "cpu")
         self.tags, self.encoder, self.y = data.tags, views.encoder, found.y
         self.items = found.items(data.layout, list(data.tags))

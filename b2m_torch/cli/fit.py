@@ -55,30 +55,36 @@ def fit(
     from b2m_torch.io.collection import Columns
     from b2m_torch.io.files import settling
     from b2m_torch.io.labelled import LabelledItems, read_labelled
-    from b2m_torch.tagger.steps import Fitted, fitted_model, note_evidence, prepared
+    from b2m_torch.tagger.count_model import TaggerWithCountModel, fit_count_model
+    from b2m_torch.tagger.steps import Fitted, fitted_model, model_of_dataset, note_evidence, prepared
     from b2m_torch.tagger.tagger import Tagger
 
     refuse_overwriting(out, data)
-    fitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
+    unfitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
     named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
     with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
         dataset = read_labelled(
-            data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+            data,
+            named=named,
+            labels=labels,
+            tag_list=labels_file,
+            top_labels=top_labels,
+            blank_is_none=blank_is_none,
+            encoder=encoder,
         )
-    if encoder and not isinstance(dataset, LabelledItems):
-        raise InputError(f"{data} has no texts or images, so it takes no encoder.")
-    answered = np.flatnonzero(~np.isnan(dataset.y).all(1))
-    if not len(answered):
+    if np.isnan(dataset.y).all():
         raise InputError(f"{data}: No row has a known label, so there is nothing to learn from.")
     if isinstance(dataset, LabelledItems):
         names, (found, views) = list(dataset.tags), prepared(dataset, encoder, device)
         pool = views(found.items(dataset.layout, names))
-        fitted = fitted_model(fitted, pool, np.arange(len(pool)), found.y, usable_device(device))
-        Tagger.of(Fitted(dataset.layout, views, fitted)).save(out)
+        fitted = fitted_model(unfitted, pool, np.arange(len(pool)), found.y, usable_device(device))
+        parts = Fitted(dataset.layout, views, fitted)
+        newer_options = labels_file, text_column, image_column, guess_column, encoder, blank_is_none, ignore_columns
+        is_as_in_version_1 = not any(newer_options) and encoding is None and header is None
+        count_model = fit_count_model(unfitted, data, labels, top_labels) if is_as_in_version_1 else None
+        (TaggerWithCountModel.beside(parts, count_model) if count_model else Tagger.of(parts)).save(out)
     else:
-        names = dataset.label_names
-        fitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x)
-        fitted.metadata = {"label_names": names, "schema": dataset.schema}
+        names, fitted = dataset.label_names, model_of_dataset(unfitted, dataset)
         fitted.save(out)
     note_evidence(fitted, names)
     print(f"Fitted {model} to {len(fitted.labels)} rows with {len(names)} labels, and wrote {out}")

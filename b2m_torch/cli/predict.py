@@ -59,8 +59,9 @@ def _with_model_file(model: Path, data: str, labels: str | None, out: Path, devi
     from b2m_torch.evaluation.audit import scores
     from b2m_torch.io.read import read_dataset
     from b2m_torch.io.writing import check_table_path, prediction_table, write_table
+    from b2m_torch.tagger.loading import load
     from b2m_torch.tagger.steps import note_evidence, tagged_table
-    from b2m_torch.tagger.tagger import Tagger, load
+    from b2m_torch.tagger.tagger import Tagger
 
     check_table_path(out)
     fitted = load(model).to(usable_device(device))

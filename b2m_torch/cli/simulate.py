@@ -26,7 +26,6 @@ from b2m_torch.cli.shared import (
     TopLabels,
     parse_options,
 )
-from b2m_torch.errors import InputError
 from b2m_torch.registry import names
 
 STRATEGY_HELP = f"One of {', '.join(names.STRATEGIES)}. By default, the one that suits the model."
@@ -79,10 +78,14 @@ def simulate(
     named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
     with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
         dataset = read_labelled(
-            data, named=named, labels=labels, tag_list=labels_file, top_labels=top_labels, blank_is_none=blank_is_none
+            data,
+            named=named,
+            labels=labels,
+            tag_list=labels_file,
+            top_labels=top_labels,
+            blank_is_none=blank_is_none,
+            encoder=encoder,
         )
-    if encoder and not isinstance(dataset, LabelledItems):
-        raise InputError(f"{data} has no texts or images, so it takes no encoder.")
     if isinstance(dataset, LabelledItems):
         found, views = prepared(dataset, encoder, device)
         items = found.items(dataset.layout, list(dataset.tags))

@@ -61,7 +61,8 @@ def serve(
     device: Device = "cpu",
 ) -> None:
     """Tag items over HTTP, with POST /predict. Prints the service's address."""
-    from b2m_torch.tagger.tagger import Tagger, load
+    from b2m_torch.tagger.loading import load
+    from b2m_torch.tagger.tagger import Tagger
     from b2m_torch.web import running
     from b2m_torch.web.guard import Address
     from b2m_torch.web.service import service_app

@@ -1,5 +1,6 @@
 """How columns become features: `describe_features` decides, and `encode_features` follows its description."""
 
+import hashlib
 import json
 import re
 from itertools import groupby
@@ -22,6 +23,7 @@ NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 IS_MISSING = "is a missing feature value. Fill it in, or remove the row or the column."
 
 # {"name", "kind"}; a "category" or "text" also has "values", and a "vector" has "width". "gap" allows missing values.
+# A text that is "hashed" has the digests of its words for values.
 Column = dict[str, Any]
 
 
@@ -41,6 +43,16 @@ def describe_features(table: Table, names: list[str], *, allow_gaps: bool = Fals
     if not columns:
         raise InputError("No column is left to use as a feature.")
     return columns
+
+
+def without_words(columns: list[Column]) -> list[Column]:
+    """Columns that give the same features, for a file that must hold no word of the texts."""
+    return [
+        column | {"values": list(map(_digest, column["values"])), "hashed": True}
+        if column["kind"] == "text"
+        else column
+        for column in columns
+    ]
 
 
 def feature_names(columns: list[Column]) -> list[str]:
@@ -156,7 +168,15 @@ def _encode(cells: pd.Series, column: Column, decimal_comma: bool) -> Matrix:
         return _vectors(cells, column["width"])
     if column["kind"] == "category":
         return _one_hot(cells, column["values"], allow_gaps="gap" in column)
-    return _word_counter(column.get("by_character", False), vocabulary=column["values"]).transform(cells)
+    counter = _word_counter(column.get("by_character", False), vocabulary=column["values"])
+    if column.get("hashed"):
+        words_of = counter.build_analyzer()
+        counter.set_params(analyzer=lambda text: map(_digest, words_of(text)))
+    return counter.transform(cells)
+
+
+def _digest(word: str) -> str:
+    return hashlib.blake2s(word.encode(), digest_size=8).hexdigest()
 
 
 def _declared_numbers(table: Table, names: list[str]) -> sparse.csr_matrix:

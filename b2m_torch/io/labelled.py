@@ -47,6 +47,7 @@ def read_labelled(
     tag_list: Path | Iterable[str] | None = None,
     top_labels: int | None = None,
     blank_is_none: bool = False,
+    encoder: object = None,
 ) -> MultiLabelDataset | LabelledItems:
     dataset: MultiLabelDataset | LabelledItems
     path = None if source == "synthetic" and not Path(source).is_file() else locate(str(source))[0]
@@ -57,15 +58,22 @@ def read_labelled(
     else:
         tags = read_tag_list(tag_list) if isinstance(tag_list, Path) else described_tags(tag_list) if tag_list else None
         with reading(path):
-            dataset = _from_table(table, named, labels, tags, blank_is_none)
+            dataset = _from_table(table, named, labels, tags, blank_is_none, bool(encoder))
         if isinstance(dataset, LabelledItems):
             return replace(_most_frequent(dataset, top_labels), name=without_compression(path).stem)
         dataset.name = without_compression(path).stem
+    if encoder:
+        raise InputError(f"{source} has no texts or images, so it takes no encoder.")
     return dataset if top_labels is None else dataset.most_frequent_labels(top_labels)
 
 
 def _from_table(
-    table: Table, named: Columns, labels: str | Sequence[str] | None, tags: dict[str, str] | None, blank_is_none: bool
+    table: Table,
+    named: Columns,
+    labels: str | Sequence[str] | None,
+    tags: dict[str, str] | None,
+    blank_is_none: bool,
+    has_encoder: bool,
 ) -> MultiLabelDataset | LabelledItems:
     guesses = named.guesses and table.lookup.find(named.guesses)
     candidates = replace(
@@ -77,6 +85,9 @@ def _from_table(
 
     others = [name for name in candidates.names if name not in label_columns]
     image = named.image or next((name for name in others if has_images(table, name)), None)
+    if image and not (named.image or has_encoder):
+        note(f"The column {image!r} names images. To learn from the pictures, pass --encoder images.")
+        image = None
     others = [name for name in others if name not in (image, *find_id_columns(table, others))]
     with warnings.catch_warnings(record=True) as left_out:  # a data set says so itself
         others = worth_learning_from(table, others)

@@ -108,7 +108,7 @@ def _items(entry: dict[str, Any], sources: list[Source], labels: Any, folder: Pa
         found = (
             None
             if isinstance(source, MultiLabelDataset)
-            else read_labelled(source, named=named, tag_list=tags, **options)
+            else read_labelled(source, named=named, tag_list=tags, encoder=entry.get("encoder"), **options)
         )
         if not isinstance(found, LabelledItems):
             raise InputError(f"{source} has no texts or images, so it takes no tags and no encoder.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.items import Items
 from b2m_torch.data.parents import with_parents
 from b2m_torch.data.rows import Rows
@@ -48,6 +49,13 @@ def fitted_model(unfitted: Model, pool: Rows, labelled: np.ndarray, y: np.ndarra
     if not len(answered):
         return FirstGuess.of(pool, y.shape[1], device)
     return copy.deepcopy(unfitted).to(device).fit(pool[labelled[answered]], y[answered], unlabeled=pool)
+
+
+def model_of_dataset(model: Model, dataset: MultiLabelDataset) -> Model:
+    """Fitted to the rows that have labels. It remembers their names, and how columns became features."""
+    answered = np.flatnonzero(~np.isnan(dataset.y).all(1))
+    model.metadata = {"label_names": dataset.label_names, "schema": dataset.schema}
+    return model.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x)
 
 
 def note_evidence(model: Model, tags: list[str]) -> None:

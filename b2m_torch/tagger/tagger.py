@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from gpytorch.kernels import Kernel
 
 from b2m_torch._utils.options import Seed, checked, usable_device
 from b2m_torch.data.items import Items
@@ -20,10 +19,9 @@ from b2m_torch.io import collection
 from b2m_torch.io.collection import Columns, Layout
 from b2m_torch.io.tag_columns import read_tag_lists
 from b2m_torch.io.tag_lists import described_tags
-from b2m_torch.io.tensor_files import complete, read_file, write_file
+from b2m_torch.io.tensor_files import write_file
 from b2m_torch.models.base import Model
 from b2m_torch.models.first_guess import FirstGuess
-from b2m_torch.registry.loading import model_from
 from b2m_torch.registry.names import make_model
 from b2m_torch.tagger.steps import Fitted, encoder_for, fitted_model, note_evidence, note_unreadable, unreadable
 
@@ -109,14 +107,11 @@ class Tagger:
         return with_parents(p, layout.get("parents", {}))
 
     def predict(self, items: Any, *, threshold: str | float = "f1") -> list[list[str]]:
-        """Each item's tags: those whose probability is above `thresholds(threshold)`."""
-        names, given = np.array(list(self.tags), object), self.predict_proba(items) > self.thresholds(threshold)
+        """Each item's tags: those whose probability is above `model.thresholds(threshold)`."""
+        given = self.predict_proba(items) > self.model.thresholds(threshold).cpu().numpy()
         note_evidence(self.model, list(self.tags))
+        names = np.array(list(self.tags), object)
         return [names[row].tolist() for row in with_parents(given, self.parts.layout.get("parents", {}))]
-
-    def thresholds(self, goal: str | float = "f1") -> np.ndarray:
-        """(L,), for a goal as a model's `thresholds` takes it."""
-        return self.model.thresholds(goal).cpu().numpy()
 
     @property
     def model(self) -> Model:
@@ -124,9 +119,7 @@ class Tagger:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that `load` needs but for the encoder's weights. The file holds no text of any item."""
-        layout, views, model = self.parts
-        content = {"tags": self.tags, "layout": layout, "encoder": views.encoder and views.encoder.record()}
-        write_file(path, "tagger", content | {"statistics": views.state(), "model": model.content()})
+        write_file(path, "tagger", self._content())
 
     def to(self, device: str) -> Self:
         """Move the model and the encoder."""
@@ -154,6 +147,11 @@ class Tagger:
         tagger._fitted = fitted
         return tagger
 
+    def _content(self) -> dict[str, Any]:
+        layout, views, model = self.parts
+        content = {"tags": self.tags, "layout": layout, "encoder": views.encoder and views.encoder.record()}
+        return content | {"statistics": views.state(), "model": model.content()}
+
     def _choose_layout(self, source: Any) -> Layout:
         named = self._columns
         if _are_pictures(source):
@@ -173,20 +171,6 @@ class Tagger:
         if self._fitted is None:
             raise InputError("This tagger is not fitted yet. Call fit first, with unlabeled= alone if need be.")
         return self._fitted
-
-
-def load(path: str | PathLike[str], *, kernel: Kernel | None = None) -> Any:
-    """The model or the tagger that `save(path)` wrote, on the CPU. The file is never run as code.
-
-    A kernel that the file cannot describe, such as one of your own, is passed in again as `kernel`.
-    """
-    content = read_file(path, "model", "tagger")
-    with complete(path):
-        if content["format"] == "b2m_torch.model":
-            return model_from(content, kernel)
-        views = ItemViews(content["tags"], encoder_for(content["layout"], content["encoder"], "cpu"))
-        views.load_state(content["statistics"])
-        return Tagger.of(Fitted(content["layout"], views, model_from(content["model"], kernel)))
 
 
 def _read(source: Any, layout: Layout, tags: list[str]) -> Items:

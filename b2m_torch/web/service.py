@@ -62,7 +62,8 @@ def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
         identify=lambda path, given: True if key is None or path == "/health" or is_same_key(key, given) else None,
         most_bytes=lambda _: MOST_BODY_BYTES,
     )
-    layout, names, thresholds, turn = tagger.parts.layout, list(tagger.tags), tagger.thresholds(), threading.Lock()
+    layout, names, turn = tagger.parts.layout, list(tagger.tags), threading.Lock()
+    thresholds = tagger.model.thresholds().cpu().numpy()
     if encoder := tagger.parts.views.encoder:
         _ = encoder.loaded  # so that a healthy service is a ready one
 

@@ -1,12 +1,14 @@
+import copy
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from problems import TAGS, WORDS, pictures, tickets
 
-from b2m_torch import DataWarning, InputError, Tagger, load
+from b2m_torch import GPB2M, ActiveLearner, DataWarning, InputError, Tagger, load, read_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 TABLE, TRUTH = tickets(300)
@@ -15,6 +17,12 @@ TEXTS, ANSWERS = TABLE["text"].tolist(), list(TRUTH.values())
 
 def share_right(tagger, items=TEXTS[200:], **options):
     return np.mean([tags == truth for tags, truth in zip(tagger.predict(items, **options), ANSWERS[200:], strict=True)])
+
+
+def words_in(path):
+    with zipfile.ZipFile(path) as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    return [word for word in ("billing", "invoice", "courier", "monday") if word.encode() in content]
 
 
 def test_descriptions_alone_give_a_guess_that_is_marked_as_one():
@@ -31,9 +39,7 @@ def test_answers_teach_it_and_its_file_predicts_the_same_and_holds_no_text(tmp_p
     assert np.array_equal(loaded.predict_proba(TEXTS), tagger.predict_proba(TEXTS))
     assert loaded.predict(TEXTS[250:251]) == tagger.predict(TEXTS)[250:251]
     assert loaded.predict([]) == []
-    with zipfile.ZipFile(tmp_path / "tagger.pt") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert [word for word in ("billing", "invoice", "courier", "monday") if word.encode() in content] == ["billing"]
+    assert words_in(tmp_path / "tagger.pt") == ["billing"]
 
 
 def test_the_pool_may_or_may_not_hold_the_items_and_answers_may_be_a_table():
@@ -117,3 +123,38 @@ def test_the_commands_fit_predict_and_simulate_texts_through_a_tagger(b2m):
     assert out["tags"].tolist() == ["; ".join(tags) or "none" for tags in tagger.predict(TEXTS[200:])]
     assert b2m("simulate train.csv --labels-file tags.csv --budget 25 --out run")[0] == 0
     assert pd.read_csv("run/curve.csv")["macro_auc"][0] > 0.95
+
+
+def test_a_program_may_load_the_fit_of_a_table_of_texts_as_the_model_that_version_1_wrote(b2m):
+    TABLE.assign(labels=[";".join(tags) or "none" for tags in ANSWERS])[:200].to_csv("train.csv", index=False)
+    TABLE[200:].to_csv("new.csv", index=False)
+    assert b2m("fit train.csv --out first.pt")[0] == 0
+    copy.deepcopy(load("first.pt")).to("cpu").save("model.pt")
+    loaded, train = load("model.pt"), read_dataset("train.csv")
+    model, x = GPB2M().fit(train.x, train.y, unlabeled=train.x), read_dataset("new.csv", schema=train.schema).x
+
+    assert loaded.metadata["label_names"] == train.label_names
+    assert (read_dataset("new.csv", schema=loaded.metadata["schema"]).x != x).nnz == 0
+    assert torch.equal(loaded.predict_proba(x), model.predict_proba(x))
+    assert torch.equal(loaded(x).probabilities, model(x).probabilities)
+    assert torch.equal(loaded.predict(x=x, threshold=0.3), model.predict(x, threshold=0.3))
+    assert torch.equal(loaded.thresholds(), model.thresholds())
+    learner = ActiveLearner(train.x, len(train.label_names), model=loaded)
+    learner.teach(rows := learner.query(10), train.y[rows])
+    assert len(learner.model.labels) == 10
+
+    assert isinstance(loaded, Tagger)
+    assert [set(tags) for tags in loaded.predict(TEXTS[:20])] == list(map(set, ANSWERS[:20]))
+    assert np.array_equal(loaded.predict_proba(TABLE[200:]), loaded.predict_proba(items="new.csv"))
+    assert words_in("model.pt") == ["billing"]
+
+
+@pytest.mark.filterwarnings("always::b2m_torch.DataWarning")
+def test_with_no_encoder_a_table_that_also_names_images_is_learned_from_its_other_columns(b2m, tmp_path):
+    truth = pictures(tmp_path / "images", 40)
+    labels = [";".join(tags) or "none" for tags in truth.values()]
+    table = pd.DataFrame({"file": [f"images/{name}" for name in truth], "size": np.arange(40) % 7, "labels": labels})
+    table.to_csv("train.csv", index=False)
+    status, _, notes = b2m("fit train.csv --out model.pt")
+    assert (status, "--encoder images" in notes) == (0, True)
+    assert load("model.pt").predict_proba(read_dataset("train.csv").x).shape == (40, 2)
