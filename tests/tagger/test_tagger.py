@@ -1,4 +1,5 @@
 import copy
+import warnings
 import zipfile
 
 import numpy as np
@@ -149,12 +150,12 @@ def test_a_program_may_load_the_fit_of_a_table_of_texts_as_the_model_that_versio
     assert words_in("model.pt") == ["billing"]
 
 
-@pytest.mark.filterwarnings("always::b2m_torch.DataWarning")
 def test_with_no_encoder_a_table_that_also_names_images_is_learned_from_its_other_columns(b2m, tmp_path):
     truth = pictures(tmp_path / "images", 40)
     labels = [";".join(tags) or "none" for tags in truth.values()]
     table = pd.DataFrame({"file": [f"images/{name}" for name in truth], "size": np.arange(40) % 7, "labels": labels})
     table.to_csv("train.csv", index=False)
-    status, _, notes = b2m("fit train.csv --out model.pt")
+    with warnings.catch_warnings(action="always"):
+        status, _, notes = b2m("fit train.csv --out model.pt")
     assert (status, "--encoder images" in notes) == (0, True)
     assert load("model.pt").predict_proba(read_dataset("train.csv").x).shape == (40, 2)
