@@ -23,7 +23,6 @@ SHORT_NAMES = {
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "images": "google/siglip-base-patch16-224",
 }
-MOST_KNOWN_WORDS = 20_000
 NO_TOPIC = ("something", "other things", "a topic")  # tags are centred with these, so that even one tag has a direction
 
 
@@ -44,7 +43,6 @@ class Encoder:
         self, name: str, weights: int | None = None, revision: str | None = None, *, device: str = "cpu"
     ) -> None:
         self.name, self.weights, self.revision, self.device = name, weights, revision, device
-        self._known_words: dict[str, np.ndarray] = {}
 
     def record(self) -> dict[str, Any]:
         """The arguments that give this encoder again, or a refusal."""
@@ -107,13 +105,6 @@ class TextEncoder(Encoder):
         flat = list(chain.from_iterable(pieces))
         vectors = self._encode(flat, prompt) * np.array([[len(piece) + 1] for piece in flat], np.float32)
         return unit_rows(np.add.reduceat(vectors, np.cumsum([0, *map(len, pieces[:-1])])))
-
-    def words(self, words: list[str]) -> np.ndarray:
-        """`items` for a service, which meets the same words again and again."""
-        known = self._known_words = self._known_words if len(self._known_words) < MOST_KNOWN_WORDS else {}
-        if new := [word for word in words if word not in known]:
-            known.update(zip(new, self.items(new), strict=True))
-        return np.stack([known[word] for word in words])
 
     def queries(self, texts: list[str]) -> np.ndarray:
         return self._encode(texts, self._prompt("query"))

@@ -6,21 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch.nn.functional import embedding_bag
 
 from b2m_torch._utils.limits import check_memory
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.views import Views
+from b2m_torch.features.closest_words import closest_words
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder
-from b2m_torch.features.name_hints import Described, NameHints, unit_rows
+from b2m_torch.features.name_hints import Described, NameHints
 from b2m_torch.features.parts import encoded_parts
-from b2m_torch.features.words import PHRASE, Bag, hashed_counts
+from b2m_torch.features.words import Bag, hashed_counts
 from b2m_torch.io.tensor_files import packed, unpacked
-
-FEW_WORDS = 200
-WORDS_WITHIN = 2000  # characters of a text whose single words are compared with the tags
 
 
 class ItemViews:
@@ -44,23 +40,10 @@ class ItemViews:
             described = described._replace(bag=bag, counts=blocks["words"])
             if isinstance(self.encoder, TextEncoder):
                 blocks["meaning"] = np.concatenate(list(encoded_parts(self.encoder, items.texts, cache, "texts")))
-                closest = self._closest_words(self.encoder, items.texts, cache)
+                closest = closest_words(self.encoder, items.texts, self.statistics, cache)
                 described = described._replace(vectors=blocks["meaning"], closest_words=closest)
         hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
         return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
-
-    def _closest_words(self, encoder: TextEncoder, texts: list[str], cache: Path | None) -> np.ndarray:
-        """Each tag's largest cosine with any one word of each text, (M, L). A text's vector blurs a word that tells."""
-        bag, tags = single_words(texts), self.statistics["tag vectors"]
-        cosines = [np.zeros((0, len(tags)), np.float32)]
-        is_few = 0 < len(bag.words) <= FEW_WORDS and cache is None
-        for vectors in [encoder.words(bag.words)] if is_few else encoded_parts(encoder, bag.words, cache, "words"):
-            centre = self.statistics.setdefault("word centre", vectors.mean(0) if len(vectors) > 20 else 0 * vectors[0])
-            cosines.append(unit_rows(vectors - centre) @ tags.T)
-        if not bag.words:
-            return np.zeros((len(texts), len(tags)), np.float32)
-        words, starts = (torch.from_numpy(part).long() for part in (bag.counts.indices, bag.counts.indptr[:-1]))
-        return embedding_bag(words, torch.from_numpy(np.concatenate(cosines)), starts, mode="max").numpy()
 
     def state(self) -> dict[str, Any]:
         """As tensors and plain values."""
@@ -68,10 +51,6 @@ class ItemViews:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.statistics = {name: unpacked(value) for name, value in state.items()}
-
-
-def single_words(texts: list[str]) -> Bag:
-    return Bag.of((text[:WORDS_WITHIN] for text in texts), PHRASE)
 
 
 def with_image_vectors(items: Items, encoder: Encoder | None, cache: Path | None = None) -> tuple[Items, np.ndarray]:

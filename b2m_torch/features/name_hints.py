@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,35 +116,38 @@ class NameHints:
     def _named(self, bag: Bag) -> dict[str, np.ndarray]:
         """Whether an item has the words of a name, times how rare that is."""
         order = sorted(range(len(bag.words)), key=bag.words.__getitem__)
-        vocabulary, by_word = [bag.words[place] for place in order], bag.counts.tocsc()
+        vocabulary, by_name = [bag.words[place] for place in order], list(map(_words_of, self.names))
+        words, starts = list(chain.from_iterable(by_name)), np.cumsum([0, *map(len, by_name[:-1])])
 
-        def has(word: str, *, roughly: bool) -> np.ndarray:
-            """(M,). Roughly, a word's last three letters may differ, and any short word may have a plural."""
-            stem = word[: max(4, len(word) - 3)] if roughly else word
-            found = range(bisect_left(vocabulary, stem), bisect_left(vocabulary, stem + "\U0010ffff"))
-            forms = (word, f"{word}s") if roughly else (word,)
-            longest = len(word) + 4 if roughly and len(word) >= 4 else 0
-            places = [order[n] for n in found if vocabulary[n] in forms or len(vocabulary[n]) <= longest]
-            matches = np.zeros(by_word.shape[0], bool)
-            for place in places:
-                matches[by_word.indices[by_word.indptr[place] : by_word.indptr[place + 1]]] = True
-            return matches
+        def has(*, roughly: bool) -> np.ndarray:
+            """(M, W), for the words of all names in turn."""
+            forms = [_forms(word, vocabulary, roughly=roughly) for word in words]
+            places, ends = [order[form] for form in chain.from_iterable(forms)], np.cumsum([0, *map(len, forms)])
+            is_form = sparse.csc_matrix((np.ones(len(places), np.float32), places, ends), (len(order), len(words)))
+            return (bag.counts @ is_form).astype(bool).toarray()
 
         def surprise(name: str, matches: np.ndarray) -> np.ndarray:
             return matches * self._learned(name, lambda: -np.log(matches.mean(0, dtype=np.float32) + 0.01) / 4)
 
-        exact, rough, parts = [], [], []
-        for tag, name in enumerate(self.names):
-            words = TOKEN.findall(plain(re.sub(r"[-/,&:]", " ", name))) or [name]
-            each = np.column_stack([has(word, roughly=True) for word in words])
-            exact.append(np.all([has(word, roughly=False) for word in words], axis=0))
-            rough.append(each.all(1))
-            parts.append(surprise(f"parts of {tag}", each).max(1))
-        scores = {
-            "name": surprise("name", np.column_stack(exact)),
-            "name, roughly": surprise("roughly", np.column_stack(rough)),
+        exact, rough = has(roughly=False), has(roughly=True)
+        return {
+            "name": surprise("name", np.logical_and.reduceat(exact, starts, axis=1)),
+            "name, roughly": surprise("roughly", np.logical_and.reduceat(rough, starts, axis=1)),
+            "part of the name": np.maximum.reduceat(surprise("parts", rough), starts, axis=1),
         }
-        return scores | {"part of the name": np.column_stack(parts)}
+
+
+def _words_of(name: str) -> list[str]:
+    return TOKEN.findall(plain(re.sub(r"[-/,&:]", " ", name))) or [name]
+
+
+def _forms(word: str, vocabulary: list[str], *, roughly: bool) -> list[int]:
+    """Its places in sorted words. Roughly, its last three letters may differ, and any short word may have a plural."""
+    stem = word[: max(4, len(word) - 3)] if roughly else word
+    found = range(bisect_left(vocabulary, stem), bisect_left(vocabulary, stem + "\U0010ffff"))
+    forms = (word, f"{word}s") if roughly else (word,)
+    longest = len(word) + 4 if roughly and len(word) >= 4 else 0
+    return [place for place in found if vocabulary[place] in forms or len(vocabulary[place]) <= longest]
 
 
 def unit_rows(rows: Any) -> Any:
@@ -160,6 +164,8 @@ def _inner(rows: Any, others: Any) -> np.ndarray:
     """(M, L), of dense or sparse rows."""
     if isinstance(rows, np.ndarray):
         return rows @ others.T
+    if rows.shape[0] == 1:  # turning even one sparse row takes a pass over all columns
+        return (others @ rows.toarray()[0])[None]
     if rows.shape[0] < MANY_ROWS:
         return (others @ rows.T).T.toarray(order="C")
     return np.hstack([rows @ others[tag : tag + 32].T.toarray(order="C") for tag in range(0, others.shape[0], 32)])

@@ -22,9 +22,10 @@ def encoded_parts(
 ) -> Iterator[np.ndarray]:
     """The items' vectors, in consecutive parts. A part's file is named by its items and the encoder's weights."""
     parts = [items[start : start + encoder.part_size] for start in range(0, len(items), encoder.part_size)]
-    console, used = Console(stderr=True), set()
-    step, is_hidden = f"Encoding the {what}", not console.is_terminal or len(parts) < 2
-    for n_done, part in enumerate(track(parts, step, console=console, disable=is_hidden, transient=True)):
+    step, used, shown = f"Encoding the {what}", set(), iter(parts)
+    if len(parts) > 1 and (console := Console(stderr=True)).is_terminal:
+        shown = iter(track(parts, step, console=console, transient=True))
+    for n_done, part in enumerate(shown):
         report(step, n_done / len(parts))
         if folder is None:
             yield encoder.items(part)

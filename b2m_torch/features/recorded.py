@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from b2m_torch.data.items import Items
+from b2m_torch.features.closest_words import single_words
 from b2m_torch.features.encoders import Encoder, TextEncoder
-from b2m_torch.features.item_views import ItemViews, single_words
+from b2m_torch.features.item_views import ItemViews
 from b2m_torch.features.parts import encoded_parts
 
 
