@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import sparse
-from scipy.special import betaln, expit, logit
+from scipy.special import expit, gammaln, logit
 from torch import Tensor
 
 from b2m_torch._utils.linalg import take_columns, to_scipy
@@ -21,15 +22,15 @@ NOTABLE = 2.0  # standard deviations
 class Presence(NamedTuple):
     """Which of N sparse rows have each of the D' features that any has."""
 
-    columns: np.ndarray  # (D',)
-    has: sparse.csr_matrix  # (D', N)
+    columns: np.ndarray  # (D',), sorted
+    has: sparse.csr_matrix  # (N, D')
 
     @classmethod
     def of(cls, x: Tensor) -> "Presence":
-        cells = to_scipy(x).tocoo()
-        columns, places = np.unique(cells.col, return_inverse=True)
+        cells = to_scipy(x)
+        places, columns = pd.factorize(cells.indices, sort=True)
         return cls(
-            columns, sparse.csr_matrix((np.ones(cells.nnz, np.float32), (places, cells.row)), (len(columns), len(x)))
+            columns, sparse.csr_matrix((np.ones(cells.nnz, np.float32), places, cells.indptr), (len(x), len(columns)))
         )
 
 
@@ -49,20 +50,17 @@ class Cooccurrences:
         labels, has = y.cpu().numpy(), presence.has
         is_answered = ~np.isnan(labels).all(1)
         is_unknown = np.isnan(labels) & is_answered[:, None]
-        pairs = (has @ sparse.csr_matrix(labels == 1, dtype=np.float32)).tocoo(copy=False)
-        feature, label, together = (part[pairs.data > 1] for part in (pairs.row, pairs.col, pairs.data))
-        rows = (has @ is_answered)[feature]
+        pairs = (sparse.csr_matrix(labels.T == 1, dtype=np.float32) @ has).tocoo(copy=False)
+        repeated = np.flatnonzero(pairs.data > 1)
+        label, feature, together = (part[repeated] for part in (pairs.row, pairs.col, pairs.data))
+        rows = (is_answered @ has)[feature]
         if len(feature) and is_unknown.any():
-            rows -= np.asarray((has @ sparse.csr_matrix(is_unknown))[feature, label]).ravel()
+            rows -= np.asarray((sparse.csr_matrix(is_unknown.T) @ has)[label, feature]).ravel()
         rate = label_rates(y).double().cpu().numpy()[label]
         # Below this, the Bayes factor is too small against the prior odds for any effect.
-        is_notable = together > rate * rows + NOTABLE * np.sqrt(rows * rate * (1 - rate))
-        return cls(
-            *(
-                part[is_notable]
-                for part in (presence.columns[feature], label, together.astype(float), rows.astype(float), rate)
-            )
-        )
+        kept = np.flatnonzero(together > rate * rows + NOTABLE * np.sqrt(rows * rate * (1 - rate)))
+        counts = together[kept].astype(int), rows[kept].astype(int)
+        return cls(presence.columns[feature[kept]], label[kept], *counts, rate[kept])
 
 
 def measurement_relevance(x: Tensor, y: Tensor) -> Tensor:
@@ -90,7 +88,9 @@ def keywords(x: Tensor, label_tables: list[Tensor], n_keywords: int) -> list[tup
 
 def _keywords(pairs: Cooccurrences, y: Tensor, n_keywords: int) -> tuple[Tensor, Tensor]:
     o, n, r = pairs.together, pairs.rows, pairs.rate
-    log_bayes_factor = betaln(o + 1, n - o + 1) - o * np.log(r) - (n - o) * np.log1p(-r)
+    log_factorial = gammaln(1 + np.arange(len(y) + 2))
+    log_beta = log_factorial[o] + log_factorial[n - o] - log_factorial[n + 1]  # ln B(o + 1, n − o + 1)
+    log_bayes_factor = log_beta - o * np.log(r) - (n - o) * np.log1p(-r)
     effect = (expit(log_bayes_factor + KEYWORD_LOG_ODDS) * (logit((o + 2 * r) / (n + 2)) - logit(r))).clip(min=0)
 
     order = np.lexsort((pairs.feature, -effect, pairs.label))

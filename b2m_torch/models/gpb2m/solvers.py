@@ -15,7 +15,7 @@ from torch import Tensor
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.stateful import Stateful
 
-STEPS_TO_THE_MODE = 2  # of conjugate gradients in a Newton step, since the next one corrects it
+STEPS_WITHIN_NEWTON = 2  # of conjugate gradients, since the next Newton step corrects what they leave
 SitesAt = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
@@ -189,13 +189,13 @@ class SpectralSolver(Solver):
         return vectors * root
 
     def update(self, precision: Tensor, shift: Tensor, max_step: float = math.inf) -> None:
-        self._update_weights(precision, shift, max_step, self.steps)
+        self._update_weights(precision, shift, max_step, self.steps if max_step == math.inf else STEPS_WITHIN_NEWTON)
         self.store(coefficients=self.rotation @ self.weight_mean)
         self.store(variance=(self.basis.square() @ self.weight_variance).addr_(self.unexplained, self.scale))
 
     def mode(self, sites_at: SitesAt, n_steps: int, max_step: float) -> Tensor:
-        for _ in range(n_steps):
-            self._update_weights(*sites_at(self.mean), max_step, STEPS_TO_THE_MODE)
+        for steps_left in reversed(range(n_steps)):  # far from the mode, a rough direction will do
+            self._update_weights(*sites_at(self.mean), max_step, 1 if steps_left else STEPS_WITHIN_NEWTON)
         return self.rotation @ self.weight_mean
 
     def _update_weights(self, precision: Tensor, shift: Tensor, max_step: float, n_steps: int) -> None:
