@@ -11,8 +11,8 @@ from b2m_torch._utils.limits import check_memory
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.views import Views
-from b2m_torch.features.closest_words import closest_words
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder
+from b2m_torch.features.meanings import meanings
 from b2m_torch.features.name_hints import Described, NameHints
 from b2m_torch.features.parts import encoded_parts
 from b2m_torch.features.words import Bag, hashed_counts
@@ -39,9 +39,9 @@ class ItemViews:
             blocks["words"] = hashed_counts(items.texts, bag)
             described = described._replace(bag=bag, counts=blocks["words"])
             if isinstance(self.encoder, TextEncoder):
-                blocks["meaning"] = np.concatenate(list(encoded_parts(self.encoder, items.texts, cache, "texts")))
-                closest = closest_words(self.encoder, items.texts, self.statistics, cache)
-                described = described._replace(vectors=blocks["meaning"], closest_words=closest)
+                found = meanings(self.encoder, items.texts, self.statistics, cache)
+                blocks |= {"meaning": found.whole, "related words": found.related}
+                described = described._replace(vectors=found.whole, closest_words=found.closest)
         hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
         return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,17 @@ from rich.progress import track
 from b2m_torch._utils.progress import report
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.io.storage import replacing
+
+FEW_ITEMS = 16
+
+
+def encoded_groups(encoder: Encoder, groups: dict[str, list[str]], folder: Path | None) -> list[Iterable[np.ndarray]]:
+    """The parts of each group. A few items share one call, which costs little more than one of them would."""
+    sizes = [len(items) for items in groups.values()]
+    if folder or not 0 < sum(sizes) <= FEW_ITEMS:
+        return [encoded_parts(encoder, items, folder, what) for what, items in groups.items()]
+    vectors = encoder.items([item for items in groups.values() for item in items])
+    return [[part] if len(part) else [] for part in np.split(vectors, np.cumsum(sizes[:-1]))]
 
 
 def encoded_parts(

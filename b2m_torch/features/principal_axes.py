@@ -15,6 +15,7 @@ from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.scaling import Features
 
 MAX_AXIS_COLUMNS = 32_768
+SPARE_AXES = 20  # make the randomised SVD accurate
 SAMPLE_VALUES = 2**22  # the most numbers in the sample of the pool that the axes come from
 MAX_SAMPLE_ROWS = 20_000
 
@@ -93,12 +94,13 @@ class PrincipalAxes(Stateful):
         columns = torch.arange(x.shape[1], device=x.device)
         if x.is_sparse:
             uses = x.indices()[1].bincount(minlength=x.shape[1])
-            columns = uses.argsort(descending=True, stable=True)[:MAX_AXIS_COLUMNS]
+            n_columns = min(max(int(uses.count_nonzero()), n_axes + SPARE_AXES), MAX_AXIS_COLUMNS)
+            columns = uses.argsort(descending=True, stable=True)[:n_columns]
         times = product_with(x, columns)
         transposed_times = product_with(columns_as_rows(x, columns), torch.arange(len(x), device=x.device))
 
         generator = torch.Generator().manual_seed(0)
-        basis = torch.randn(len(columns), n_axes + 20, generator=generator).to(self.axes)
+        basis = torch.randn(len(columns), n_axes + SPARE_AXES, generator=generator).to(self.axes)
         for _ in range(5):
             scores = times(basis)
             basis = transposed_times(torch.linalg.qr(scores - scores.mean(0)).Q)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from b2m_torch.data.items import Items
-from b2m_torch.features.closest_words import single_words
 from b2m_torch.features.encoders import Encoder, TextEncoder
 from b2m_torch.features.item_views import ItemViews
-from b2m_torch.features.parts import encoded_parts
+from b2m_torch.features.meanings import single_words
+from b2m_torch.features.parts import encoded_groups
 
 
 class RecordedTexts(TextEncoder):
@@ -18,7 +18,7 @@ class RecordedTexts(TextEncoder):
     def __init__(self, encoder: TextEncoder, texts: list[str], cache: Path | None) -> None:
         super().__init__(**encoder.record())
         groups = {"texts": list(dict.fromkeys(texts)), "words": single_words(texts).words}
-        parts = [part for what, own in groups.items() for part in encoded_parts(encoder, own, cache, what)]
+        parts = [part for group in encoded_groups(encoder, groups, cache) for part in group]
         self._places = {text: place for place, text in enumerate([*groups["texts"], *groups["words"]])}
         self._vectors = np.concatenate(parts)
 

@@ -77,7 +77,7 @@ def tell_kind(columns: ColumnStatistics, n_rows: int) -> str:
     varies = columns.deviation > 0
     if len(varies) <= FEW_COLUMNS:
         return "coordinates"
-    if len(varies) > MANY_COLUMNS and columns.nonzero.mean() < n_rows / 100:
+    if len(varies) > MANY_COLUMNS and columns.nonzero.mean() < n_rows / 30:
         return "counts"
     if not varies.any() or columns.nonzero[varies].mean() > n_rows / 4:
         return "table" if varies.sum() > FEW_COLUMNS or len(varies) > MANY_COLUMNS else "coordinates"

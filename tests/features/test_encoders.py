@@ -1,6 +1,5 @@
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ import torch
 from PIL import Image
 
 from b2m_torch import InputError
-from b2m_torch.features import closest_words
 from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, full_name
 from b2m_torch.io.images import read_image
 
@@ -59,21 +57,3 @@ def test_images_are_upright_on_white_and_keep_16_bits(tmp_path):
     assert read_image(tmp_path / "a.jpg").size == (2, 4)
     assert read_image(Image.new("RGBA", (1, 1))).getpixel((0, 0)) == (255, 255, 255)
     assert read_image(Image.new("I;16", (1, 1), 2**15)).getpixel((0, 0)) == (128, 128, 128)
-
-
-@pytest.mark.parametrize(("n_kept", "encoded"), [(100, ["zebra"]), (1, ["bank", "zebra"])])
-def test_later_texts_need_the_encoder_only_for_words_that_the_pool_did_not_leave(monkeypatch, n_kept, encoded):
-    generator, asked = np.random.default_rng(0), []
-    vectors = {word: generator.normal(size=5).astype(np.float32) for word in ("cat", "dog", "bank", "zebra")}
-    encoder = SimpleNamespace(
-        part_size=2, items=lambda words: asked.extend(words) or np.stack(list(map(vectors.get, words)))
-    )
-    statistics = {"tag vectors": np.eye(5, dtype=np.float32)[:3]}
-    monkeypatch.setattr(closest_words, "MOST_KEPT_COSINES", 3 * n_kept)
-    closest_words.closest_words(encoder, ["dog cat", "cat bank"], statistics, None)
-    asked.clear()
-
-    found = closest_words.closest_words(encoder, ["Bank, zebra!", "12", "cat"], statistics, None)
-    cosines = {word: (vector / np.linalg.norm(vector))[:3] for word, vector in vectors.items()}
-    np.testing.assert_allclose(found, [np.maximum(cosines["bank"], cosines["zebra"]), [0] * 3, cosines["cat"]], 1e-5)
-    assert asked == encoded
