@@ -8,18 +8,20 @@ import argparse
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import protocol
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from b2m_torch import GPB2M, ActiveLearner, Views
+from b2m_torch.data.items import Items
 from b2m_torch.evaluation.metrics import METRICS, evaluate
 from b2m_torch.evaluation.simulation import Split, split_items
 from b2m_torch.features.item_views import ItemViews
@@ -94,7 +96,7 @@ def curve(case: Case, seed: int, budgets: list[int]) -> Scores:
 
 def baseline(case: Case, seed: int, budgets: list[int]) -> Scores:
     """Logistic regression on random rows, with words, n-grams and the encoder, and with or without each tag's text as
-    one more example.
+    one more example. With an encoder, a second one gets our related words too.
     """
     (pool, test), scores = case.rows(seed), {}
     texts = case.items.texts + [f"{name.replace('_', ' ')} {text}" for name, text in case.tags.items()]
@@ -103,14 +105,20 @@ def baseline(case: Case, seed: int, budgets: list[int]) -> Scores:
         TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(2, 4), min_df=2),
     )
     x = normalize(sparse.hstack([counter.fit([texts[row] for row in pool]).transform(texts) for counter in counters]))
-    x = normalize(sparse.hstack([x, case.encoder.items(texts)]) if case.encoder else x).tocsr()
+    views = {"Logistic": [x]}
+    if case.encoder:
+        ours = ItemViews(case.tags, case.encoder)
+        ours(case.items[pool])
+        related = ours(Items(texts)).blocks["related words"].matrix.arcsinh()
+        views["Logistic"].append(case.encoder.items(texts))
+        views["With related words"] = [*views["Logistic"], TfidfTransformer().fit(related[pool]).transform(related)]
     y = np.vstack([case.y, np.eye(len(case.tags))])
-    for n in filter(None, budgets):
-        tasks = []
+    for n, name in product(filter(None, budgets), views):
+        x, tasks = normalize(sparse.hstack(views[name])).tocsr(), []
         for rows in (pool[:n], np.r_[pool[:n], len(case.y) : len(y)]):
             known, held_out = protocol.in_span(x[rows], x[test])
             tasks.append((known, y[rows], held_out))
-        scores[f"Logistic, {n}"] = best_logistic(tasks, case.y[test])
+        scores[f"{name}, {n}"] = best_logistic(tasks, case.y[test])
     return scores
 
 
