@@ -150,4 +150,4 @@ def test_after_a_hunt_thresholds_are_those_of_the_whole_pool(project, truth):
     project.teach({item: truth[item] for item in project.next(80, tag="bug")["item_id"]})
     tagger = project.tagger()
     p = torch.from_numpy(tagger.predict_proba(tickets(300)[0]))
-    assert tagger.thresholds() == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)
+    assert tagger.model.thresholds().numpy() == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)
