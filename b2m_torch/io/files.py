@@ -8,9 +8,10 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
@@ -111,6 +112,15 @@ def reading(path: Path) -> Iterator[None]:
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or f"The file is cut off, damaged or misnamed ({error})"
         raise InputError(f"{path}: {' '.join(cause.split())}.") from error
+
+
+def path_of(source: Any) -> Path | None:
+    return Path(source) if isinstance(source, str | PathLike) else None
+
+
+def reading_source(source: Any) -> AbstractContextManager[None]:
+    """`reading`, if the source is a file."""
+    return reading(path) if (path := path_of(source)) else nullcontext()
 
 
 @contextmanager

@@ -1,21 +1,85 @@
-"""Adding a collection's items, and their answers, to a project."""
+"""Making a project of a collection, and adding later ones, with any answers that they have."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from b2m_torch._utils.limits import check_size
+from b2m_torch._utils.options import usable_device
 from b2m_torch.errors import InputError
-from b2m_torch.io.collection import Collection
-from b2m_torch.io.files import note
+from b2m_torch.features.encoders import full_name
+from b2m_torch.io import collection as io
+from b2m_torch.io.collection import Collection, Columns, Layout
+from b2m_torch.io.files import note, path_of, reading_source, settling
+from b2m_torch.io.guesses import read_guesses
+from b2m_torch.io.tag_lists import described_tags
+from b2m_torch.labelling.database import new_database, transaction
 from b2m_torch.labelling.sheets import digest_of
 from b2m_torch.labelling.store import Store
-from b2m_torch.labelling.tag_set import to_verdicts
+from b2m_torch.labelling.tag_set import TagSet, to_verdicts
+from b2m_torch.tagger.steps import encoder_for, readable_part
 
 
-def add_items(store: Store, collection: Collection, path: Path | None) -> int:
+class FirstPool(NamedTuple):
+    path: Path | None
+    tags: dict[str, str]
+    layout: Layout
+    found: Collection
+
+
+def read_first(pool: Any, embeddings: Any, named: Columns, tags: dict[str, str] | None) -> FirstPool:
+    """It decides the layout and, if none are given, the tags."""
+    table, vectors = io.read_source(pool, embeddings, list_column=named.image)
+    with reading_source(pool):
+        named = replace(named, labels=io.choose_label_column(table, named.labels, named.guesses))
+        tags = tags or described_tags(io.tags_in(table, named.labels))
+        layout = io.choose_layout(table, vectors, list(tags), named)
+        found = io.read_collection(table, vectors, layout, list(tags))
+        read_guesses(found.guesses or [], list(tags))  # a bad one must leave no project behind
+    return FirstPool(path_of(pool), tags, layout, found)
+
+
+def create(folder: Path, pool: FirstPool, encoder_name: Any, device: str, **options: float) -> None:
+    encoder = encoder_for(pool.layout, encoder_name and {"name": full_name(encoder_name)}, str(usable_device(device)))
+    settings = pool.layout | {"encoder": encoder and encoder.record()} | options  # a wrong name fails here
+    found = readable_part(pool.found, pool.layout, encoder, folder / "cache")
+    is_single = all(block.dtype == np.float32 for block in found.vectors.values())
+    settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
+    with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
+        store.save_tags(TagSet().with_tags(pool.tags))
+        _store_items(store, found, pool.path)
+    note(io.summary(settings))
+    if pool.layout["text_columns"] and not found.vectors and encoder is None:
+        note("With --encoder english or multilingual, a download, it would learn from meanings too.")
+
+
+def add(folder: Path, pool: Any, embeddings: Any, labels: str | Iterable[str] | None, device: str) -> int:
+    """A later pool and any new tags, or nothing. Gives the number of new items."""
+    with transaction(folder) as store:
+        settings, tags = store.settings(), store.tags().names
+    new_tags = {} if labels is None else described_tags(labels, tags)
+    tags += new_tags
+    with settling(named=[settings["source_columns"]]):
+        table, vectors = io.read_source(pool, embeddings, list_column=io.list_column(settings))
+    with reading_source(pool):
+        found = io.read_collection(table, vectors, io.with_label_column(table, settings), tags)
+        read_guesses(found.guesses or [], tags)
+    if encoder := encoder_for(settings, settings["encoder"], device):
+        _ = encoder.loaded  # if its weights have changed, nothing is added
+    found = readable_part(found, settings, encoder, folder / "cache")
+    with transaction(folder, write=True) as store, reading_source(pool):
+        if store.tags().names + list(new_tags) != tags:
+            raise InputError("Another command has changed the tags meanwhile. Try again.")
+        store.save_tags(store.tags().with_tags(new_tags))
+        return _store_items(store, found, path_of(pool))
+
+
+def _store_items(store: Store, collection: Collection, path: Path | None) -> int:
     """The number that were new. Those that the project has already are passed over, with their labels."""
     settings, known_ids = store.settings(), store.ids()
     if settings["id_column"] and collection.ids is None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -11,15 +10,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked, usable_device
+from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, note, reading, settling
-from b2m_torch.io.guesses import read_guesses
+from b2m_torch.io.files import listed, reading_source, settling
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_lists import described_tags, new_tags
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling import exporting, handing_out, teaching
-from b2m_torch.labelling.database import FILE_NAME, new_database, transaction
+from b2m_torch.labelling.database import FILE_NAME, transaction
 from b2m_torch.labelling.sheets import read_sheet
 from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
@@ -83,44 +81,24 @@ class LabellingProject:
             ignore_columns: columns to leave out of the project, and so of its sheets.
             encoding, header: of a text file that is not UTF-8; whether the table's first row has names.
         """
-        from b2m_torch.features.encoders import full_name
-        from b2m_torch.io import collection
+        from b2m_torch.io.collection import Columns
         from b2m_torch.labelling import adding
-        from b2m_torch.tagger.steps import encoder_for, readable_part
 
-        folder = Path(folder)
-        if (folder / FILE_NAME).exists():
-            raise InputError(f"{folder} is a project already. Go on with b2m next, or add items with b2m add.")
-        tags = None if labels is None else described_tags(labels)
+        named = Columns.named(
+            id=id_column,
+            texts=text_column,
+            image=image_column,
+            features=feature_columns,
+            labels=label_column,
+            guesses=guess_column,
+        )
         columns = id_column, text_column, image_column, feature_columns, guess_column, label_column
+        if (Path(folder) / FILE_NAME).exists():
+            raise InputError(f"{Path(folder)} is a project already. Go on with b2m next, or add items with b2m add.")
+        tags = None if labels is None else described_tags(labels)
         with settling(encoding, header, named=columns, ignored=ignore_columns):
-            table, vectors = collection.read_source(pool, embeddings, list_column=image_column)
-        with _naming(pool):
-            label_column = collection.choose_label_column(table, label_column, guess_column)
-            tags = tags or described_tags(collection.tags_in(table, label_column))
-            named = collection.Columns.named(
-                id=id_column,
-                texts=text_column,
-                image=image_column,
-                features=feature_columns,
-                labels=label_column,
-                guesses=guess_column,
-            )
-            layout = collection.choose_layout(table, vectors, list(tags), named)
-            found = collection.read_collection(table, vectors, layout, list(tags))
-            read_guesses(found.guesses or [], list(tags))  # a bad one must leave no project behind
-        model = encoder_for(layout, encoder and {"name": full_name(encoder)}, str(usable_device(device)))
-        record = model and model.record()  # and so must a wrong name
-        settings = layout | {"encoder": record, "seed": seed, "overlap": overlap}
-        found = readable_part(found, layout, model, folder / "cache")
-        is_single = all(block.dtype == np.float32 for block in found.vectors.values())
-        settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
-        with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
-            store.save_tags(TagSet().with_tags(tags))
-            adding.add_items(store, found, _path_of(pool))
-        note(collection.summary(settings))
-        if layout["text_columns"] and not found.vectors and model is None:
-            note("With --encoder english or multilingual, a download, it would learn from meanings too.")
+            first = adding.read_first(pool, embeddings, named, tags)
+        adding.create(Path(folder), first, encoder, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
         _ = project._snapshot().pool  # now, so that the first batch is quick
         return project
@@ -134,27 +112,10 @@ class LabellingProject:
         encoding: str | None = None,
     ) -> int:
         """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
-        from b2m_torch.io import collection
         from b2m_torch.labelling import adding
-        from b2m_torch.tagger.steps import encoder_for, readable_part
 
-        with transaction(self.folder) as store:
-            settings, tags = store.settings(), store.tags().names
-        new_tags = {} if labels is None else described_tags(labels, tags)
-        tags += new_tags
-        with settling(encoding, named=[settings["source_columns"]]):
-            table, vectors = collection.read_source(pool, embeddings, list_column=collection.list_column(settings))
-        with _naming(pool):
-            found = collection.read_collection(table, vectors, collection.with_label_column(table, settings), tags)
-            read_guesses(found.guesses or [], tags)
-        if encoder := encoder_for(settings, settings["encoder"], self._device):
-            _ = encoder.loaded  # if its weights have changed, nothing is added
-        found = readable_part(found, settings, encoder, self.folder / "cache")
-        with transaction(self.folder, write=True) as store, _naming(pool):
-            if store.tags().names + list(new_tags) != tags:
-                raise InputError("Another command has changed the tags meanwhile. Try again.")
-            store.save_tags(store.tags().with_tags(new_tags))
-            n_new = adding.add_items(store, found, _path_of(pool))
+        with settling(encoding):
+            n_new = adding.add(self.folder, pool, embeddings, labels, self._device)
         _ = self._snapshot().pool
         return n_new
 
@@ -306,7 +267,7 @@ class LabellingProject:
                 table, vectors = collection.read_source(
                     pool, embeddings, list_column=collection.list_column(snapshot.settings)
                 )
-            with _naming(pool):
+            with reading_source(pool):
                 others = collection.read_to_predict(table, vectors, snapshot.settings, snapshot.tags)
         return _written(outputs.tagged(snapshot, others, precision), out)
 
@@ -407,12 +368,3 @@ def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:
     if out is not None:
         write_table(table, Path(out))
     return table
-
-
-def _path_of(source: Any) -> Path | None:
-    return Path(source) if isinstance(source, str | os.PathLike) else None
-
-
-def _naming(source: Any) -> Any:
-    """Errors in the block start with the file's name, if the source is a file."""
-    return reading(path) if (path := _path_of(source)) else nullcontext()
