@@ -17,6 +17,7 @@ FILE_NAME = "project.sqlite"
 APPLICATION_ID = int.from_bytes(b"b2mp")
 WAIT_SECONDS = 300  # for another command to finish
 PAUSE_SECONDS = 0.2  # SQLite's own wait ignores Ctrl-C, so it is kept short
+DURABLE = "PRAGMA synchronous = EXTRA"  # a commit then outlasts a power cut too
 
 # Tags keep their positions for good: one that is merged or removed stays, marked so. A column `marks` holds verdicts,
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
@@ -84,6 +85,7 @@ def _begin(connection: sqlite3.Connection, *, write: bool) -> None:
     """Take the lock now, so that no later statement has to wait for it."""
     for attempt in count():
         try:
+            connection.execute(DURABLE)  # it reads the schema, so it too has to wait for a writer
             connection.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
             _version(connection)
             return
@@ -113,7 +115,7 @@ def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Store]:
     """The file appears once the block has ended without an error."""
     with replacing(folder / FILE_NAME, overwrite=False) as draft, _connected(draft) as connection:
         header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {current_version('project')};"
-        connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
+        connection.executescript(f"{DURABLE}; PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
         Store(connection, folder).change_settings(**settings)
         yield Store(connection, folder)
         connection.execute("COMMIT")
@@ -123,7 +125,6 @@ def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Store]:
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=PAUSE_SECONDS, isolation_level=None)) as connection:
-            connection.execute("PRAGMA synchronous = EXTRA")  # a commit then outlasts a power cut too
             yield connection
     except sqlite3.Error as error:
         advice = " Is the disk full?" if "I/O" in str(error) else ""

@@ -14,6 +14,7 @@ import pytest
 
 from b2m_torch import GPB2M, LabellingProject
 from b2m_torch.errors import InputError
+from b2m_torch.labelling.database import transaction
 
 STORED = Path(__file__).parent.parent / "stored"
 
@@ -133,6 +134,15 @@ def test_a_wait_says_so_and_obeys_an_interrupt(project, sheet):
         assert "Waiting" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert finish(process)[0] == 130
+
+
+@pytest.mark.parametrize("line", ["status p", "teach p sheet.csv"])
+def test_a_command_waits_for_a_slow_writer(project, sheet, line):
+    sheet(rows(range(3)))
+    with transaction(project.folder, write=True):
+        process = start(line)
+        assert "Waiting" in process.stderr.readline()
+    assert finish(process)[0] == 0
 
 
 def test_next_fits_and_picks_without_the_lock(project, truth, monkeypatch):
