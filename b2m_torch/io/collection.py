@@ -15,7 +15,7 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
 from b2m_torch.io.feature_columns import describe_features, encode_features, kind_of
-from b2m_torch.io.files import format_suffix, listed, note, reading
+from b2m_torch.io.files import format_suffix, is_path, listed, note, reading
 from b2m_torch.io.guesses import read_guesses
 from b2m_torch.io.id_columns import ID_NAME, find_id_columns, machine_rows, our_outputs, worth_learning_from
 from b2m_torch.io.images import images_in, looks_like_image
@@ -76,10 +76,6 @@ class Collection:
         ids, guesses = (part and [part[row] for row in rows] for part in (self.ids, self.guesses))
         vectors = {name: block[rows] for name, block in self.vectors.items()}
         return Collection(ids, self.cells.iloc[rows], vectors, guesses, self.y[rows])
-
-
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
 
 
 def read_source(

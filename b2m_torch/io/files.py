@@ -114,8 +114,12 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {' '.join(cause.split())}.") from error
 
 
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
+
+
 def path_of(source: Any) -> Path | None:
-    return Path(source) if isinstance(source, str | PathLike) else None
+    return Path(source) if is_path(source) else None
 
 
 def reading_source(source: Any) -> AbstractContextManager[None]:
