@@ -1,7 +1,6 @@
 """What people hand back, as rows of an id and an answer."""
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 from b2m_torch._utils.options import one_of
 from b2m_torch.errors import InputError
 from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
-from b2m_torch.io.files import format_suffix, reading
+from b2m_torch.io.files import format_suffix, is_path, reading
 from b2m_torch.io.table import column_key, refuse_cells
 
 
@@ -46,7 +45,7 @@ def read_sheet(source: Any) -> Sheet:
         return Sheet("The answers", *_columns(frame_cells(source)))
     if isinstance(source, pd.DataFrame):
         return _sheet(frame_cells(source), "The answers", may_be_altered=True)
-    if not isinstance(source, str | os.PathLike):
+    if not is_path(source):
         raise InputError("Answers must be a file's name, a data frame, or a dictionary from ids to lists of tags.")
     path = Path(source)
     with reading(path):

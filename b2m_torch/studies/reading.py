@@ -20,7 +20,7 @@ from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.features.encoders import full_name
 from b2m_torch.features.item_views import ItemViews
 from b2m_torch.io.collection import Columns
-from b2m_torch.io.files import comma_list, settling
+from b2m_torch.io.files import comma_list, path_of, settling
 from b2m_torch.io.label_columns import align_labels
 from b2m_torch.io.labelled import LabelledItems, read_labelled
 from b2m_torch.io.named import NAMED_SETS
@@ -99,7 +99,7 @@ def _items(entry: dict[str, Any], sources: list[Source], labels: Any, folder: Pa
     image, guesses = (entry.get(key) and as_text(key, entry[key]) for key in ("image_column", "guess_column"))
     named = Columns.named(texts=entry.get("text_column", ()), features=(), image=image, guesses=guesses)
     tags = entry.get("tags")
-    tags = folder / Path(tags).expanduser() if isinstance(tags, str | os.PathLike) else tags
+    tags = folder / path.expanduser() if (path := path_of(tags)) else tags
     if not isinstance(tags, Path | Mapping | None):
         tags = as_list("tags", tags)
     options = {"labels": labels, "blank_is_none": check("blank_is_none", entry.get("blank_is_none", False), Flag)}

@@ -1,7 +1,6 @@
 """In version 0.1, `b2m fit` made a model of word counts from a table of texts. Programs still load its file as one."""
 
 import warnings
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from b2m_torch.errors import DataWarning, InputError
 from b2m_torch.io.feature_columns import without_words
+from b2m_torch.io.files import is_path
 from b2m_torch.io.read import read_dataset
 from b2m_torch.models.base import Model
 from b2m_torch.prediction import Prediction
@@ -70,4 +70,4 @@ def _has_texts(x: Any) -> bool:
         return len(x.select_dtypes(["number", "bool"]).columns) < len(x.columns)
     if isinstance(x, list | tuple | pd.Series | np.ndarray):
         return not len(x) or any(isinstance(item, str) for item in x)
-    return isinstance(x, str | PathLike)
+    return is_path(x)
