@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from b2m_torch.errors import DataWarning as DataWarning
     from b2m_torch.errors import InputError as InputError
     from b2m_torch.evaluation.posterior_check import check_posterior as check_posterior
-    from b2m_torch.io.read import read_dataset as read_dataset
+    from b2m_torch.items.datasets import read_dataset as read_dataset
     from b2m_torch.labelling.project import LabellingProject as LabellingProject
     from b2m_torch.learner import ActiveLearner as ActiveLearner
     from b2m_torch.models.baselines.frequency import LabelFrequency as LabelFrequency
@@ -54,7 +54,7 @@ _HOMES = {
     "make_model": "registry.names",
     "make_strategy": "registry.names",
     "plot_model": "plots.model_pictures",
-    "read_dataset": "io.read",
+    "read_dataset": "items.datasets",
     "run_study": "studies.runner",
     "synthetic_dataset": "data.synthetic",
 }

@@ -1,6 +1,7 @@
 """The one error that a user's mistake raises, and the warnings that the package gives."""
 
 import difflib
+import warnings
 from collections.abc import Collection
 
 
@@ -23,3 +24,13 @@ def unknown_name(kind: str, name: object, known: Collection[str]) -> InputError:
 
 class Faults(InputError):
     """Several mistakes at once, with a line for each."""
+
+
+def note(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
+
+
+def listed(names: list[str]) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(repr(name[:40]) for name in names[:8]) + more

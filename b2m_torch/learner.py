@@ -20,13 +20,12 @@ from b2m_torch._utils.options import (
     one_of,
     usable_device,
 )
+from b2m_torch.data.groups import checked_groups, normalised, with_one_of_each, with_rivals_absent
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
 from b2m_torch.data.pool import Pool, checked_positions
 from b2m_torch.data.rows import as_matrix
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import note
-from b2m_torch.io.tensor_files import complete, read_file, write_file
+from b2m_torch.errors import InputError, note
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
 from b2m_torch.models.decisions import GOALS, f1_thresholds, with_evidence
@@ -35,6 +34,7 @@ from b2m_torch.prediction import probabilities_of
 from b2m_torch.registry import names
 from b2m_torch.registry.loading import rebuild_model
 from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
+from b2m_torch.storage.tensor_files import complete, read_file, write_file
 from b2m_torch.strategies.base import State, pick
 
 
@@ -47,6 +47,7 @@ class ActiveLearner:
         model: a name, a scikit-learn classifier, or an object that has `fit(x, y, *, unlabeled=None)` and returns a
             Prediction when called. One that is fitted already is used as it is until the first `teach`.
         strategy: a name, or an object that has `select(state, n)`. By default, the one that suits the model.
+        groups: lists of labels' positions, for a built-in model. Each row has exactly one label of each list.
         seed: fixes the picks, and a model that is given by name.
         device: such as "cuda". A PyTorch model is moved there. By default, the device that the model is on.
     """
@@ -59,12 +60,16 @@ class ActiveLearner:
         *,
         model: Any = "b2m",
         strategy: Any = None,
+        groups: Any = (),
         seed: Seed = 0,
         device: str | torch.device | None = None,
     ) -> None:
         self.n_labels, self.seed = n_labels, seed
         check_size(labels=self.n_labels)
         self._model = as_model(model, self.seed)
+        self.groups = checked_groups(groups, n_labels)
+        if self.groups and not isinstance(self._model, Model):
+            raise InputError("Only the built-in models take groups.")
         is_users = not isinstance(self._model, Model | ScikitLearnModel)
         self._pool = Pool(pool, self.seed, allow_items=is_users)
         self.strategy = as_strategy(
@@ -110,7 +115,7 @@ class ActiveLearner:
         if self._is_stale and len(self._labelled):
             x, pool = (self._pool.take(rows, self._model) for rows in (self._labelled, None))
             with torch.enable_grad():  # whoever first needs the model may have turned gradients off
-                self._model.fit(x, self.labels, unlabeled=pool)
+                self._model.fit(x, self.labels, unlabeled=pool, **({"groups": self.groups} if self.groups else {}))
             self._is_stale = False
         return self._model
 
@@ -129,7 +134,14 @@ class ActiveLearner:
         taken = np.concatenate([done, self._pool.positions(exclude, "Excluded rows")])
         device = self._model.labels.device if isinstance(self._model, Model) else self._device or torch.device("cpu")
         state = State.of(
-            self._pool, lambda: self.model, self.labelled, self.labels, taken=taken, seed=self.seed, device=device
+            self._pool,
+            lambda: self.model,
+            self.labelled,
+            self.labels,
+            taken=taken,
+            seed=self.seed,
+            device=device,
+            groups=self.groups,
         )
         state.has_model = self._can_predict
         return state
@@ -164,6 +176,7 @@ class ActiveLearner:
         labelled = pd.unique(np.concatenate([self._labelled, rows]))
         labels = pad(self._labels, (0, 0, 0, len(labelled) - len(self._labelled)), value=torch.nan)
         labels[torch.from_numpy(pd.Index(labelled).get_indexer(rows)), columns] = y
+        with_rivals_absent(labels, self.groups)  # refuses answers that break a group
         self._labelled, self._labels, self._is_stale = labelled, labels, self._is_stale or len(rows) > 0
 
     def predict_proba(self, x: Any) -> Tensor:
@@ -172,7 +185,7 @@ class ActiveLearner:
             rows = as_rows(x).like(self._pool.rows) if self._pool.has_features else x
             if self._has_hints:
                 return self._first_guess().predict_proba(rows)
-            return torch.full((len(rows), self.n_labels), 0.5, device=self._device)
+            return normalised(torch.full((len(rows), self.n_labels), 0.5, device=self._device), self.groups)
         return probabilities_of(self.model, x)
 
     @property
@@ -180,12 +193,12 @@ class ActiveLearner:
         return self._pool.has_features and self._pool.rows.hints is not None
 
     def _first_guess(self) -> FirstGuess:
-        return FirstGuess.of(self._pool.rows, self.n_labels, self._device)
+        return FirstGuess.of(self._pool.rows, self.n_labels, self._device, self.groups)
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
         """0 or 1 for each label, (M, L), as a model's `predict` gives them."""
-        thresholds = self.thresholds(threshold)
-        return (self.predict_proba(x) > thresholds).long()
+        thresholds, p = self.thresholds(threshold), self.predict_proba(x)
+        return with_one_of_each(p > thresholds, p, self.groups).long()
 
     def thresholds(self, goal: str | float = "f1") -> Tensor:
         """The probability above which `predict` gives each label, (L,)."""
@@ -207,6 +220,7 @@ class ActiveLearner:
             "rows": torch.from_numpy(self._labelled),
             "labels": self._labels,
             "row_keys": torch.from_numpy(self._pool.keys[self._labelled].view(np.int64)),
+            "groups": self.groups,
             "seed": self.seed,
             "model": describe(self._model),
             "strategy": describe(self.strategy),
@@ -234,8 +248,10 @@ class ActiveLearner:
                 model = rebuild_model(saved["name"], saved["options"]).to(saved["dtype"])
             if strategy is None:
                 strategy = names.make_strategy(content["strategy"]["name"], **content["strategy"]["options"])
-            rows, labels, keys, seed = (content[key] for key in ("rows", "labels", "row_keys", "seed"))
-        learner = cls(pool, labels.shape[1], model=model, strategy=strategy, seed=seed, device=device)
+            rows, labels, keys, groups, seed = (
+                content[key] for key in ("rows", "labels", "row_keys", "groups", "seed")
+            )
+        learner = cls(pool, labels.shape[1], model=model, strategy=strategy, groups=groups, seed=seed, device=device)
         pool_keys = learner._pool.keys.view(np.int64)
         if (rows >= len(pool_keys)).any() or (pool_keys[rows.numpy()] != keys.numpy()).any():
             raise InputError(f"The labels in {path} belong to another pool, or to this one in another order.")

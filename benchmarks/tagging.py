@@ -24,10 +24,11 @@ from b2m_torch import GPB2M, ActiveLearner, Views
 from b2m_torch.data.items import Items
 from b2m_torch.evaluation.metrics import METRICS, evaluate
 from b2m_torch.evaluation.simulation import Split, split_items
-from b2m_torch.features.item_views import ItemViews
-from b2m_torch.io.collection import Columns
-from b2m_torch.io.labelled import read_labelled
-from b2m_torch.tagger.steps import prepared
+from b2m_torch.features.encoders import full_name
+from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.items.labelled import Request, read_labelled
+from b2m_torch.items.layout import Columns
+from b2m_torch.tagger.encoding import encoder_for, readable_part
 
 Scores = dict[str, dict[str, float]]  # by the name of a line in the table
 
@@ -36,12 +37,12 @@ class Case:
     """A collection. Each text is encoded once, whatever the seeds and variants."""
 
     def __init__(self, folder: Path, encoder: str | None) -> None:
-        data = read_labelled(
-            folder / "items.csv", named=Columns(), tag_list=folder / "tags.csv", blank_is_none=True, encoder=encoder
-        )
-        found, views = prepared(data, encoder, "cpu")
-        self.tags, self.encoder, self.y = data.tags, views.encoder, found.y
-        self.items = found.items(data.layout, list(data.tags))
+        name = encoder and full_name(encoder)
+        data = read_labelled(folder / "items.csv", Request(Columns(), folder / "tags.csv", None, name, True))
+        self.encoder = encoder_for(data.collection.layout, name, "cpu")
+        found = readable_part(data.collection, self.encoder)
+        self.tags, self.groups, self.y = data.scheme.descriptions, data.scheme.members, found.y
+        self.items = found.items(data.scheme)
         if self.encoder and self.items.texts:
             self.encoder.items = _remembering(self.encoder.items)
 
@@ -50,7 +51,7 @@ class Case:
         return order[len(order) // 3 :], order[: len(order) // 3]
 
     def split(self, seed: int, *, tags: dict[str, str] | None = None, guesses: np.ndarray | None = None) -> Split:
-        views = ItemViews(tags or self.tags, self.encoder)
+        views = Featuriser(tags or self.tags, self.encoder)
         return split_items(replace(self.items, guesses=guesses), self.y, views, *self.rows(seed))
 
 
@@ -107,7 +108,7 @@ def baseline(case: Case, seed: int, budgets: list[int]) -> Scores:
     x = normalize(sparse.hstack([counter.fit([texts[row] for row in pool]).transform(texts) for counter in counters]))
     views = {"Logistic": [x]}
     if case.encoder:
-        ours = ItemViews(case.tags, case.encoder)
+        ours = Featuriser(case.tags, case.encoder)
         ours(case.items[pool])
         related = ours(Items(texts)).blocks["related words"].matrix.arcsinh()
         views["Logistic"].append(case.encoder.items(texts))

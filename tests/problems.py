@@ -77,3 +77,17 @@ def pictures(folder, n_images, seed=0):
         )
         truth[f"{number}.png"] = [tag for tag, has in zip(["red", "", "blue"], is_bright, strict=True) if has]
     return truth
+
+
+MOODS = {"happy": ["lovely", "delighted"], "unhappy": ["awful", "furious"], "neutral": ["noted", "regarding"]}
+GROUPS = {"mood": list(MOODS)}
+
+
+def moody_tickets(n_rows, seed=0):
+    """`tickets`, each with one of the moods too, which two texts in three give away."""
+    generator, (table, truth) = np.random.default_rng(seed), tickets(n_rows, seed)
+    moods = generator.choice(list(MOODS), n_rows).tolist()
+    words = [generator.choice([*MOODS[mood], ""]) for mood in moods]
+    return table.assign(text=table["text"] + " " + words), {
+        item: [*tags, mood] for (item, tags), mood in zip(truth.items(), moods, strict=True)
+    }

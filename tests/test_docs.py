@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from b2m_torch.cli import main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RELEASED = ROOT / "tests" / "stored" / "manual_1"  # its examples must run unchanged in every later release
-ALL_PAGES = [*PAGES, *sorted(RELEASED.glob("*.md"))]
+ALL_PAGES = [*PAGES, *sorted(ROOT.glob("tests/stored/manual_*/*.md"))]  # each folder has the pages that changed
 
 
 def name_of(page):
@@ -71,7 +73,8 @@ def test_links_lead_to_files():
 
 
 def test_every_public_name_exists_and_is_in_the_manual():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    for name in b2m_torch.__all__:
-        assert getattr(b2m_torch, name).__name__ == name
-        assert name in manual
+    """In a process of its own, where each name is imported as a user's first use would."""
+    program = "import b2m_torch; print(*(getattr(b2m_torch, name).__name__ for name in b2m_torch.__all__))"
+    names = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert names == b2m_torch.__all__
+    assert set(names) <= {word for page in PAGES for word in re.findall(r"\w+", page.read_text(encoding="utf-8"))}

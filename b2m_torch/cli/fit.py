@@ -10,13 +10,16 @@ from b2m_torch.cli.shared import (
     DATA_HELP,
     BlankIsNone,
     Device,
+    Embeddings,
     EncoderName,
     Encoding,
+    FeatureColumns,
     GuessColumn,
     Header,
     IgnoreColumns,
     ImageColumn,
-    LabelColumns,
+    LabelColumn,
+    Labels,
     ModelName,
     ModelOptions,
     Seed,
@@ -24,9 +27,10 @@ from b2m_torch.cli.shared import (
     TextColumns,
     TopLabels,
     parse_options,
+    read_data,
     refuse_overwriting,
 )
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 from b2m_torch.registry.names import make_model
 
 
@@ -35,12 +39,15 @@ def fit(
     out: Annotated[Path, Option(help="The model file to write, such as model.pt.")],
     model: ModelName = "b2m",
     model_options: ModelOptions = None,
-    labels: LabelColumns = None,
+    labels: Labels = None,
+    label_column: LabelColumn = None,
     top_labels: TopLabels = None,
     labels_file: TagsFile = None,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
+    feature_columns: FeatureColumns = "",
     guess_column: GuessColumn = None,
+    embeddings: Embeddings = None,
     encoder: EncoderName = None,
     blank_is_none: BlankIsNone = False,
     ignore_columns: IgnoreColumns = "",
@@ -52,39 +59,28 @@ def fit(
     """Fit a model, or for texts and images a tagger, to the rows that have labels. The others shape the features."""
     import numpy as np
 
-    from b2m_torch.io.collection import Columns
-    from b2m_torch.io.files import settling
-    from b2m_torch.io.labelled import LabelledItems, read_labelled
-    from b2m_torch.tagger.count_model import TaggerWithCountModel, fit_count_model
-    from b2m_torch.tagger.steps import Fitted, fitted_model, model_of_dataset, note_evidence, prepared
+    from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
+    from b2m_torch.items.labelled import LabelledItems
+    from b2m_torch.models.decisions import note_missing_evidence
     from b2m_torch.tagger.tagger import Tagger
 
     refuse_overwriting(out, data)
     unfitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
-    named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
-    with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
-        dataset = read_labelled(
-            data,
-            named=named,
-            labels=labels,
-            tag_list=labels_file,
-            top_labels=top_labels,
-            blank_is_none=blank_is_none,
-            encoder=encoder,
-        )
-    if np.isnan(dataset.y).all():
+    dataset = read_data(locals())
+    if not len(answered := np.flatnonzero(~np.isnan(dataset.y).all(1))):
         raise InputError(f"{data}: No row has a known label, so there is nothing to learn from.")
     if isinstance(dataset, LabelledItems):
-        names, (found, views) = list(dataset.tags), prepared(dataset, encoder, device)
-        pool = views(found.items(dataset.layout, names))
-        fitted = fitted_model(unfitted, pool, np.arange(len(pool)), found.y, usable_device(device))
-        parts = Fitted(dataset.layout, views, fitted)
-        newer_options = labels_file, text_column, image_column, guess_column, encoder, blank_is_none, ignore_columns
-        is_as_in_version_1 = not any(newer_options) and encoding is None and header is None
-        count_model = fit_count_model(unfitted, data, labels, top_labels) if is_as_in_version_1 else None
-        (TaggerWithCountModel.beside(parts, count_model) if count_model else Tagger.of(parts)).save(out)
+        scheme, found = dataset.scheme, dataset.collection
+        tagger = Tagger(scheme, encoder=encoder, model=unfitted, device=device)
+        tagger.fit_items(found.layout, found.items(scheme), found.y).save(out)
+        fitted = tagger.model
+        note(f"{found.layout.summary}.")
     else:
-        names, fitted = dataset.label_names, model_of_dataset(unfitted, dataset)
-        fitted.save(out)
-    note_evidence(fitted, names)
-    print(f"Fitted {model} to {len(fitted.labels)} rows with {len(names)} labels, and wrote {out}")
+        scheme = Scheme(dict.fromkeys(dataset.label_names, ""))
+        groups = scheme.as_one_group().members if scheme.has_one_tag_each(dataset.y) else []
+        unfitted.metadata = {"label_names": dataset.label_names, "schema": dataset.schema}
+        (fitted := unfitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x, groups=groups)).save(out)
+        if groups:
+            note(ONE_TAG_EACH)
+    note_missing_evidence(dataset.y, scheme.names)
+    print(f"Fitted {model} to {len(fitted.labels)} rows with {len(scheme.names)} labels, and wrote {out}")

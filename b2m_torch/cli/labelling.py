@@ -6,20 +6,26 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from b2m_torch.cli.shared import (
+    BlankIsNone,
     Device,
     Embeddings,
     EncoderName,
     Encoding,
+    FeatureColumns,
     GuessColumn,
     Header,
     IgnoreColumns,
     ImageColumn,
+    LabelColumn,
+    Labels,
+    Precision,
     Project,
     Seed,
     TagsFile,
     TextColumns,
     open_project,
     printable,
+    tags_from,
 )
 from b2m_torch.errors import InputError
 
@@ -38,17 +44,15 @@ ItemIds = Annotated[list[str], Argument(help="The items' ids.")]
 def init(
     project: Project,
     pool: Annotated[Path, Option(help=POOL_HELP)],
-    labels: Tags = None,
+    labels: Labels = None,
     labels_file: TagsFile = None,
     id_column: Annotated[str | None, Option(metavar="COLUMN", help="Without one, items are numbered.")] = None,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
     guess_column: GuessColumn = None,
-    feature_columns: Annotated[
-        str | None,
-        Option(metavar="COLUMNS", help="Numbers or categories to learn from, alone or beside texts or images."),
-    ] = None,
-    label_column: Annotated[str | None, Option(metavar="COLUMN", help="Answers that exist already.")] = None,
+    feature_columns: FeatureColumns = "",
+    label_column: LabelColumn = None,
+    blank_is_none: BlankIsNone = False,
     embeddings: Embeddings = None,
     encoder: EncoderName = None,
     overlap: Annotated[
@@ -66,11 +70,12 @@ def init(
     status = LabellingProject.create(
         project,
         pool,
-        labels=_tags(labels, labels_file, encoding),
+        labels=tags_from(labels, labels_file, encoding),
         id_column=id_column,
         text_column=text_column or (),
-        feature_columns=feature_columns or (),
+        feature_columns=feature_columns,
         label_column=label_column,
+        blank_is_none=blank_is_none,
         embeddings=embeddings,
         encoder=encoder,
         image_column=image_column,
@@ -95,7 +100,7 @@ def add(
     device: Device = "cpu",
 ) -> None:
     """Add items or tags to a project."""
-    opened, tags = open_project(project, device), _tags(labels, labels_file, encoding)
+    opened, tags = open_project(project, device), tags_from(labels, labels_file, encoding)
     if pool is None and tags is None:
         raise InputError("Name what to add: items with --pool, or tags with --labels.")
     if pool is None:
@@ -140,11 +145,15 @@ def audit(
 
 
 def _announce(batch: "pd.DataFrame", out: Path, advice: str | None = None) -> None:
-    from b2m_torch.labelling.handing_out import HELP, configuration_path
+    from b2m_torch.labelling.sheets.handing_out import configuration_path
 
     print(f"Wrote batch {batch.attrs['batch']}, of {len(batch)} items, to {out}")
     print(
-        f"Its labelling configuration is {configuration_path(out)}" if out.suffix.lower() == ".json" else advice or HELP
+        f"Its labelling configuration is {configuration_path(out)}"
+        if out.suffix.lower() == ".json"
+        else batch.attrs["help"]
+        if advice is None
+        else advice
     )
 
 
@@ -165,9 +174,10 @@ def postpone(project: Project, ids: ItemIds) -> None:
 def export(
     project: Project,
     out: Annotated[Path, Option(help="A .csv, .xlsx, .jsonl or .parquet file for the answers, or .pt for the tagger.")],
+    precision: Precision = None,
 ) -> None:
     """Write people's answers with their items, or the tagger."""
-    table = open_project(project).export(out)
+    table = open_project(project).export(out, precision=precision)
     print(f"Wrote {'the tagger' if out.suffix.lower() == '.pt' else f'{len(table):,} answers'} to {out}")
 
 
@@ -196,7 +206,7 @@ def review(
     out: Annotated[Path | None, Option(help="A sheet to write. Correct it under labels, and teach it.")] = None,
     device: Device = "cpu",
 ) -> None:
-    """List the answers on which people disagree, and then those that the model finds least likely."""
+    """List answers that are in dispute or break a group, and then those that the model finds least likely."""
     table = open_project(project, device).review(n, out)
     if out:
         print(f"Wrote {len(table)} answers to {out}. In labels, correct an answer, or write ok to confirm it.")
@@ -212,15 +222,3 @@ def history(project: Project, out: Annotated[Path | None, Option(help="A table t
 
 def _show(table: "pd.DataFrame", if_empty: str = "There are no answers yet.") -> None:
     print(table.map(printable).to_string(index=False, max_colwidth=70) if len(table) else if_empty)
-
-
-def _tags(labels: str | None, file: Path | None, encoding: str | None) -> str | dict[str, str] | None:
-    from b2m_torch.io.files import settling
-    from b2m_torch.io.tag_lists import read_tag_list
-
-    if file is None:
-        return labels
-    if labels is not None:
-        raise InputError("Give --labels or --labels-file, not both.")
-    with settling(encoding):
-        return read_tag_list(file)

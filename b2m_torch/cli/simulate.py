@@ -1,5 +1,6 @@
 """b2m simulate"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +12,16 @@ from b2m_torch.cli.shared import (
     DATA_HELP,
     BlankIsNone,
     Device,
+    Embeddings,
     EncoderName,
     Encoding,
+    FeatureColumns,
     GuessColumn,
     Header,
     IgnoreColumns,
     ImageColumn,
-    LabelColumns,
+    LabelColumn,
+    Labels,
     ModelName,
     ModelOptions,
     Seed,
@@ -25,6 +29,7 @@ from b2m_torch.cli.shared import (
     TextColumns,
     TopLabels,
     parse_options,
+    read_data,
 )
 from b2m_torch.registry import names
 
@@ -42,12 +47,15 @@ def simulate(
     strategy_options: Annotated[
         list[str] | None, Option("--strategy-option", metavar="NAME=VALUE", help="An option of the strategy.")
     ] = None,
-    labels: LabelColumns = None,
+    labels: Labels = None,
+    label_column: LabelColumn = None,
     top_labels: TopLabels = None,
     labels_file: TagsFile = None,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
+    feature_columns: FeatureColumns = "",
     guess_column: GuessColumn = None,
+    embeddings: Embeddings = None,
     encoder: EncoderName = None,
     blank_is_none: BlankIsNone = False,
     ignore_columns: IgnoreColumns = "",
@@ -66,35 +74,28 @@ def simulate(
     from rich.progress import track
 
     from b2m_torch.evaluation import simulation
-    from b2m_torch.io.collection import Columns
-    from b2m_torch.io.files import settling
-    from b2m_torch.io.labelled import LabelledItems, read_labelled
+    from b2m_torch.features.encoders import full_name
+    from b2m_torch.features.featuriser import Featuriser
+    from b2m_torch.items.labelled import LabelledItems
     from b2m_torch.learner import ActiveLearner
-    from b2m_torch.tagger.steps import prepared
+    from b2m_torch.tagger.encoding import encoder_for, readable_part
 
     fitter = names.make_model(model, **{"seed": seed} | parse_options(model_options))
     picker = names.make_strategy(strategy, **parse_options(strategy_options))
     usable_device(device)
-    named = Columns(texts=text_column or (), image=image_column, guesses=guess_column)
-    with settling(encoding, header, named=[labels, text_column, image_column], ignored=ignore_columns):
-        dataset = read_labelled(
-            data,
-            named=named,
-            labels=labels,
-            tag_list=labels_file,
-            top_labels=top_labels,
-            blank_is_none=blank_is_none,
-            encoder=encoder,
-        )
+    dataset, groups = read_data(locals()), []
     if isinstance(dataset, LabelledItems):
-        found, views = prepared(dataset, encoder, device)
-        items = found.items(dataset.layout, list(dataset.tags))
-        split = simulation.split_items(items, found.y, views, *simulation.split_rows(found, seed))
+        scheme, layout, groups = dataset.scheme, dataset.collection.layout, dataset.scheme.members
+        featuriser = Featuriser(scheme.descriptions, encoder_for(layout, encoder and full_name(encoder), device))
+        found = readable_part(replace(dataset.collection, y=scheme.usable(dataset.y)), featuriser.encoder)
+        split = simulation.split_items(found.items(scheme), found.y, featuriser, *simulation.split_rows(found, seed))
     else:
         split = simulation.split(dataset, seed)
     n_pool, n_labels = split.pool_labels.shape
-    learner = ActiveLearner(split.pool, n_labels, model=fitter, strategy=picker, seed=seed, device=device)
-    baseline = ActiveLearner(split.pool, n_labels, model="frequency", seed=seed)
+    learner = ActiveLearner(
+        split.pool, n_labels, model=fitter, strategy=picker, groups=groups, seed=seed, device=device
+    )
+    baseline = ActiveLearner(split.pool, n_labels, model="frequency", groups=groups, seed=seed)
     out.mkdir(parents=True, exist_ok=True)
 
     progress = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

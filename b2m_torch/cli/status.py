@@ -27,14 +27,19 @@ def status(
     project: Project, as_json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False
 ) -> None:
     """Show the counts of a project, its quality so far, and whether more labels still help."""
+    from b2m_torch.data.scheme import ONE_TAG_EACH
+
     report = open_project(project).status()
     if as_json:
         print(json.dumps(report, indent=1))
         return
     print(f"{report['labelled']:,} of {report['pool']:,} items are labelled, and {report['out']:,} are out.")
     others = {"audited": "answered in audits", "disputed": "in dispute", "postponed": "postponed", "removed": "removed"}
+    others["breaking_groups"] = "with no tag of a group, or several, for review"
     counts = [f"{report[name]:,} {words}" for name, words in others.items() if report[name]]
     print(f"Also: {', '.join(counts)}.\n" if counts else "")
+    if report["one_tag_each"]:
+        print(ONE_TAG_EACH, end="\n\n")
     print_table([{"tag": tag, **counts} for tag, counts in report["tags"].items()])
     if report["never_seen"] and report["labelled"]:
         print(printable(f"Never seen: {'; '.join(report['never_seen'])}"), end="\n\n")

@@ -18,9 +18,12 @@ def tags(
     remove: Annotated[str | None, Option(metavar="TAG")] = None,
     describe: Annotated[Pair, Option(metavar="TAG TEXT", help="The model learns from a description too.")] = None,
     parent: Annotated[Pair, Option(metavar="TAG PARENT", help="The tag implies its parent. '' is none.")] = None,
+    group: Annotated[
+        Pair, Option(metavar="NAME TAGS", help="Exactly one of the tags applies. '' ends the group.")
+    ] = None,
 ) -> None:
     """List a project's tags, after one change if you name any."""
-    if sum(change is not None for change in (rename, merge, remove, describe, parent)) > 1:
+    if sum(change is not None for change in (rename, merge, remove, describe, parent, group)) > 1:
         raise InputError("Make one change at a time.")
     if (merge is None) != (into is None):
         raise InputError("--merge and --into go together.")
@@ -35,4 +38,6 @@ def tags(
         opened.describe_tag(*describe)
     elif parent is not None:
         opened.set_parent(*parent)
+    elif group is not None:
+        opened.set_group(*group)
     print_table(opened.tags().to_dict("records"))

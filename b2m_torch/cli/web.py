@@ -29,7 +29,7 @@ def open_page(
     device: Device = "cpu",
 ) -> None:
     """Label in the browser, with a model that learns as you go. Prints the page's address."""
-    from b2m_torch.labelling.database import FILE_NAME
+    from b2m_torch.labelling.store.database import FILE_NAME
     from b2m_torch.web import running
     from b2m_torch.web.guard import Address
     from b2m_torch.web.links import Links

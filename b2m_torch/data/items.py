@@ -35,5 +35,7 @@ class Items:
     def keys(self) -> list[tuple[Any, ...]]:
         """Equal for copies of an item."""
         images = self.images and [image if isinstance(image, str) else id(image) for image in self.images]
-        numbers = ([row.tobytes() for row in block] for block in self.vectors.values())
+        numbers = (
+            [row.tobytes() for row in block] for block in (*self.vectors.values(), self.guesses) if block is not None
+        )
         return list(zip(*filter(None, (self.texts, images, *numbers)), strict=True))

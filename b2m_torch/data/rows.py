@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,21 +14,25 @@ from scipy import sparse
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError
 
-if TYPE_CHECKING:
-    from b2m_torch.data.views import Hints
-
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
-Layout: TypeAlias = dict[str, tuple[int, list[str] | None]]  # each block's width, and any names of its columns
+BlockShapes: TypeAlias = dict[str, tuple[int, list[str] | None]]  # each block's width, and any names of its columns
 
 CHUNK_VALUES = 2**21  # the most numbers in one array of a chunk
 MAX_HELD_BYTES = 2**27  # dense rows that arrive in parts go to a temporary file past this
 LARGEST_FEATURE = 1e30  # leaves room below the largest float32
 
 
+class Hints(NamedTuple):
+    """Scores for each row and label. With a `prior`, they are on a known scale; else the model standardises them."""
+
+    scores: np.ndarray  # (M, L, H); NaN says nothing
+    prior: np.ndarray | None = None  # the mean and the deviation of each hint's weight, (H, 2)
+
+
 class Rows:
     """Feature rows (M, D) on the host: a NumPy array, perhaps memory-mapped, or a CSR matrix."""
 
-    hints: "Hints | None" = None  # only `Views` have any
+    hints: Hints | None = None  # only `Views` have any
 
     def __init__(self, matrix: Matrix, columns: list[str] | None = None) -> None:
         self.matrix = matrix
@@ -65,10 +69,10 @@ class Rows:
         return {"": self}
 
     @property
-    def layout(self) -> "Layout":
+    def block_shapes(self) -> "BlockShapes":
         return {name: (block.width, block.columns) for name, block in self.blocks.items()}
 
-    def blocks_like(self, layout: "Layout") -> dict[str, "Rows"]:
+    def blocks_like(self, layout: "BlockShapes") -> dict[str, "Rows"]:
         """The blocks, matched to those of other rows."""
         if list(layout) != list(self.blocks):
             wanted, found = (
@@ -126,7 +130,7 @@ class Rows:
 
     def like(self, other: "Rows") -> "Rows":
         """These rows with the blocks and columns of `other`."""
-        blocks = self.blocks_like(other.layout)
+        blocks = self.blocks_like(other.block_shapes)
         if all(blocks[name] is block for name, block in self.blocks.items()):
             return self
         return blocks[""] if "" in blocks else type(self)(hints=self.hints, **blocks)  # type: ignore[call-arg, arg-type]

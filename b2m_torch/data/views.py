@@ -1,21 +1,15 @@
 """Rows that are made of named blocks, with optional hints."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 
-from b2m_torch.data.rows import Matrix, Rows, as_matrix, scramble
+from b2m_torch.data.loaders import as_rows
+from b2m_torch.data.rows import Hints, Matrix, Rows, as_matrix, scramble
 from b2m_torch.errors import InputError
-
-
-class Hints(NamedTuple):
-    """Scores for each row and label. With a `prior`, they are on a known scale; else the model standardises them."""
-
-    scores: np.ndarray  # (M, L, H); NaN says nothing
-    prior: np.ndarray | None = None  # the mean and the deviation of each hint's weight, (H, 2)
 
 
 class Views(Rows):
@@ -26,8 +20,6 @@ class Views(Rows):
     """
 
     def __init__(self, *, hints: Any = None, **blocks: Any) -> None:
-        from b2m_torch.data.loaders import as_rows  # which may be handed views in turn
-
         if not blocks:
             raise InputError("Views needs at least one named block of features, such as Views(words=counts).")
         self._blocks, self.columns = {}, None

@@ -48,6 +48,7 @@ def _lowest(right: np.ndarray, total: np.ndarray, risk: float, times: float = 1)
 
 
 class Promise(NamedTuple):
+    precision: float
     threshold: float  # a tag is accepted from this probability on; infinite if none is
     is_checked: bool = False
     more_items: int | None = None  # that the audit needs to vouch for the precision, if any number would do
@@ -57,7 +58,7 @@ def believed(p: np.ndarray, precision: float) -> Promise:
     """The lowest threshold above which the probabilities p, of any shape, have that mean."""
     ranked = -np.sort(-p[p > 0], axis=None)
     n_accepted = int((ranked.cumsum(dtype=float) >= precision * np.arange(1, len(ranked) + 1)).sum())
-    return Promise(float(ranked[n_accepted - 1]) if n_accepted else math.inf)
+    return Promise(precision, float(ranked[n_accepted - 1]) if n_accepted else math.inf)
 
 
 def vouched(p: np.ndarray, y: np.ndarray, precision: float) -> Promise:
@@ -75,7 +76,7 @@ def vouched(p: np.ndarray, y: np.ndarray, precision: float) -> Promise:
         return _lowest((accepted & y).sum(1), accepted.sum(1), risk, times)
 
     if not len(ranked):
-        return Promise(math.inf, True)
+        return Promise(precision, math.inf, True)
     halfway = int((ranked >= believed(p, precision).threshold).sum()) // 2
     best = 0
     for start, risk in ((halfway, 0.8 * RISK), (0, 0.2 * RISK)):
@@ -83,6 +84,6 @@ def vouched(p: np.ndarray, y: np.ndarray, precision: float) -> Promise:
         while best < len(ranked) and lowest(n_tags, risk) >= precision:
             best, n_tags = max(best, min(n_tags, len(ranked))), math.ceil(GROWTH * n_tags)
     if best:
-        return Promise(float(ranked[best - 1]), True)
+        return Promise(precision, float(ranked[best - 1]), True)
     enough = (times for times in 1.1 ** np.arange(1, 50) if lowest(max(halfway, 1), 0.8 * RISK, times) >= precision)
-    return Promise(math.inf, True, next((math.ceil((times - 1) * len(p)) for times in enough), None))
+    return Promise(precision, math.inf, True, next((math.ceil((times - 1) * len(p)) for times in enough), None))

@@ -69,7 +69,7 @@ def check_posterior(
         sampler = _Sampler(model, new.points, n_samples)
         sampled = sampler.mixtures()
         if isinstance(model.head, LabelHead):
-            sampled = model.head.probabilities(sampled, new, sampler.label_coefficients(model.head, new))
+            sampled = model.head.probabilities(sampled, new, model.groups, sampler.label_coefficients(model.head, new))
     return PosteriorCheck(variational, sampled)
 
 

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from b2m_torch._utils.progress import report
+from b2m_torch.data.images import read_image
 from b2m_torch.errors import InputError
 from b2m_torch.features.name_hints import spoken, unit_rows
-from b2m_torch.io.images import read_image
 
 SHORT_NAMES = {
     "english": "sentence-transformers/all-MiniLM-L6-v2",
@@ -32,6 +32,16 @@ def full_name(name: str | PathLike[str]) -> str:
     if name in SHORT_NAMES and not any((folder / file).is_file() for file in ("config.json", "modules.json")):
         return SHORT_NAMES[str(name)]
     return str(folder.resolve() if folder.is_dir() else name)
+
+
+def is_for_images(name: str) -> bool:
+    if name in SHORT_NAMES.values():
+        return name == SHORT_NAMES["images"]
+    with _explaining(name):
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    return hasattr(config, "vision_config") or hasattr(config, "num_channels")
 
 
 class Encoder:

@@ -11,7 +11,7 @@ from gpytorch.kernels import Kernel, RFFKernel
 from torch import Tensor, nn
 
 from b2m_torch._utils.stateful import Stateful
-from b2m_torch.data.rows import Layout, Rows
+from b2m_torch.data.rows import BlockShapes, Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf, side_by_side
 from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
@@ -42,13 +42,13 @@ class RowKernel(Stateful):
         super().__init__("anchor_rows", "anchor_others", "block_weights", integers=("layout_text",))
         self.features, self.jitter, self.is_adaptive = features, jitter, function is None
         self.embeddings = nn.ModuleList([Embedding(features, adaptive=self.is_adaptive)])
-        self._layout: Layout = {}
+        self._layout: BlockShapes = {}
         self.function = rbf(LENGTH_SCALE) if function is None else copy.deepcopy(function).to(self.anchor_rows)
         self._given = {name: value.detach().clone() for name, value in self.function.named_parameters()}
 
     def fit(self, pool: Rows, rows: Rows | None = None, y: Tensor | None = None) -> None:
         """Adapt the embeddings to the pool, and then to any labelled rows."""
-        self._lay_out(pool.layout if rows is None else rows.layout)
+        self._lay_out(pool.block_shapes if rows is None else rows.block_shapes)
         n_blocks, numbers = len(self._layout), self.hyperparameters
         if n_blocks > 1 or pool.hints is not None:  # a row's length pays only where there is little else to go by
             numbers = replace(numbers, length_weight=0.0)
@@ -154,7 +154,7 @@ class RowKernel(Stateful):
         if eigenvalues[0] < -1e-5 * eigenvalues[-1].abs() - self.jitter:
             raise InputError("The kernel is not positive semi-definite on these features, so it is no covariance.")
 
-    def _lay_out(self, layout: Layout) -> None:
+    def _lay_out(self, layout: BlockShapes) -> None:
         del self.embeddings[len(layout) :]
         while len(self.embeddings) < len(layout):
             self.embeddings.append(Embedding(self.features, adaptive=self.is_adaptive).to(self.block_weights))

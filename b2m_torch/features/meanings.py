@@ -1,6 +1,5 @@
 """What texts mean, as a whole and word by word. A text's own vector blurs a word that tells."""
 
-import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +12,13 @@ from torch.nn.functional import embedding_bag
 
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.features.name_hints import unit_rows
-from b2m_torch.features.parts import encoded_groups
+from b2m_torch.features.vector_cache import digests, encoded
 from b2m_torch.features.words import PHRASE, Bag
 
 WORDS_WITHIN = 2000  # characters of a text
 N_KEPT = 8000  # of the pool's words, the commonest first
 N_COMMON = 2000
+N_CENTRED = 1024  # the pool's first words, whose mean is taken off each word's vector
 N_RELATED = 7  # for each word, among the common ones
 RELATED_WIDTH = 2**16  # mostly unused, so that the block is taken for counts, however few or long the texts
 WORDS_AT_ONCE = 2048
@@ -37,26 +37,25 @@ def single_words(texts: list[str]) -> Bag:
 def meanings(encoder: Encoder, texts: list[str], statistics: dict[str, Any], cache: Path | None) -> Meanings:
     """The first call leaves its commonest words' vectors in `statistics`, so later calls encode few words."""
     bag, tags = single_words(texts), torch.from_numpy(statistics["tag vectors"])
-    digests, kept = _digests(bag.words), statistics.get("word vectors", np.empty((0, tags.shape[1]), np.float16))
-    places = pd.Index(statistics.get("word digests", [])).get_indexer(digests)
+    keys, kept = digests(bag.words), statistics.get("word vectors", np.empty((0, tags.shape[1]), np.float16))
+    places = pd.Index(statistics.get("word digests", [])).get_indexer(keys)
     new, vectors = np.flatnonzero(places < 0), np.empty((len(places), tags.shape[1]), np.float16)  # (V, E)
-    vectors[places >= 0] = kept[places[places >= 0]]
-
-    whole, of_words = encoded_groups(encoder, {"texts": texts, "words": [bag.words[word] for word in new]}, cache)
-    whole_vectors = np.concatenate(list(whole))
-    for part in of_words:
-        centre = statistics.setdefault("word centre", part.mean(0) if len(part) > 20 else 0 * part[0])
-        vectors[new[: len(part)]], new = unit_rows(part - centre), new[len(part) :]
+    whole, of_words = np.split(
+        encoded(encoder, [*texts, *(bag.words[word] for word in new)], cache, "texts"), [len(texts)]
+    )
+    if "word centre" not in statistics:
+        statistics["word centre"] = of_words[:N_CENTRED].mean(0) if len(new) > 20 else 0 * whole[0]
+    of_words -= statistics["word centre"]
+    vectors[places >= 0], vectors[new] = kept[places[places >= 0]], unit_rows(of_words)
     if "word digests" not in statistics:
         commonest = np.argsort(-bag.counts.getnnz(0), kind="stable")[:N_KEPT]
-        statistics["word digests"], statistics["word vectors"] = digests[commonest], vectors[commonest]
-        statistics.setdefault("word centre", 0 * whole_vectors[0])  # for a pool with no word
+        statistics["word digests"], statistics["word vectors"] = keys[commonest], vectors[commonest]
 
     parts = torch.from_numpy(vectors).split(WORDS_AT_ONCE)
     common = torch.from_numpy(statistics["word vectors"][:N_COMMON]).float()
     related = bag.counts @ sparse.vstack([_related(part.float() @ common.T) for part in parts], "csr")
     closest = _largest_in_each_text(bag, torch.cat([part.float() @ tags.T for part in parts]))
-    return Meanings(whole_vectors, closest, related.sorted_indices())
+    return Meanings(whole.copy(), closest, related.sorted_indices())
 
 
 def _largest_in_each_text(bag: Bag, scores: Tensor) -> np.ndarray:
@@ -71,8 +70,3 @@ def _related(cosines: Tensor) -> sparse.csr_matrix:
     rows, ranks = (largest > 0).nonzero(as_tuple=True)
     cells = largest[rows, ranks].numpy(), (rows.numpy(), columns[rows, ranks].numpy())
     return sparse.csr_matrix(cells, (len(cosines), RELATED_WIDTH))
-
-
-def _digests(words: list[str]) -> np.ndarray:
-    """A saved tagger holds no word."""
-    return np.frombuffer(b"".join(hashlib.blake2s(word.encode(), digest_size=8).digest() for word in words), "<i8")

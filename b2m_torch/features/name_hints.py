@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from b2m_torch.data.views import Hints
+from b2m_torch.data.rows import Hints
 from b2m_torch.features.words import TOKEN, Bag, hashed_counts, plain
 
 # The mean and the deviation of each hint's weight, before any answers.

@@ -7,9 +7,9 @@ import numpy as np
 
 from b2m_torch.data.items import Items
 from b2m_torch.features.encoders import Encoder, TextEncoder
-from b2m_torch.features.item_views import ItemViews
+from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.meanings import single_words
-from b2m_torch.features.parts import encoded_groups
+from b2m_torch.features.vector_cache import encoded
 
 
 class RecordedTexts(TextEncoder):
@@ -17,16 +17,15 @@ class RecordedTexts(TextEncoder):
 
     def __init__(self, encoder: TextEncoder, texts: list[str], cache: Path | None) -> None:
         super().__init__(**encoder.record())
-        groups = {"texts": list(dict.fromkeys(texts)), "words": single_words(texts).words}
-        parts = [part for group in encoded_groups(encoder, groups, cache) for part in group]
-        self._places = {text: place for place, text in enumerate([*groups["texts"], *groups["words"]])}
-        self._vectors = np.concatenate(parts)
+        known = [*texts, *single_words(texts).words]
+        self._places = {text: place for place, text in enumerate(known)}
+        self._vectors = encoded(encoder, known, cache, "texts")
 
     def items(self, items: Sequence[str]) -> np.ndarray:
         return self._vectors[[self._places[text] for text in items]]
 
 
-def recorded_views(views: ItemViews, items: Items, cache: Path | None) -> ItemViews:
+def recorded_views(views: Featuriser, items: Items, cache: Path | None) -> Featuriser:
     """Views that have seen no pool yet, and are small enough to send to another process."""
     if (encoder := views.encoder) is None:
         return views
@@ -35,4 +34,4 @@ def recorded_views(views: ItemViews, items: Items, cache: Path | None) -> ItemVi
         if isinstance(encoder, TextEncoder)
         else type(encoder)(**encoder.record())
     )
-    return ItemViews(views.tags, light, {"tag vectors": encoder.tags(views.tags)})
+    return Featuriser(views.tags, light, {"tag vectors": encoder.tags(views.tags)})

@@ -1,1 +1,1 @@
-"""Readers, writers, and the stored formats with their migrations."""
+"""Users' files as tables of text, and back."""

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from b2m_torch._utils.limits import check_size
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import note, open_bytes, open_text, without_compression
+from b2m_torch.errors import InputError, note
+from b2m_torch.io.files import open_bytes, open_text, without_compression
 from b2m_torch.io.table import TEXT, YES_NO, Table
 
 ATTRIBUTE = re.compile(
@@ -32,9 +32,9 @@ Lines = Iterator[tuple[int, str]]
 Attributes = dict[str, str | list[str]]  # name: "number", "text" or the nominal values
 
 
-def read_arff(path: Path) -> tuple[Table, str]:
+def read_arff(path: Path, encoding: str | None) -> tuple[Table, str]:
     """The columns, with rows numbered by their line, and the name of the relation."""
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         stripped = enumerate(map(str.strip, text), start=1)
         lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
         relation, attributes = _read_header(lines)

@@ -11,8 +11,8 @@ from b2m_torch._utils.limits import check_file_size, check_memory, check_size
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io import exports
 from b2m_torch.io.delimited import read_delimited
-from b2m_torch.io.files import format_suffix, open_bytes, open_text, settled
-from b2m_torch.io.grids import named_frame
+from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, open_bytes, open_text
+from b2m_torch.io.headers import named_frame
 from b2m_torch.io.table import TEXT, Names, as_text
 from b2m_torch.io.workbooks import read_xlsx
 
@@ -20,7 +20,7 @@ DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".train", ".valid", ".test
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
 
 
-def read_cells(path: Path, key: str | None = None) -> pd.DataFrame:
+def read_cells(path: Path, options: ReadOptions, key: str | None = None) -> pd.DataFrame:
     """Every cell as `as_text` gives it. Call it inside `reading(path)`.
 
     The index is the row's number as a spreadsheet shows it. Columns with no name are `column_1`, `column_2`, ….
@@ -32,23 +32,23 @@ def read_cells(path: Path, key: str | None = None) -> pd.DataFrame:
     if suffix == ".parquet":
         cells = _read_parquet(path)
     elif suffix in (".json", ".jsonl", ".ndjson"):
-        cells = _read_records(path, is_one_list=suffix == ".json")
+        cells = _read_records(path, options.encoding, is_one_list=suffix == ".json")
     else:
-        cells = read_xlsx(path, key) if suffix == ".xlsx" else exports.read_fasttext(path)
-        cells = read_delimited(path, key) if cells is None else cells
+        cells = read_xlsx(path, options, key) if suffix == ".xlsx" else exports.read_fasttext(path, options.encoding)
+        cells = read_delimited(path, options, key) if cells is None else cells
     check_size(rows=len(cells), features=cells.shape[1])
-    return _without_ignored(exports.as_labelled_table(cells))
+    return _without(exports.as_labelled_table(cells), options.ignored)
 
 
-def frame_cells(frame: pd.DataFrame) -> pd.DataFrame:
+def frame_cells(frame: pd.DataFrame, options: ReadOptions = GUESSED) -> pd.DataFrame:
     """A data frame in the form that `read_cells` gives, with rows numbered from 1."""
     columns = {place: list(map(as_text, frame.iloc[:, place])) for place in range(frame.shape[1])}
     cells = named_frame(pd.DataFrame(columns, range(1, len(frame) + 1), dtype=TEXT), list(map(str, frame.columns)))
-    return _without_ignored(exports.as_labelled_table(cells))
+    return _without(exports.as_labelled_table(cells), options.ignored)
 
 
-def _without_ignored(cells: pd.DataFrame) -> pd.DataFrame:
-    for name in settled().ignored:
+def _without(cells: pd.DataFrame, ignored: Iterable[str]) -> pd.DataFrame:
+    for name in ignored:
         if (found := Names(cells.columns).find(name)) is None:
             raise unknown_name("column to ignore", name, list(cells.columns))
         cells = cells.drop(columns=found)
@@ -78,9 +78,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return cells.set_axis(cells.index + 1)
 
 
-def _read_records(path: Path, *, is_one_list: bool) -> pd.DataFrame:
+def _read_records(path: Path, encoding: str | None, *, is_one_list: bool) -> pd.DataFrame:
     numbers, rows = [], []
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         for number, record in _listed_records(text) if is_one_list else _line_records(text):
             for row in exports.rows_of(record, number):
                 numbers.append(number)

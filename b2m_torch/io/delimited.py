@@ -3,36 +3,35 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import format_suffix, note, open_text, settled, settling
-from b2m_torch.io.grids import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, Row, frame_of, has_key, is_named, length_in_words
+from b2m_torch.errors import InputError, note
+from b2m_torch.io.files import ReadOptions, format_suffix, open_text
+from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, Row, frame_of, has_key, is_named, length_in_words
 from b2m_torch.io.table import column_key
 from b2m_torch.io.writing import ESCAPED, is_our_header
 
 NO_SEPARATOR = "\0"  # for a single column
 
 
-def read_delimited(path: Path, key: str | None) -> pd.DataFrame:
+def read_delimited(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))  # the default refuses a long document
     is_plain_text = format_suffix(path) == ".txt"
-    with open_text(path) as text:
-        separator = _choose_separator(list(islice(text, 10 * SAMPLE_ROWS)), key, is_plain_text)
+    with open_text(path, options.encoding) as text:
+        separator = _choose_separator(list(islice(text, 10 * SAMPLE_ROWS)), options, key, is_plain_text)
         is_lines = is_plain_text and separator == NO_SEPARATOR
         text.seek(0)
-        has_header = settled().header
-        if is_lines and has_header is None:
-            has_header = _names_a_text(text.readline())
+        if is_lines and options.header is None:
+            options = replace(options, header=_names_a_text(text.readline(), options))
 
         def read(quoting: int, swallowed: list[int]) -> pd.DataFrame:
             text.seek(0)
-            with settling(header=has_header):
-                return frame_of(_split_rows(text, separator, quoting, swallowed), key)
+            return frame_of(_split_rows(text, separator, quoting, swallowed), options, key)
 
         # Many programs write tabs, or one text on each line, with no quoting at all.
         swallowed: list[int] = []
@@ -56,7 +55,7 @@ def read_delimited(path: Path, key: str | None) -> pd.DataFrame:
     return cells
 
 
-def _choose_separator(lines: list[str], key: str | None, is_plain_text: bool) -> str:
+def _choose_separator(lines: list[str], options: ReadOptions, key: str | None, is_plain_text: bool) -> str:
     """The one that cuts the most rows into the same number of cells. csv.Sniffer is misled by free text."""
     rows = {separator: [row for row in csv.reader(lines, delimiter=separator) if row] for separator in "\t;,|"}
 
@@ -68,25 +67,19 @@ def _choose_separator(lines: list[str], key: str | None, is_plain_text: bool) ->
         return count if width > 1 else 0
 
     best = max(rows, key=agreement)
-    if key or (best == "\t" and agreement(best)):
-        return best if agreement(best) else ","
-    return (
-        NO_SEPARATOR
-        if _is_one_column(rows[best if agreement(best) else ","], is_plain_text)
-        else best
-        if agreement(best)
-        else ","
-    )
+    separator = best if agreement(best) else ","
+    is_table = key or separator == "\t" or not _is_one_column(rows[separator], options, is_plain_text)
+    return separator if is_table else NO_SEPARATOR
 
 
-def _is_one_column(rows: list[list[str]], is_plain_text: bool) -> bool:
+def _is_one_column(rows: list[list[str]], options: ReadOptions, is_plain_text: bool) -> bool:
     """Whether what would separate these cells is the punctuation of texts, after which people type a space."""
     later_cells = [cell for row in rows for cell in row[1:]]
     if not later_cells:
         return True
     headers = [row for row in rows[:5] if len(row) > 1 and all(length_in_words(cell) <= 2 for cell in row)]
-    is_known = any(is_named(row) or not set(map(column_key, row)).isdisjoint(KNOWN_NAMES) for row in headers)
-    if len(rows[0]) == 1 and _names_a_text(rows[0][0]):
+    is_known = any(is_named(row, options) or not set(map(column_key, row)).isdisjoint(KNOWN_NAMES) for row in headers)
+    if len(rows[0]) == 1 and _names_a_text(rows[0][0], options):
         return not is_known
     is_regular = len({len(row) for row in dropwhile(lambda row: len(row) == 1, rows)}) == 1
     is_spaced = sum(cell.startswith(" ") for cell in later_cells) >= 0.7 * len(later_cells)
@@ -100,8 +93,8 @@ def _is_one_column(rows: list[list[str]], is_plain_text: bool) -> bool:
     ) < len(rows)
 
 
-def _names_a_text(line: str) -> bool:
-    return column_key(line) in TEXT_NAMES or is_named([line])
+def _names_a_text(line: str, options: ReadOptions) -> bool:
+    return column_key(line) in TEXT_NAMES or is_named([line], options)
 
 
 class _BadQuotes(InputError):

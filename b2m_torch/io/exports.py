@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, note, open_text
+from b2m_torch.errors import InputError, listed, note
+from b2m_torch.io.files import open_text
 from b2m_torch.io.table import TEXT, as_text
 from b2m_torch.io.tag_cells import structure
 
@@ -39,9 +39,9 @@ def as_labelled_table(cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def read_fasttext(path: Path) -> pd.DataFrame | None:
+def read_fasttext(path: Path, encoding: str | None) -> pd.DataFrame | None:
     """None unless most lines start with `__label__`."""
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         sample = [line.startswith("__label__") for line in map(str.strip, islice(text, 100)) if line]
         if not sample or 2 * sum(sample) < len(sample):
             return None

@@ -7,9 +7,9 @@ from scipy import sparse
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.data.dataset import Matrix, MultiLabelDataset, Schema
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, open_zip
-from b2m_torch.io.label_columns import align_labels
+from b2m_torch.errors import InputError, listed
+from b2m_torch.io.files import open_zip
+from b2m_torch.io.tag_columns import align_labels
 
 CSR_PARTS = ("data", "indices", "indptr", "shape")  # as scipy.sparse.save_npz names them
 

@@ -14,20 +14,20 @@ from scipy import sparse
 
 from b2m_torch._utils.limits import check_labels, check_size
 from b2m_torch.data.dataset import MultiLabelDataset, Schema
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import note, open_text
-from b2m_torch.io.label_columns import align_labels
+from b2m_torch.errors import InputError, note
+from b2m_torch.io.files import open_text
+from b2m_torch.io.tag_columns import align_labels
 
 HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*")
 
 
-def looks_like_svmlight(path: Path) -> bool:
-    with open_text(path) as text:
+def looks_like_svmlight(path: Path, encoding: str | None) -> bool:
+    with open_text(path, encoding) as text:
         return any(re.fullmatch(r"[\d, ]*(\s*\b\d++:[-+.\deE]++)+\s*(#.*\s*)?", line) for line in islice(text, 20))
 
 
-def read_svmlight(path: Path, schema: Schema | None) -> MultiLabelDataset:
-    x, label_sets, header = _parse(path)
+def read_svmlight(path: Path, encoding: str | None, schema: Schema | None) -> MultiLabelDataset:
+    x, label_sets, header = _parse(path, encoding)
     n_rows, n_features, n_labels = header or (len(label_sets), None, None)
     if n_rows != len(label_sets):
         raise InputError(f"The header promises {n_rows:,} rows, but there are {len(label_sets):,}.")
@@ -70,11 +70,11 @@ def _index_range(used: np.ndarray, declared: int | None, what: str) -> range:
     return range(start, start + declared)
 
 
-def _parse(path: Path) -> tuple[sparse.csr_matrix, list[list[int]], tuple[int, ...] | None]:
+def _parse(path: Path, encoding: str | None) -> tuple[sparse.csr_matrix, list[list[int]], tuple[int, ...] | None]:
     header = None
     label_sets: list[list[int]] = []
     values, columns, row_ends = array("d"), array("i"), array("q", [0])
-    with open_text(path) as text:
+    with open_text(path, encoding) as text:
         for number, line in enumerate(text, start=1):
             content, comment, _ = line.rstrip("\n").partition("#")
             if not content.strip():

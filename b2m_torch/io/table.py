@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, unknown_name
 
 YES_NO = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "x"], 1.0),
@@ -85,10 +85,21 @@ class Table:
     categories: dict[str, list[str]] = field(default_factory=dict)  # where the file declares them
     is_sparse: bool = False
     folder: Path = field(default_factory=Path)  # from which the paths in its cells start
+    embeddings: np.ndarray | None = None  # that came with it, (M, width)
+    pictures: list[object] | None = None  # PIL images, which stand in for its one column
 
     @cached_property
     def lookup(self) -> Names:
         return Names(self.names)
+
+    def find(self, name: str) -> str:
+        if (found := self.lookup.find(name)) is None:
+            raise unknown_name("column", name, self.names)
+        return found
+
+    def without(self, names: Iterable[str | None]) -> "Table":
+        gone = set(names)
+        return replace(self, names=[name for name in self.names if name not in gone])
 
     def declared_numbers(self, names: list[str]) -> sparse.csr_matrix:
         assert self.numbers is not None

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.limits import check_labels
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, note
-from b2m_torch.io.table import MISSING, SPREADSHEET_ERRORS, as_text
+from b2m_torch.errors import InputError, listed, note
+from b2m_torch.io.table import MISSING, SPREADSHEET_ERRORS, Names
 from b2m_torch.io.tag_cells import NUMBERS, STRONG, Answer, TagReader, as_bits, structure, tag_key
 
 COMMAS, BARS = ",，、،", "|｜"
@@ -45,18 +44,6 @@ def read_labels(cells: pd.Series, tags: Sequence[str]) -> np.ndarray:
         if answer is not None:
             y[position] = answer.labels(len(tags))
     return y
-
-
-def read_tag_lists(answers: Any, tags: list[str], n_items: int) -> np.ndarray:
-    """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer."""
-    if len(getattr(answers, "shape", ())) == 2:
-        from b2m_torch.data.labels import as_labels  # imports torch, which a project's teach does without
-
-        answers = answers[tags] if isinstance(answers, pd.DataFrame) and set(tags) <= set(answers) else answers
-        return as_labels(answers, n_items, len(tags)).numpy()
-    if isinstance(answers, str) or len(answers := list(answers)) != n_items:
-        raise InputError(f"There must be a list of tags for each of the {n_items:,} items.")
-    return read_labels(pd.Series(list(map(as_text, answers)), name="tags", dtype=object), tags)
 
 
 def tags_used(cells: pd.Series, known: Sequence[str] = ()) -> list[str]:
@@ -131,3 +118,16 @@ def _whole(name: str) -> str:
 
 def _numbers_in_order(tag: str) -> tuple[bool, int, str]:
     return not tag.isdecimal(), len(tag) if tag.isdecimal() else 0, tag_key(tag)
+
+
+def align_labels(y: np.ndarray, names: list[str], wanted: list[str], *, fill: float | np.ndarray) -> np.ndarray:
+    """The columns of y in the order of `wanted`, with `fill` (a number, or one per row) for those that it lacks."""
+    check_labels(len(y), len(wanted))
+    aligned = np.empty((len(y), len(wanted)), dtype=np.float32)
+    lookup, unused = Names(names), {name: label for label, name in enumerate(names)}
+    for label, name in enumerate(wanted):
+        found = lookup.find(name)
+        aligned[:, label] = y[:, unused.pop(found)] if found is not None and found in unused else fill
+    if unused:
+        note(f"Left out because the model does not know these labels: {listed(list(unused))}.")
+    return aligned

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, note, open_zip
-from b2m_torch.io.grids import SAMPLE_ROWS, frame_of, has_key
+from b2m_torch.errors import InputError, listed, note
+from b2m_torch.io.files import ReadOptions, open_zip
+from b2m_torch.io.headers import SAMPLE_ROWS, frame_of, has_key
 from b2m_torch.io.table import NO_VALUE, as_text
 
 SHEET_SHAPE = (1_048_575, 16_384)
@@ -23,7 +23,7 @@ TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 ESCAPE = re.compile("_x(005F|00[01][0-9A-F]|FFF[EF])_")
 
 
-def read_xlsx(path: Path, key: str | None) -> pd.DataFrame:
+def read_xlsx(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame:
     import openpyxl
 
     with open_zip(path) as stream:
@@ -41,7 +41,7 @@ def read_xlsx(path: Path, key: str | None) -> pd.DataFrame:
             sheet = max(keyed or heights, key=heights.__getitem__)  # passes over a cover sheet
             if not keyed and sum(heights.values()) > heights[sheet]:
                 note(f"Only the sheet {sheet.title!r} is read.")
-            cells = frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), key, pad=True)
+            cells = frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), options, key, pad=True)
             cells.attrs["is_workbook"] = True
             return cells
         except (KeyError, ParseError) as error:

@@ -1,34 +1,19 @@
 """Tables that we write. Users' text stays text in a spreadsheet."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.options import one_of
-from b2m_torch.io.storage import replacing
 from b2m_torch.io.table import UNWRITABLE, column_key
-from b2m_torch.io.tag_cells import tag_cells
 from b2m_torch.io.workbooks import write_workbook
+from b2m_torch.storage.atomic import replacing
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 FORMULA = re.compile(r"'* *[=+\-@\t\r]")
 ESCAPED = r"^'('* *[=+\-@\t\r])"  # what a reader turns back
-
-
-def prediction_table(
-    ids: list[str] | None, label_names: list[str], probabilities: np.ndarray, decisions: np.ndarray
-) -> pd.DataFrame:
-    """Columns `id` (or `row`, from 1), `tags` and `p_<label>`."""
-    keys = {"row": range(1, len(decisions) + 1)} if ids is None else {"id": ids}
-    tags = pd.DataFrame({**keys, "tags": tag_cells(decisions, label_names)})
-    return tags.join(probability_columns(probabilities, label_names))
-
-
-def probability_columns(p: np.ndarray, label_names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(p.astype(float).round(6), columns=[f"p_{name}" for name in label_names])
 
 
 def check_table_path(path: Path) -> str:

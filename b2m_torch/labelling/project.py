@@ -11,23 +11,26 @@ import pandas as pd
 from pydantic import Field
 
 from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import listed, reading_source, settling
-from b2m_torch.io.table import as_text
-from b2m_torch.io.tag_lists import described_tags, new_tags
+from b2m_torch.errors import InputError, listed, note
+from b2m_torch.io.files import ReadOptions, comma_list
+from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
-from b2m_torch.labelling import exporting, handing_out, teaching
-from b2m_torch.labelling.database import FILE_NAME, transaction
-from b2m_torch.labelling.sheets import read_sheet
+from b2m_torch.items.layout import Columns
+from b2m_torch.labelling.sheets import exporting, handing_out, teaching
+from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
-from b2m_torch.labelling.store import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
-from b2m_torch.labelling.tag_set import TagSet
+from b2m_torch.labelling.store import states
+from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.labelling.store.database import FILE_NAME, transaction
+from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.tag_set import TagSet
 
 if TYPE_CHECKING:
-    from b2m_torch.labelling.snapshot import Snapshot
+    from b2m_torch.labelling.learning.snapshot import Snapshot
     from b2m_torch.tagger.tagger import Tagger
 
 PathName = str | os.PathLike[str]
+Precision = Annotated[Positive, Field(lt=1)]
 MOST_ATTEMPTS = 8
 
 
@@ -49,13 +52,15 @@ class LabellingProject:
         folder: PathName,
         pool: Any,
         *,
-        labels: str | Iterable[str] | None = None,
+        labels: Tags | None = None,
+        groups: Groups | None = None,
         id_column: str | None = None,
         text_column: str | Sequence[str] = (),
         image_column: str | None = None,
         feature_columns: str | Sequence[str] = (),
         guess_column: str | None = None,
         label_column: str | None = None,
+        blank_is_none: bool = False,
         embeddings: Any = None,
         encoder: PathName | None = None,
         seed: Seed = 0,
@@ -69,38 +74,32 @@ class LabellingProject:
 
         Args:
             pool: a table's file, a data frame, a list of texts, a folder of images, or embeddings alone.
-            labels: the tags, or a dictionary from tags to descriptions. By default, those that the label column has.
+            labels: the tags, a dictionary of descriptions, or a tag list's `Path`. By default, the label column's.
+            groups: a name for each list of tags of which exactly one applies.
             text_column: the one or more columns that the features come from.
             image_column: a column of images' paths, which start from the table's folder.
             feature_columns: columns of numbers or categories, alone or beside texts or images.
             guess_column: guesses that you have already, such as an LLM's. They are hints, and never answers.
             label_column: a column of answers that exist already, written as in a sheet.
+            blank_is_none: whether a blank there says that no tag applies, and not that there is no answer.
             embeddings: ready features (M, D), in the order of the pool's rows: an array, or a .npy or .npz file.
             encoder: "english", "multilingual", "images", or any model's name on the hub or folder.
             overlap: the share of a named person's batch that a second person answers too.
             ignore_columns: columns to leave out of the project, and so of its sheets.
             encoding, header: of a text file that is not UTF-8; whether the table's first row has names.
         """
-        from b2m_torch.io.collection import Columns
+        from b2m_torch.features.encoders import full_name
+        from b2m_torch.items.labelled import Request
         from b2m_torch.labelling import adding
 
-        named = Columns.named(
-            id=id_column,
-            texts=text_column,
-            image=image_column,
-            features=feature_columns,
-            labels=label_column,
-            guesses=guess_column,
-        )
-        columns = id_column, text_column, image_column, feature_columns, guess_column, label_column
         if (Path(folder) / FILE_NAME).exists():
             raise InputError(f"{Path(folder)} is a project already. Go on with b2m next, or add items with b2m add.")
-        tags = None if labels is None else described_tags(labels)
-        with settling(encoding, header, named=columns, ignored=ignore_columns):
-            first = adding.read_first(pool, embeddings, named, tags)
-        adding.create(Path(folder), first, encoder, device, seed=seed, overlap=overlap)
+        named = Columns(id_column, text_column, image_column, feature_columns, label_column, guess_column)
+        request = Request(named, labels, groups, full_name(encoder) if encoder else None, blank_is_none)
+        options = ReadOptions(encoding, header, ignored=comma_list(ignore_columns))
+        adding.create(Path(folder), pool, embeddings, request, options, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
-        _ = project._snapshot().pool  # now, so that the first batch is quick
+        _ = project._snapshot().features.pool  # now, so that the first batch is quick
         return project
 
     def add_items(
@@ -108,30 +107,32 @@ class LabellingProject:
         pool: Any,
         *,
         embeddings: Any = None,
-        labels: str | Iterable[str] | None = None,
+        labels: Tags | None = None,
         encoding: str | None = None,
     ) -> int:
         """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
         from b2m_torch.labelling import adding
 
-        with settling(encoding):
-            n_new = adding.add(self.folder, pool, embeddings, labels, self._device)
-        _ = self._snapshot().pool
+        n_new = adding.add(self.folder, pool, embeddings, labels, encoding, self._device)
+        _ = self._snapshot().features.pool
         return n_new
 
-    def add_tags(self, labels: str | Iterable[str]) -> list[str]:
+    def add_tags(self, labels: Tags) -> list[str]:
         """Add tags, which a dictionary describes, and give their names. On the answers so far, they are unknown."""
         with transaction(self.folder, write=True) as store:
-            tags = described_tags(labels, store.tags().names)
-            store.save_tags(store.tags().with_tags(tags))
-        return list(tags)
+            n_before = len(store.tags().names)
+            store.save_tags(tags := store.tags().with_tags(labels))
+        return tags.names[n_before:]
 
     def tags(self) -> pd.DataFrame:
-        """Each tag with its parent and description."""
+        """Each tag with its parent, description and group."""
         with transaction(self.folder) as store:
-            tags = store.tags()
-        parents = [tags.names[tags.parents[tag]] if tag in tags.parents else "" for tag in range(len(tags.names))]
-        return pd.DataFrame({"tag": tags.names, "parent": parents, "description": list(tags.descriptions.values())})
+            scheme = store.tags().scheme
+        rows = [
+            (tag, scheme.parents.get(tag, ""), text, scheme.group_of.get(tag, ""))
+            for tag, text in scheme.descriptions.items()
+        ]
+        return pd.DataFrame(rows, columns=["tag", "parent", "description", "group"])
 
     def rename_tag(self, old: str, new: str) -> None:
         """Sheets may go on using the old name."""
@@ -152,21 +153,22 @@ class LabellingProject:
         """An item that has the tag has its parent too, in answers and in predictions."""
         self._change_tags(lambda tags: tags.with_parent(tag, parent))
 
+    def set_group(self, name: str, tags: str | Iterable[str] | None) -> None:
+        """Exactly one of these tags applies to an item. Answers that break that go to review. With none, it ends."""
+        self._change_tags(lambda known: known.with_group(name, () if tags is None else tags))
+        with transaction(self.folder) as store:
+            if n_broken := Answers(store).is_broken.any(1).sum():
+                note(f"{n_broken:,} answers give no tag of a group, or several. b2m review lists them first.")
+
     def remove_items(self, ids: str | Iterable[object], *, restore: bool = False) -> None:
         """Junk is no longer handed out, learned from or tagged. Its answers stay in the history."""
         with transaction(self.folder, write=True) as store:
-            items, states = _positions(store, ids), store.states()
-            last_kinds = {handout.item: handout.kind for handout in store.handouts() if handout.kind != "review"}
-            audited = {item for item, kind in last_kinds.items() if kind == "audit"}
-            for item in items:
-                if not restore or states.get(item) == REMOVED:
-                    store.set_state([item], REMOVED if not restore else AUDIT if item in audited else ORDINARY)
+            states.remove(store, _positions(store, ids), restore=restore)
 
     def postpone(self, ids: str | Iterable[object]) -> None:
         """Unanswered items are handed out again only when no other is left, or after `release` of all batches."""
         with transaction(self.folder, write=True) as store:
-            taken = {*store.states(), *(answer.item for answer in store.answers())}
-            store.set_state([item for item in _positions(store, ids) if item not in taken], POSTPONED)
+            states.postpone(store, _positions(store, ids))
 
     @checked
     def next(
@@ -190,39 +192,29 @@ class LabellingProject:
         """
         if overlap and not by:
             raise InputError("Items go to two people only if each has a name. Give one with --by.")
-        return self._hand_out(out, n=n, person=_name(by), overlap=overlap, tag=tag, search=search, like=like)
+        return self._hand_out(out, n=n, person=one_line(by), overlap=overlap, tag=tag, search=search, like=like)
 
     @checked
     def audit(self, n: Count = 200, out: PathName | None = None, *, by: str | None = None) -> pd.DataFrame:
         """Hand out n random items with no suggestions. Their answers measure the model, and never teach it."""
-        return self._hand_out(out, n=n, person=_name(by), overlap=0, audit=True)
+        return self._hand_out(out, n=n, person=one_line(by), overlap=0, audit=True)
 
     def teach(
         self, *sheets: Any, by: str | None = None, encoding: str | None = None, override: bool = False
-    ) -> teaching.Lesson:
+    ) -> teaching.TeachingResult:
         """Take the answers in all of the sheets or, after an error, in none.
 
         A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. What a
         file has said before does not undo a later correction, unless you `override` it. `by` is who answered.
         """
-        with settling(encoding):
-            read = [read_sheet(sheet) for sheet in sheets]
+        read = [read_sheet(sheet, encoding) for sheet in sheets]
         with transaction(self.folder, write=True) as store:
-            return teaching.Teacher(store).teach(read, _name(by), override=override)
+            return teaching.SheetImport(store).teach(read, one_line(by), override=override)
 
     def release(self, *batches: int) -> int:
         """Let the unanswered items of these batches, or of all, be handed out again. Gives their number."""
         with transaction(self.folder, write=True) as store:
-            numbers, before = [batch["number"] for batch in store.batches()], store.out()
-            for number in batches or numbers:
-                if number not in numbers:
-                    raise InputError(f"There is no batch {number!r}. b2m status lists them.")
-                store.release(number)
-            freed = {handout.item for handout in before} - {handout.item for handout in store.out()}
-            states = store.states()
-            store.set_state([item for item in freed if states.get(item) == AUDIT], ORDINARY)
-            store.set_state([item for item, state in states.items() if state == POSTPONED and not batches], ORDINARY)
-            return len(freed)
+            return states.release(store, batches)
 
     def status(self) -> dict[str, Any]:
         """Counts, agreement and quality, as plain values. Only to score an audit does it fit a model."""
@@ -231,9 +223,9 @@ class LabellingProject:
         report = status(ledger)
         if not report["audited"]:
             return report | {"audit": None}
-        from b2m_torch.labelling import outputs
+        from b2m_torch.labelling.learning import tagging
 
-        return report | {"audit": outputs.audit_scores(self._snapshot())}
+        return report | {"audit": tagging.audit_scores(self._snapshot())}
 
     def history(self, out: PathName | None = None) -> pd.DataFrame:
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""
@@ -249,74 +241,75 @@ class LabellingProject:
         out: PathName | None = None,
         *,
         embeddings: Any = None,
-        precision: Annotated[Positive, Field(lt=1)] | None = None,
+        precision: Precision | None = None,
         encoding: str | None = None,
+        labels: str | None = None,
+        label_column: str | None = None,
     ) -> pd.DataFrame:
         """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place.
 
         With a `precision`, `tags` has only what reaches it, and `to_check` the other likely tags. If the pool has true
-        tags, `attrs["scores"]` says how well they were predicted.
+        tags, `attrs["scores"]` says how well they were predicted. `labels` and `label_column` are `create`'s.
         """
-        from b2m_torch.io import collection
-        from b2m_torch.labelling import outputs
+        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.tagger.tables import NewItems
 
         self._check(out, handing_out.check_output_path)
-        snapshot, others = self._snapshot(), None
-        if pool is not None:
-            with settling(encoding, named=[snapshot.settings["source_columns"]]):
-                table, vectors = collection.read_source(
-                    pool, embeddings, list_column=collection.list_column(snapshot.settings)
-                )
-            with reading_source(pool):
-                others = collection.read_to_predict(table, vectors, snapshot.settings, snapshot.tags)
-        return _written(outputs.tagged(snapshot, others, precision), out)
+        if pool is None and (labels or label_column or embeddings is not None):
+            raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
+        new = None if pool is None else NewItems(pool, embeddings, encoding, labels, label_column)
+        return _written(tagging.tagged(self._snapshot(), new, precision), out)
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
-        """n answers to look at again, as a sheet: first where people disagree, then those that a model finds odd.
+        """n answers to look at again, as a sheet: disputes and broken groups, then those that a model finds odd.
 
         Whatever is taught for one of them next settles it, so that it does not come back.
         """
-        from b2m_torch.labelling import outputs
+        from b2m_torch.labelling.learning import reviewing
 
         self._check(out, handing_out.check_sheet_path)
         snapshot = self._snapshot()
-        items, table = outputs.doubtful(snapshot, n)
+        items, table = reviewing.doubtful(snapshot, n)
         with transaction(self.folder, write=True) as store:
-            store.put_in_review(items)
+            states.put_in_review(store, items)
             if out is not None:
                 handing_out.check_sheet_path(store, Path(out))  # again, as time has passed
-                form = handing_out.Form(snapshot.descriptions, snapshot.settings["image_column"])
+                form = handing_out.Form(snapshot.scheme, snapshot.features.layout.image_column)
                 handing_out.write_sheet(table, form, Path(out))
         return table
 
     def explain(self, item_id: object, tag: str | None = None) -> list[dict[str, Any]]:
         """For a tag, or for each that is suggested: the words, hints and nearest answered items that weighed most."""
-        from b2m_torch.labelling.explaining import explain
+        from b2m_torch.labelling.learning.explaining import explain
 
         snapshot = self._snapshot()
         tags = None if tag is None else [snapshot.tag_set.find(tag)]
-        return explain(snapshot, snapshot.contents.position(item_id), tags)
+        return explain(snapshot, snapshot.features.position(item_id), tags)
 
-    def tagger(self) -> "Tagger":
-        """The model of all answers so far, with all that it needs to tag new items anywhere."""
-        from b2m_torch.tagger.tagger import Tagger
+    @checked
+    def tagger(self, *, precision: Precision | None = None) -> "Tagger":
+        """The model of all answers so far, with all that it needs to tag new items anywhere, and any promise."""
+        from b2m_torch.labelling.learning import tagging
 
-        return Tagger.of(self._snapshot().fitted)
+        return tagging.promising(self._snapshot(), precision)
 
-    def export(self, out: PathName | None = None) -> pd.DataFrame:
+    def export(self, out: PathName | None = None, *, precision: float | None = None) -> pd.DataFrame:
         """People's answers with their items, and never a model's. To a file that ends in .pt, it writes the tagger."""
+        is_tagger = out is not None and Path(out).suffix.lower() == ".pt"
+        if precision is not None and not is_tagger:
+            raise InputError("Only a tagger, in a file that ends in .pt, takes a precision.")
         with transaction(self.folder) as store:
             table, tags = exporting.answer_table(store), store.tags().names
-        if out is not None and Path(out).suffix.lower() == ".pt":
-            self.tagger().save(out)
+        if out is not None and is_tagger:
+            self.tagger(precision=precision).save(out)
         elif out is not None:
             self._check(out, handing_out.check_output_path)
             exporting.write_answers(table, tags, Path(out))
         return table
 
     def _hand_out(self, out: PathName | None, *, overlap: float | None, **wanted: Any) -> pd.DataFrame:
-        from b2m_torch.labelling import picking
+        from b2m_torch.labelling.learning import picking
 
         path = None if out is None else Path(out)
         self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
@@ -345,13 +338,9 @@ class LabellingProject:
                 check(store, Path(out))
 
     def _snapshot(self, earlier: "Snapshot | None" = None) -> "Snapshot":
-        from b2m_torch.labelling.snapshot import Snapshot  # imports torch, which teach and status do without
+        from b2m_torch.labelling.learning.snapshot import Snapshot  # imports torch, which teach and status do without
 
         return Snapshot.of(self.folder, self._device, earlier)
-
-
-def _name(person: str | None) -> str:
-    return " ".join(as_text(person).split())
 
 
 def _positions(store: Store, ids: str | Iterable[object]) -> list[int]:

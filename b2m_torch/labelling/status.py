@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from b2m_torch.data.parents import implied_labels
 from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
-from b2m_torch.labelling.answers import Answers
-from b2m_torch.labelling.store import POSTPONED, REMOVED, Handout, Store
+from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
 FEWEST = 20
@@ -40,7 +39,7 @@ class Ledger(NamedTuple):
 
 def status(ledger: Ledger) -> dict[str, Any]:
     answers, handouts, scored = ledger.answers, ledger.handouts, _scored(ledger)
-    tags, y, states = answers.tags, answers.y[~answers.is_audit], Counter(answers.states.values())
+    tags, y, states = answers.tags, answers.said[~answers.is_audit], Counter(answers.states.values())
     by_tag = dict(zip(tags.names, tag_counts(y), strict=True))
     scored_y, suggested, forecasts = _arrays(scored, answers)
     numbers, n_open, batches = np.array([h.batch for h in scored]), Counter(h.batch for h in handouts if h.is_out), []
@@ -60,6 +59,8 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "postponed": states[POSTPONED],
         "removed": states[REMOVED],
         "disputed": int(answers.is_disputed.any(1).sum()),
+        "breaking_groups": int(answers.is_broken.any(1).sum()),
+        "one_tag_each": answers.has_one_tag_each,
         "tags": by_tag,
         "never_seen": [tag for tag in tags.names if not by_tag[tag]["yes"]],
         "batches": batches,
@@ -100,7 +101,7 @@ def _arrays(handouts: list[Handout], answers: Answers) -> tuple[np.ndarray, np.n
     forecasts = np.zeros((3, len(handouts), len(tags.stored)))
     for row, handout in enumerate(handouts):
         forecasts[:, row, : len(handout.suggested)] = np.frombuffer(handout.forecasts or b"", "<f4").reshape(3, -1)
-    return y, implied_labels(suggested, tags.parents) == 1, tags.highest(forecasts)
+    return y, tags.scheme.implied(suggested) == 1, tags.highest(forecasts)
 
 
 def _next_gain(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_labelled: int) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import Any, Self
 
@@ -15,14 +15,15 @@ from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.options import Probability, check, one_of
 from b2m_torch._utils.precision import full_precision
 from b2m_torch._utils.stateful import Stateful
+from b2m_torch.data.groups import Groups, checked_groups, normalised, with_one_of_each, with_rivals_absent
 from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.io.model_states import STATE_VERSION, upgrade_state
-from b2m_torch.io.tensor_files import write_file
 from b2m_torch.models.decisions import GOALS, f1_thresholds, note_missing_evidence, with_evidence
 from b2m_torch.prediction import Prediction, concatenate
+from b2m_torch.storage.model_states import STATE_VERSION, upgrade_state
+from b2m_torch.storage.tensor_files import write_file
 
 THRESHOLD_ROWS = 3000
 FEW_UNLABELLED = 100
@@ -33,49 +34,71 @@ class Model(Stateful, ABC):
     takes_checked_rows = True
     takes_hints = False
     chunk_size: int | None = None
-    n_threshold_rows = THRESHOLD_ROWS
-    # Where the labelled rows were sought out for a label, the others lack its clearest cases, and would set a low bar.
-    thresholds_count_labelled_rows = False
 
     labels: Tensor  # y of the last fit, (N, L); empty until a fit has ended
     n_features: Tensor
+    group_members: Tensor  # pairs of a group's number and one of its labels
     f1_thresholds: Tensor  # (goals, L); empty until they are first needed, which in most rounds of a learner is never
 
     def __init__(self, *buffers: str, integers: tuple[str, ...] = ()) -> None:
-        super().__init__("labels", "f1_thresholds", *buffers, integers=("n_features", "state_version", *integers))
+        integers = ("n_features", "group_members", "state_version", *integers)
+        super().__init__("labels", "f1_thresholds", *buffers, integers=integers)
         self.store(state_version=torch.tensor(STATE_VERSION))
         self._has_warned_of_gradients = False
-        self._threshold_rows: tuple[Rows, Rows] | None = None
+        self._threshold_rows: tuple[Rows, Rows, bool] | None = None  # labelled, a sample of all, whether steered
         self.register_state_dict_pre_hook(Model._settle_thresholds)
         self.columns: list[str] | None = None  # of the data frame that it was fitted to
         self.metadata: dict[str, Any] = {}  # plain values that are saved with the model
 
-    def fit(self, x: Any, y: Any = None, *, unlabeled: Any = None) -> Self:
+    def fit(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        unlabeled: Any = None,
+        groups: Iterable[Iterable[int]] = (),
+        steered: np.ndarray | None = None,
+        n_threshold_rows: int = THRESHOLD_ROWS,
+    ) -> Self:
         """Fit to features x (N, D) and labels y (N, L), or to a data set or DataLoader of (x, y).
 
-        A label is 0, 1 or NaN (unknown). `unlabeled` rows help to prepare the features, and may include those of x.
+        A label is 0, 1 or NaN (unknown).
+
+        Args:
+            unlabeled: rows that help to prepare the features. They may include those of x.
+            groups: lists of labels' positions. Each row has exactly one label of each list.
+            steered: (N,), whether a row was sought out for a label, and so says nothing of how common that is.
+            n_threshold_rows: how many of all these rows set the thresholds.
         """
         self._warn_of_gradients(x, unlabeled)
         rows, labels = as_training_data(x, y)
+        groups = checked_groups(groups, labels.shape[1])
+        labels, steered = (
+            with_rivals_absent(labels, groups),
+            None if steered is None or not np.any(steered) else steered,
+        )
         pool = rows
         if unlabeled is not None:
             pool = as_rows(unlabeled, keep_order=False).like(rows).including(rows)
         try:
             with torch.inference_mode(False), torch.no_grad(), full_precision():  # a fit may turn gradients on
                 labels = labels.to(self.labels, copy=True)
-                self._fit(rows, labels, pool)
+                members = [(number, label) for number, group in enumerate(groups) for label in group]
+                self.store(group_members=torch.tensor(members))
+                self._fit_steered(rows, labels, pool, steered)
         except BaseException:
             self.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
             raise
         self.store(labels=labels, n_features=torch.tensor(rows.width), f1_thresholds=torch.empty(0))
-        self._threshold_rows = rows, pool.sample(self.n_threshold_rows)
+        self._threshold_rows = rows, pool.sample(n_threshold_rows), steered is not None
         self.columns = rows.columns
         return self
 
     def forward(self, x: Any) -> Prediction:
         self._warn_of_gradients(x)
         with torch.no_grad(), full_precision():
-            return concatenate([self._predict(chunk) for chunk in self._chunks(x)])
+            prediction, groups = concatenate([self._predict(chunk) for chunk in self._chunks(x)]), self.groups
+            return prediction.with_probabilities(normalised(prediction.probabilities, groups)) if groups else prediction
 
     def predict_proba(self, x: Any) -> Tensor:
         """Each label's probability, (M, L)."""
@@ -87,13 +110,17 @@ class Model(Stateful, ABC):
         p = self.labels.new_empty(shape)
         with torch.no_grad(), full_precision():
             for chunk in self._chunks(rows):
-                p[done : done + len(chunk)] = self._probabilities(chunk)
+                p[done : done + len(chunk)] = normalised(self._probabilities(chunk), self.groups)
                 done += len(chunk)
         return p
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
-        """0 or 1 for each label, (M, L): whether its probability is above `thresholds(threshold)`."""
-        tags = (self.predict_proba(x) > self.thresholds(threshold)).long()
+        """0 or 1 for each label, (M, L): whether its probability is above `thresholds(threshold)`.
+
+        Of a group, the likeliest label is given.
+        """
+        p = self.predict_proba(x)
+        tags = with_one_of_each(p > self.thresholds(threshold), p, self.groups).long()
         if isinstance(threshold, str):
             note_missing_evidence(self.labels.cpu().numpy())
         return tags
@@ -132,6 +159,14 @@ class Model(Stateful, ABC):
     def is_fitted(self) -> bool:
         return self.labels.numel() > 0
 
+    @property
+    def groups(self) -> Groups:
+        """Of the last fit."""
+        found: dict[int, list[int]] = {}
+        for number, label in self.group_members.tolist() if len(self.group_members) else ():
+            found.setdefault(number, []).append(label)
+        return list(found.values())
+
     @abstractmethod
     def options(self) -> dict[str, Any]:
         """The constructor's arguments, as plain values."""
@@ -142,6 +177,10 @@ class Model(Stateful, ABC):
 
     @abstractmethod
     def _predict(self, rows: Rows) -> Prediction: ...
+
+    def _fit_steered(self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None) -> None:
+        """For a model that can allow for steered rows."""
+        self._fit(rows, y, pool)
 
     def _probabilities(self, rows: Rows) -> Tensor:
         return self._predict(rows).probabilities
@@ -155,10 +194,11 @@ class Model(Stateful, ABC):
     def _settle_thresholds(self, *_: object) -> None:
         if not self.is_fitted or self.f1_thresholds.numel() or self._threshold_rows is None:
             return
-        labelled, sample = self._threshold_rows
+        labelled, sample, is_steered = self._threshold_rows
         unlabelled = sample[np.flatnonzero(~sample.among(labelled))]
         enough = len(unlabelled) >= FEW_UNLABELLED
-        rows = sample if self.thresholds_count_labelled_rows else unlabelled
+        # Where labelled rows were sought out, the others lack a label's clearest cases, and would set a low bar.
+        rows = sample if is_steered else unlabelled
         p = self.predict_proba(rows) if enough else self._held_out_probabilities(labelled)
         thresholds = torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()])
         has_hints = self.takes_hints and labelled.hints is not None

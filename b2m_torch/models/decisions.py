@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from b2m_torch.io.files import listed, note
+from b2m_torch.errors import listed, note
 
 # The weight of macro F1 in each goal. Micro F1 has the rest.
 GOALS = {"f1": 0.5, "micro_f1": 0.0, "macro_f1": 1.0}

@@ -1,5 +1,6 @@
 """The model of a tagger that has no answers yet."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -21,9 +22,11 @@ class FirstGuess(Model):
         self.hint_scale = HintScale()
 
     @classmethod
-    def of(cls, pool: Rows, n_labels: int, device: torch.device | None = None) -> "FirstGuess":
+    def of(
+        cls, pool: Rows, n_labels: int, device: torch.device | None = None, groups: Iterable[list[int]] = ()
+    ) -> "FirstGuess":
         some = pool.sample(FEW_UNLABELLED)
-        return cls().to(device).fit(some, torch.full((len(some), n_labels), torch.nan), unlabeled=pool)
+        return cls().to(device).fit(some, torch.full((len(some), n_labels), torch.nan), unlabeled=pool, groups=groups)
 
     def options(self) -> dict[str, Any]:
         return {}

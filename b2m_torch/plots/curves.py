@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from b2m_torch.evaluation.metrics import LOWER_IS_BETTER
-from b2m_torch.io.storage import replacing
+from b2m_torch.storage.atomic import replacing
 
 Style = dict[str, Any]
 COLOURS = [f"tab:{name}" for name in ("blue", "orange", "green", "red", "purple", "brown", "pink", "olive", "cyan")]

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from b2m_torch._utils.options import check
 from b2m_torch._utils.precision import full_precision
+from b2m_torch.data.groups import Groups
 from b2m_torch.data.pool import Pool
 from b2m_torch.data.rows import CHUNK_VALUES, Rows
 from b2m_torch.errors import InputError
@@ -33,6 +34,7 @@ class State:
             and the rows' values, so a strategy that breaks ties by it does not depend on the pool's order.
         generator: a NumPy generator, seeded by the learner's seed and the number of labelled rows.
         device: where the learner computes.
+        groups: lists of the positions of labels of which exactly one applies.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class State:
         self.labelled, self.labels, self.candidates, self.generator = labelled, labels, candidates, generator
         self.taken, self.has_model = labelled, len(labelled) > 0
         self.pending = labelled[:0]  # rows that are out, and will have labels soon
+        self.groups: Groups = []
 
     @classmethod
     def of(
@@ -61,11 +64,17 @@ class State:
         taken: np.ndarray,
         seed: int,
         device: torch.device,
+        groups: Groups,
+        pending: np.ndarray | None = None,
+        n_labelled: int | None = None,
     ) -> "State":
-        """With all of the pool as candidates, but for the rows that are `taken` and their copies."""
-        generator = np.random.default_rng([seed, len(labelled)])
+        """With all of the pool as candidates, but for the rows that are `taken` and their copies.
+
+        `pending` rows are out, and will have labels soon. `n_labelled` counts all, if these are only the latest.
+        """
+        generator = np.random.default_rng([seed, len(labelled) if n_labelled is None else n_labelled])
         state = cls(pool, fitted_model, labelled, labels, pool.distinct(taken, prefer=labelled), generator, device)
-        state.taken = taken
+        state.taken, state.groups, state.pending = taken, groups, labelled[:0] if pending is None else pending
         return state
 
     @property

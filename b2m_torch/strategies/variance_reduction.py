@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from b2m_torch._utils.limits import check_memory
+from b2m_torch.data.groups import normalised
 from b2m_torch.data.labels import label_rates
 from b2m_torch.features.hints import HintScale
 from b2m_torch.strategies.base import State, Strategy
@@ -25,7 +26,8 @@ class VarianceReduction(Strategy):
     S is the covariance of a Gaussian process on the model's kernel, given the rows labelled or picked so far, and
     the targets t are the candidates, or a sample of them. need(x) = Σ_l p_l (1 − p_l) / r_l^¾ is the model's doubt,
     with rare labels counting more. Hints find those already, so beside them the power is ¼. Before any labels the need
-    comes from the hints, or is 1. Only probabilities are asked of the model, so any will do.
+    comes from the hints, or is 1. A group's labels share 1 − (p₁ − p₂) of its two likeliest, in place of their
+    p (1 − p). Only probabilities are asked of the model, so any will do.
     """
 
     name = "variance_reduction"
@@ -101,16 +103,19 @@ def _need(state: State) -> Tensor:
         return torch.ones(len(state.candidates), device=state.device)
     else:
         hints = HintScale().to(state.device).fit(state.rows, state.labels.shape[1])
-        rates = hints.first_guess(state.rows.sample(N_TARGETS)).mean(0)
+        rates = normalised(hints.first_guess(state.rows.sample(N_TARGETS)), state.groups).mean(0)
 
         def probabilities(rows: np.ndarray) -> Tensor:
-            return hints.first_guess(state.rows[rows])
+            return normalised(hints.first_guess(state.rows[rows]), state.groups)
 
     answered, weights = pd.Index(state.labelled), rates ** (-0.75 if state.rows.hints is None else -0.25)
 
     def need_of(part: np.ndarray) -> Tensor:
         p = probabilities(part).to(rates)
         doubt, places = p * (1 - p), answered.get_indexer(part)
+        for group in state.groups:  # one choice, which is in doubt as long as the second best is close
+            best, second = p[:, group].topk(2).values.T
+            doubt[:, group] = (1 - best + second)[:, None] / len(group)
         if (again := places >= 0).any():  # of a partly labelled row, only the unknown labels are in doubt
             doubt[again] *= state.labels[places[again]].isnan().to(doubt)
         return doubt @ weights

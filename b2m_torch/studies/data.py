@@ -13,11 +13,11 @@ import numpy as np
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.evaluation.simulation import Split
-from b2m_torch.features.item_views import ItemViews, with_image_vectors
+from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.recorded import recorded_views
 from b2m_torch.studies import inputs
 from b2m_torch.studies.splits import Splitter, with_noise
-from b2m_torch.tagger.steps import note_unreadable
+from b2m_torch.tagger.encoding import readable
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Data:
     x: Any  # a matrix (N, D), or Items
     y: np.ndarray  # (N, L)
     label_names: list[str]
-    views: ItemViews | None = None  # for items; it has seen no pool
+    views: Featuriser | None = None  # for items; it has seen no pool
     splitter: Splitter = field(default_factory=Splitter)
     label_noise: float = 0.0
     raw: list[str] | None = None  # the items' texts, or else their images' paths
@@ -43,9 +43,7 @@ class Data:
         if self.views is None:
             return self
         cache = cache / hashlib.sha256(json.dumps([self.encoder_name, self.raw]).encode()).hexdigest()[:16]
-        items, is_readable = with_image_vectors(self.x, self.views.encoder, cache)
-        note_unreadable(self.x, is_readable)
-        items, kept = items[np.flatnonzero(is_readable)], np.flatnonzero(is_readable)
+        items, kept = readable(self.x, self.views.encoder, cache)
         views = recorded_views(self.views, items + inputs.tag_items(self.views.tags, items, None), cache)
         raw = self.raw and [self.raw[row] for row in kept]
         return replace(self, x=items, y=self.y[kept], views=views, splitter=self.splitter[kept], raw=raw)
@@ -56,7 +54,7 @@ class Data:
         y = with_noise(self.y[pool], self.label_noise, seed) if self.label_noise else self.y[pool]
         split = Split(self.x[pool], y, self.x[test], self.y[test])
         if self.views is not None:
-            views = ItemViews(self.views.tags, copy.copy(self.views.encoder), dict(self.views.statistics))
+            views = Featuriser(self.views.tags, copy.copy(self.views.encoder), dict(self.views.statistics))
             raw_pool, raw_test = ([(self.raw or [])[row] for row in rows] for rows in (pool, test))
             if tag_examples:
                 tags = inputs.tag_items(views.tags, split.pool, views.statistics.get("tag vectors"))
@@ -88,7 +86,7 @@ class Data:
         return ", ".join(about + [f"label noise {self.label_noise:g}"] * bool(self.label_noise))
 
 
-def _item_digest(items: Items, raw: list[str], views: ItemViews) -> bytes:
+def _item_digest(items: Items, raw: list[str], views: Featuriser) -> bytes:
     """Images count by their files, since their vectors are rounded in another way on each machine."""
     about = [items.texts, list(views.tags.items()), views.encoder and views.encoder.record()["weights"]]
     digest = hashlib.sha256(json.dumps(about).encode())

@@ -10,8 +10,7 @@ import loky
 import torch
 from threadpoolctl import threadpool_limits
 
-from b2m_torch.errors import InputError
-from b2m_torch.io.files import note
+from b2m_torch.errors import InputError, note
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
 from b2m_torch.studies.seeding import keep_off_the_global_generator

@@ -10,8 +10,8 @@ import torch
 from gpytorch.kernels import Kernel
 from joblib.hashing import NumpyHasher
 
+from b2m_torch.errors import note
 from b2m_torch.features.kernel_descriptions import CUSTOM, describe
-from b2m_torch.io.files import note
 
 
 class _Hasher(NumpyHasher):

@@ -14,7 +14,7 @@ from b2m_torch.studies.entries import as_list, as_table, as_text
 from b2m_torch.studies.importing import Importer
 from b2m_torch.studies.inputs import INPUTS
 from b2m_torch.studies.measures import THRESHOLDS
-from b2m_torch.studies.parts import Part, Source
+from b2m_torch.studies.method_parts import Part, Source
 from b2m_torch.studies.seeding import seeded
 from b2m_torch.studies.setfit import SetFit
 

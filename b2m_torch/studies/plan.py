@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from b2m_torch._utils.options import Count, Flag, Integer, Seed, check, one_of
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.metrics import LOWER_IS_BETTER
-from b2m_torch.io.files import note, reading
+from b2m_torch.io.files import reading
 from b2m_torch.studies import reading as data_entries
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.entries import as_list, as_table, as_text, refuse_repeats, within

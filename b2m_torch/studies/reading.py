@@ -16,20 +16,21 @@ from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.pool import checked_positions
 from b2m_torch.data.rows import Rows
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import full_name
-from b2m_torch.features.item_views import ItemViews
-from b2m_torch.io.collection import Columns
-from b2m_torch.io.files import comma_list, path_of, settling
-from b2m_torch.io.label_columns import align_labels
-from b2m_torch.io.labelled import LabelledItems, read_labelled
-from b2m_torch.io.named import NAMED_SETS
-from b2m_torch.io.read import locate, read_dataset, read_table
+from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.io.files import ReadOptions, comma_list, path_of
+from b2m_torch.io.named_sets import NAMED_SETS
 from b2m_torch.io.table import folded
+from b2m_torch.io.tag_columns import align_labels
+from b2m_torch.io.tag_lists import read_tag_list
+from b2m_torch.items.datasets import locate, read_named, read_table
+from b2m_torch.items.labelled import LabelledItems, Request, read_labelled
+from b2m_torch.items.layout import Columns
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.entries import as_list, as_text
 from b2m_torch.studies.splits import Splitter
-from b2m_torch.tagger.steps import encoder_for
+from b2m_torch.tagger.encoding import encoder_for
 
 ITEM_KEYS = ("tags", "encoder", "text_column", "image_column", "guess_column", "blank_is_none")
 SPLIT_KEYS = ("test", "split_column", "folds")
@@ -65,11 +66,9 @@ def read_data(entry: dict[str, Any], folder: Path, device: str) -> Data:
         labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
     column = next((entry[key] for key in ("split_column", "folds") if isinstance(entry.get(key), str)), None)
     ignored = [*comma_list(entry.get("ignore_columns")), *filter(None, [column])]  # it must not be learned from
-    with settling(entry.get("encoding")):
-        cells = None if column is None else _column(sources[0], column)
-        with settling(ignored=ignored):
-            is_items = any(key in entry for key in ITEM_KEYS)
-            data = _items(entry, sources, labels, folder, device) if is_items else _features(sources, labels)
+    cells = None if column is None else _column(sources[0], column, ReadOptions(entry.get("encoding")))
+    options, is_items = ReadOptions(entry.get("encoding"), ignored=ignored), any(key in entry for key in ITEM_KEYS)
+    data = _items(entry, sources, labels, options, folder, device) if is_items else _features(sources, labels, options)
     if "top_labels" in entry:
         data = _most_frequent(data, check("top_labels", entry["top_labels"], Count))
     name, noise = as_text("name", entry.get("name", data.name)), entry.get("label_noise", 0.0)
@@ -77,12 +76,12 @@ def read_data(entry: dict[str, Any], folder: Path, device: str) -> Data:
     return data if len(sources) > 1 else replace(data, splitter=_splitter(entry, cells, len(data.y)))
 
 
-def _features(sources: list[Source], labels: Any) -> Data:
+def _features(sources: list[Source], labels: Any, options: ReadOptions) -> Data:
     first, *tests = sources
-    first = first if isinstance(first, MultiLabelDataset) else read_dataset(first, labels=labels)
+    first = first if isinstance(first, MultiLabelDataset) else read_named(first, labels, None, options)
     x, y = first.x, as_labels(first.y, len(first)).numpy()
     for test in tests:
-        test = test if isinstance(test, MultiLabelDataset) else read_dataset(test, schema=first.schema)
+        test = test if isinstance(test, MultiLabelDataset) else read_named(test, None, first.schema, options)
         if (test.x.shape[1], test.label_names) != (x.shape[1], first.label_names):
             raise InputError("The test set has other features or labels.")
         x = (
@@ -95,47 +94,40 @@ def _features(sources: list[Source], labels: Any) -> Data:
     return Data(first.name, x, y, first.label_names, splitter=Splitter(np.arange(len(y)) >= len(first)))
 
 
-def _items(entry: dict[str, Any], sources: list[Source], labels: Any, folder: Path, device: str) -> Data:
+def _items(
+    entry: dict[str, Any], sources: list[Source], labels: Any, options: ReadOptions, folder: Path, device: str
+) -> Data:
     image, guesses = (entry.get(key) and as_text(key, entry[key]) for key in ("image_column", "guess_column"))
-    named = Columns.named(texts=entry.get("text_column", ()), features=(), image=image, guesses=guesses)
+    named = Columns(texts=entry.get("text_column", ()), image=image, labels=labels, guesses=guesses)
     tags = entry.get("tags")
-    tags = folder / path.expanduser() if (path := path_of(tags)) else tags
-    if not isinstance(tags, Path | Mapping | None):
+    if path := path_of(tags):
+        tags = read_tag_list(folder / path.expanduser(), options.encoding)
+    elif not isinstance(tags, Mapping | None):
         tags = as_list("tags", tags)
-    options = {"labels": labels, "blank_is_none": check("blank_is_none", entry.get("blank_is_none", False), Flag)}
+    encoder = entry.get("encoder") and as_text("encoder", entry["encoder"])
+    encoder = encoder and full_name(folder / encoder if (folder / encoder / "config.json").is_file() else encoder)
+    request = Request(named, tags, None, encoder, check("blank_is_none", entry.get("blank_is_none", False), Flag))
 
-    def read(source: Source, tags: Any) -> LabelledItems:
-        found = (
-            None
-            if isinstance(source, MultiLabelDataset)
-            else read_labelled(source, named=named, tag_list=tags, encoder=entry.get("encoder"), **options)
-        )
-        if not isinstance(found, LabelledItems):
+    def read(source: Source) -> LabelledItems:
+        found = None if isinstance(source, MultiLabelDataset) else read_labelled(source, request, options)
+        if not isinstance(found, LabelledItems) or not (
+            found.collection.layout.text_columns or found.collection.images
+        ):
             raise InputError(f"{source} has no texts or images, so it takes no tags and no encoder.")
         return found
 
-    first = read(sources[0], tags)
-    names = list(first.tags)
-    items, y = first.collection.items(first.layout, names), first.y
-    for test in (read(source, tags) for source in sources[1:]):
-        if any(test.layout[key] != first.layout[key] for key in ("text_columns", "image_column", "feature_columns")):
+    first = read(sources[0])
+    scheme, layout, names = first.scheme, first.collection.layout, first.scheme.names
+    items, y = first.collection.items(scheme), first.y
+    for test in map(read, sources[1:]):
+        keys = "text_columns", "image_column", "feature_columns"
+        if any(getattr(test.collection.layout, key) != getattr(layout, key) for key in keys):
             raise InputError(
                 "The test file has other columns or categories. Put both in one file, with a split_column."
             )
-        items += test.collection.items(test.layout, names)
-        y = np.vstack(
-            [
-                y,
-                np.where(
-                    np.isnan(test.y).all(1, keepdims=True), np.nan, align_labels(test.y, list(test.tags), names, fill=0)
-                ),
-            ]
-        )
-    encoder = entry.get("encoder") and as_text("encoder", entry["encoder"])
-    encoder = encoder and {
-        "name": full_name(folder / encoder if (folder / encoder / "config.json").is_file() else encoder)
-    }
-    views = ItemViews(first.tags, encoder_for(first.layout, encoder, device))
+        items, aligned = items + test.collection.items(scheme), align_labels(test.y, test.scheme.names, names, fill=0)
+        y = np.vstack([y, np.where(np.isnan(test.y).all(1, keepdims=True), np.nan, aligned)])
+    views = Featuriser(scheme.descriptions, encoder_for(layout, encoder, device))
     splitter = Splitter(np.arange(len(y)) >= len(first.y))
     return Data(first.name, items, y, names, views, splitter, raw=items.texts or items.images)
 
@@ -145,22 +137,20 @@ def _most_frequent(data: Data, n: int) -> Data:
     data = replace(data, y=data.y[:, kept], label_names=[data.label_names[label] for label in kept])
     if data.views is None:
         return data
-    views = ItemViews({name: data.views.tags[name] for name in data.label_names}, data.views.encoder)
+    views = Featuriser({name: data.views.tags[name] for name in data.label_names}, data.views.encoder)
     return replace(
         data, views=views, x=replace(data.x, guesses=None if data.x.guesses is None else data.x.guesses[:, kept])
     )
 
 
-def _column(source: Source, name: str) -> pd.Series:
+def _column(source: Source, name: str, options: ReadOptions) -> pd.Series:
     if (
         isinstance(source, MultiLabelDataset)
         or source == "synthetic"
-        or not (table := read_table(locate(str(source))[0]))
+        or not (table := read_table(locate(str(source))[0], options))
     ):
         raise InputError(f"Only a table has a column {name!r}. Give a list, with an entry for each row.")
-    if (found := table.lookup.find(name)) is None:
-        raise unknown_name("column", name, table.names)
-    return table.text(found)
+    return table.text(table.find(name))
 
 
 def _splitter(entry: dict[str, Any], cells: pd.Series | None, n_rows: int) -> Splitter:

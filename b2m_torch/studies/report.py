@@ -11,9 +11,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from b2m_torch.io.storage import replacing
 from b2m_torch.plots import curves, model_pictures
 from b2m_torch.plots.model_summary import ModelSummary
+from b2m_torch.storage.atomic import replacing
 from b2m_torch.studies import figures
 from b2m_torch.studies.markup import as_latex, as_markdown
 from b2m_torch.studies.plan import Study

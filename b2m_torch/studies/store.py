@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 from typing import Any
 
-from b2m_torch.io.files import note
-from b2m_torch.io.formats import current_version, migrate
-from b2m_torch.io.storage import replacing
+from b2m_torch.errors import note
+from b2m_torch.storage.atomic import replacing
+from b2m_torch.storage.versions import current_version, migrate
 from b2m_torch.studies.runs import Run
 
 FORMAT = "b2m_torch.run"

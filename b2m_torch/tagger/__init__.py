@@ -1,1 +1,1 @@
-"""Raw items and named tags → views → a model → names."""
+"""The one way from items to tags: table → items → views → model → probabilities → decisions."""

@@ -5,11 +5,13 @@ from typing import Any
 
 from gpytorch.kernels import Kernel
 
-from b2m_torch.features.item_views import ItemViews
-from b2m_torch.io.tensor_files import complete, read_file
+from b2m_torch.data.scheme import Scheme
+from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.items.layout import Layout
 from b2m_torch.registry.loading import model_from
-from b2m_torch.tagger.count_model import TaggerWithCountModel
-from b2m_torch.tagger.steps import Fitted, encoder_for
+from b2m_torch.storage.tensor_files import complete, read_file
+from b2m_torch.tagger.decider import Decider
+from b2m_torch.tagger.encoding import encoder_for
 from b2m_torch.tagger.tagger import Tagger
 
 
@@ -22,9 +24,10 @@ def load(path: str | PathLike[str], *, kernel: Kernel | None = None) -> Any:
     with complete(path):
         if content["format"] == "b2m_torch.model":
             return model_from(content, kernel)
-        views = ItemViews(content["tags"], encoder_for(content["layout"], content["encoder"], "cpu"))
-        views.load_state(content["statistics"])
-        fitted = Fitted(content["layout"], views, model_from(content["model"], kernel))
-        if "count_model" in content:
-            return TaggerWithCountModel.beside(fitted, model_from(content["count_model"], kernel))
-        return Tagger.of(fitted)
+        scheme, layout = Scheme(**content["scheme"]), Layout.among(content["layout"])
+        featuriser = Featuriser(scheme.descriptions, encoder_for(layout, content["encoder"], "cpu"))
+        featuriser.load_state(content["statistics"])
+        tagger = Tagger.of(scheme, layout, featuriser, model_from(content["model"], kernel))
+        tagger.decider = Decider.from_content(scheme, content["decider"])
+        tagger.count_model = model_from(content["count_model"], kernel) if "count_model" in content else None
+        return tagger

@@ -1,29 +1,32 @@
 """`Tagger`: raw items and named tags in, names out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from b2m_torch._utils.options import Seed, checked, usable_device
 from b2m_torch.data.items import Items
-from b2m_torch.data.parents import with_parents
-from b2m_torch.errors import InputError
-from b2m_torch.features.encoders import SHORT_NAMES, full_name
-from b2m_torch.features.item_views import ItemViews, with_image_vectors
-from b2m_torch.io import collection
-from b2m_torch.io.collection import Columns, Layout
-from b2m_torch.io.tag_columns import read_tag_lists
-from b2m_torch.io.tag_lists import described_tags
-from b2m_torch.io.tensor_files import write_file
-from b2m_torch.models.base import Model
+from b2m_torch.data.rows import Rows
+from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
+from b2m_torch.errors import InputError, note
+from b2m_torch.evaluation.audit import Promise
+from b2m_torch.features.encoders import full_name
+from b2m_torch.features.featuriser import Featuriser, with_image_vectors
+from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
+from b2m_torch.items.layout import Columns, Layout
+from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.registry.names import make_model
-from b2m_torch.tagger.steps import Fitted, encoder_for, fitted_model, note_evidence, note_unreadable, unreadable
+from b2m_torch.storage.tensor_files import write_file
+from b2m_torch.tagger import arguments
+from b2m_torch.tagger.decider import Decider, Decisions, coherent
+from b2m_torch.tagger.encoding import encoder_for, names_of, readable
 
 ITEMS_AT_ONCE = 10_000
 
@@ -34,18 +37,26 @@ class Tagger:
     Items are a list of texts, of images or of their paths, a data frame or a table's file, or an array of embeddings.
 
     Args:
-        tags: names, or a dictionary from names to descriptions.
+        tags: names, a dictionary from names to descriptions, or the `Path` of a tag list.
+        groups: a name for each list of tags of which exactly one applies.
+        parents: for a tag, the one that it implies.
         encoder: "english", "multilingual", "images", or any model's name on the hub or folder. Images need one.
-        text_column, image_column, feature_columns: what to learn from in a table. By default they are guessed.
+        text_column, image_column, feature_columns: what to learn from in a table. If none is named, all are guessed.
         guess_column: a table's column of guesses that you have already, such as an LLM's tags or probabilities.
         model: the name of a built-in model, or an unfitted one.
     """
 
+    layout: Layout  # how a table's columns become items
+    featuriser: Featuriser  # how items become rows
+    count_model: Model | None = None  # of word counts, in a file that `b2m fit` of version 0.2 wrote
+
     @checked
     def __init__(
         self,
-        tags: str | Iterable[str],
+        tags: Tags,
         *,
+        groups: Groups | None = None,
+        parents: Mapping[str, str] | None = None,
         encoder: str | PathLike[str] | None = None,
         text_column: str | Sequence[str] = (),
         image_column: str | None = None,
@@ -55,140 +66,171 @@ class Tagger:
         seed: Seed = 0,
         device: str = "cpu",
     ) -> None:
-        self.tags, self._device = described_tags(tags), usable_device(device)
+        self.scheme, self._device = scheme_of(tags, groups, parents), usable_device(device)
         self._encoder_name = full_name(encoder) if encoder else None
-        self._columns = Columns.named(
-            texts=text_column, features=feature_columns, image=image_column, guesses=guess_column
-        )
+        self._columns = Columns(texts=text_column, image=image_column, features=feature_columns, guesses=guess_column)
         self._unfitted = make_model(model, seed=seed) if isinstance(model, str) else model
         if not isinstance(self._unfitted, Model):
             raise InputError("A tagger's model must be a built-in one, or its name.")
-        self._fitted: Fitted | None = None
+        self._model: Model | None = None
 
-    def fit(self, items: Any = None, tags: Any = None, *, unlabeled: Any = None) -> Self:
-        """Learn from items and each one's list of tags, or a table (N, L) of 1, 0 and NaN. `unlabeled` is the pool.
+    @property
+    def tags(self) -> dict[str, str]:
+        """With their descriptions."""
+        return self.scheme.descriptions
 
-        The pool may include the items. With it alone, the tagger guesses from the tags' names.
-        """
-        if (items is None) != (tags is None) or (items is None and unlabeled is None):
-            raise InputError("Give items with their tags, a pool as unlabeled=, or both.")
-        sources = [source for source in (items, unlabeled) if source is not None and not _is_empty(source)]
-        if not sources:
-            raise InputError("There are no items to learn from.")
-        layout = self._choose_layout(sources[-1])
-        views = ItemViews(
-            self.tags, encoder_for(layout, self._encoder_name and {"name": self._encoder_name}, str(self._device))
-        )
-        pool, *others = (_read(source, layout, list(self.tags)) for source in sources)
-        y = read_tag_lists(
-            [] if tags is None else tags, list(self.tags), 0 if items is None or _is_empty(items) else len(pool)
-        )
-        for other in others:
-            known = set(pool.keys())
-            pool += other[np.flatnonzero([key not in known for key in other.keys()])]  # noqa: SIM118
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        return self.scheme.groups
 
-        encoded, is_readable = with_image_vectors(pool, views.encoder)
-        note_unreadable(pool, is_readable)
-        rows, y = views(encoded[np.flatnonzero(is_readable)]), y[is_readable[: len(y)]]
-        self._fitted = Fitted(layout, views, fitted_model(self._unfitted, rows, np.arange(len(y)), y, self._device))
-        return self
-
-    def predict_proba(self, items: Any) -> np.ndarray:
-        """Each tag's probability, (M, L), in the order of `tags`."""
-        layout, views, model = self.parts
-        if _is_empty(items):
-            return np.empty((0, len(self.tags)), np.float32)
-        found = _read(items, layout, list(self.tags))
-        encoded, is_readable = with_image_vectors(found, views.encoder)
-        if not is_readable.all():
-            raise InputError(f"These images cannot be read: {unreadable(found, is_readable)}.")
-        parts = np.array_split(np.arange(len(encoded)), -(-len(encoded) // ITEMS_AT_ONCE))
-        p = np.concatenate([model.predict_proba(views(encoded[part])).cpu().numpy() for part in parts])
-        return with_parents(p, layout.get("parents", {}))
-
-    def predict(self, items: Any, *, threshold: str | float = "f1") -> list[list[str]]:
-        """Each item's tags: those whose probability is above `model.thresholds(threshold)`."""
-        given = self.predict_proba(items) > self.model.thresholds(threshold).cpu().numpy()
-        note_evidence(self.model, list(self.tags))
-        names = np.array(list(self.tags), object)
-        return [names[row].tolist() for row in with_parents(given, self.parts.layout.get("parents", {}))]
+    @property
+    def parents(self) -> dict[str, str]:
+        return self.scheme.parents
 
     @property
     def model(self) -> Model:
-        return self.parts.model
+        if self._model is None:
+            raise InputError("This tagger is not fitted yet. Call fit first, with unlabeled= alone if need be.")
+        return self._model
+
+    @cached_property
+    def decider(self) -> Decider:
+        return Decider.of(self.model, self.scheme)
+
+    def fit(
+        self,
+        items: Any = None,
+        tags: Any = None,
+        *,
+        unlabeled: Any = None,
+        embeddings: Any = None,
+        unlabeled_embeddings: Any = None,
+    ) -> Self:
+        """Learn from items and each one's list of tags, or a table (N, L) of 1, 0 and NaN. `unlabeled` is the pool.
+
+        The pool may include the items. With it alone, the tagger guesses from the tags' names. Ready embeddings are
+        in the order of their rows.
+        """
+        if (items is None) != (tags is None) or (items is None and unlabeled is None):
+            raise InputError("Give items with their tags, a pool as unlabeled=, or both.")
+        sources = (items, embeddings), (unlabeled, unlabeled_embeddings)
+        layout, pool, labelled = arguments.read_pool(*sources, self.scheme, self._columns, self._encoder_name)
+        y = np.full((len(pool), len(self.tags)), np.nan, np.float32)
+        y[labelled] = arguments.read_answers([] if tags is None else tags, self.scheme, len(labelled))
+        return self.fit_items(layout, pool, y)
+
+    def predict_proba(self, items: Any, *, embeddings: Any = None) -> np.ndarray:
+        """Each tag's probability, (M, L), in the order of `tags`."""
+        _ = self.model
+        if arguments.is_empty(items):
+            return np.empty((0, len(self.tags)), np.float32)
+        found = arguments.read_items(items, embeddings, self.layout, self.scheme)
+        encoded, is_readable = with_image_vectors(found, self.featuriser.encoder)
+        if not is_readable.all():
+            raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
+        return self.probabilities(encoded)
+
+    def predict(self, items: Any, *, threshold: str | float = "f1", embeddings: Any = None) -> list[list[str]]:
+        """Each item's tags: one of each group, and the others whose probability is above their threshold."""
+        given = self.decider(self.predict_proba(items, embeddings=embeddings), threshold=threshold).tags
+        self.note_evidence()
+        return [np.array(self.scheme.names, object)[row].tolist() for row in given]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that `load` needs but for the encoder's weights. The file holds no text of any item."""
-        write_file(path, "tagger", self._content())
+        model, encoder = self.model.content(), self.featuriser.encoder
+        content: dict[str, Any] = {
+            "scheme": asdict(self.scheme),
+            "layout": asdict(self.layout),
+            "decider": self.decider.content(),
+        }
+        content |= {
+            "encoder": encoder.record() if encoder else None,
+            "statistics": self.featuriser.state(),
+            "model": model,
+        }
+        write_file(path, "tagger", content | ({"count_model": self.count_model.content()} if self.count_model else {}))
 
     def to(self, device: str) -> Self:
         """Move the model and the encoder."""
-        layout, views, model = self.parts
-        self._device = usable_device(device)
-        views.encoder = encoder_for(layout, views.encoder and views.encoder.record(), str(self._device))
-        model.to(self._device)
+        self._device, encoder = self.model.to(usable_device(device)).labels.device, self.featuriser.encoder
+        self.featuriser.encoder = encoder_for(self.layout, encoder.record() if encoder else None, str(self._device))
         return self
 
+    # The steps of `fit` and `predict`, for the commands and for a project, which keeps the rows of its items.
+
     @classmethod
-    def of(cls, fitted: Fitted) -> Self:
-        """From parts that were fitted elsewhere, as a project's are."""
-        layout, encoder, model = fitted.layout, fitted.views.encoder, fitted.model
-        source = dict(zip(layout["columns"], layout["source_columns"], strict=True))
-        tagger = cls(
-            fitted.views.tags,
-            encoder=encoder.name if encoder else None,
-            text_column=[source[name] for name in layout["text_columns"]],
-            image_column=source.get(layout["image_column"]),
-            feature_columns=[column["name"] for column in layout["feature_columns"] or ()],
-            guess_column=layout["guess_column"],
-            model="b2m" if isinstance(model, FirstGuess) else model,
-            device=str(model.labels.device),
-        )
-        tagger._fitted = fitted
+    def of(cls, scheme: Scheme, layout: Layout, featuriser: Featuriser, model: Model) -> Self:
+        """With a featuriser that has seen the pool. If the model is not fitted, `learn` comes next."""
+        template = "b2m" if isinstance(model, FirstGuess) else model
+        encoder = featuriser.encoder.name if featuriser.encoder else None
+        tagger = cls(scheme, encoder=encoder, model=template, device=str(model.labels.device))
+        named = Columns() if layout.optional_columns else layout.chosen
+        tagger._columns = Columns(None, named.texts, named.image, named.features, None, layout.guess_column)
+        tagger.layout, tagger.featuriser, tagger._model = layout, featuriser, model if model.is_fitted else None
         return tagger
 
-    def _content(self) -> dict[str, Any]:
-        layout, views, model = self.parts
-        content = {"tags": self.tags, "layout": layout, "encoder": views.encoder and views.encoder.record()}
-        return content | {"statistics": views.state(), "model": model.content()}
+    def fit_items(self, layout: Layout, pool: Items, y: np.ndarray) -> Self:
+        """y is (M, L), with NaN in the rows that have no answer."""
+        featuriser = Featuriser(self.tags, encoder_for(layout, self._encoder_name, str(self._device)))
+        pool, kept = readable(pool, featuriser.encoder)
+        if n_open := self.scheme.broken(y).any(1).sum():
+            note(f"{n_open:,} answers give no tag of a group, so that group counts as unknown there.")
+        self.learn(featuriser(pool), np.arange(len(kept)), y[kept], one_tag_each=self.scheme.has_one_tag_each(y))
+        self.layout, self.featuriser, self.count_model = layout, featuriser, None
+        if self.model.groups and not self.groups:
+            note(ONE_TAG_EACH)
+        return self
 
-    def _choose_layout(self, source: Any) -> Layout:
-        named = self._columns
-        if _are_pictures(source):
-            source, named = pd.DataFrame({"image": [""]}), replace(named, image="image")
-        is_for_images = self._encoder_name == SHORT_NAMES["images"] and not named.texts
-        table, vectors = collection.read_source(
-            source, list_column=named.image or next(iter(named.texts), "image" if is_for_images else None)
-        )
-        if is_for_images and table.names == ["image"]:
-            named = replace(named, image="image")
-        named = replace(named, id="", labels=collection.choose_label_column(table, None, named.guesses))
-        return collection.choose_layout(table, vectors, list(self.tags), named)
+    def learn(
+        self,
+        pool: Rows,
+        labelled: np.ndarray,
+        y: np.ndarray,
+        *,
+        one_tag_each: bool,
+        steered: np.ndarray | None = None,
+        n_threshold_rows: int = THRESHOLD_ROWS,
+    ) -> Self:
+        """Fit to the answers y, (N, L), at these positions, in whatever order. The options are `Model.fit`'s."""
+        rules = self.scheme.as_one_group() if one_tag_each else self.scheme
+        y = rules.usable(y)
+        if not len(answered := np.flatnonzero(~np.isnan(y).all(1))):
+            self._model = FirstGuess.of(pool, y.shape[1], self._device, rules.members)
+        else:
+            answered = answered[np.argsort(pool.blocks.get("words", pool).keys[labelled[answered]], kind="stable")]
+            options: dict[str, Any] = {"groups": rules.members, "n_threshold_rows": n_threshold_rows}
+            options["steered"] = None if steered is None else steered[answered]
+            model = copy.deepcopy(self._unfitted).to(self._device)
+            self._model = model.fit(pool[labelled[answered]], y[answered], unlabeled=pool, **options)
+        vars(self).pop("decider", None)
+        return self
+
+    def probabilities(self, items: Items | Rows) -> np.ndarray:
+        """(M, L), of items whose images are among their vectors, or of their rows."""
+        if isinstance(items, Rows):
+            return coherent(self.model.predict_proba(items).cpu().numpy(), self.scheme)
+        parts = np.array_split(np.arange(len(items)), -(-len(items) // ITEMS_AT_ONCE))
+        return np.concatenate([self.probabilities(self.featuriser(items[part])) for part in parts])
+
+    def decide(self, items: Items | Rows, known: np.ndarray | None = None) -> Decisions:
+        return self.decider(self.probabilities(items), known)
+
+    def with_promise(self, promise: Promise | None) -> Self:
+        other = copy.copy(self)
+        other.decider = replace(self.decider, promise=promise)
+        return other
 
     @property
-    def parts(self) -> Fitted:
-        """For the commands and projects, which take the steps of a prediction one by one."""
-        if self._fitted is None:
-            raise InputError("This tagger is not fitted yet. Call fit first, with unlabeled= alone if need be.")
-        return self._fitted
+    def source(self) -> str:
+        return "guess from the names" if isinstance(self.model, FirstGuess) else "model"
 
-
-def _read(source: Any, layout: Layout, tags: list[str]) -> Items:
-    if _are_pictures(source):
-        if layout["text_columns"] or layout["feature_columns"] or not layout["image_column"]:
-            raise InputError("This tagger takes more than images. Pass a table like the one that it was fitted to.")
-        return Items(
-            images=list(source), guesses=np.full((len(source), len(tags)), np.nan) if layout["guess_column"] else None
-        )
-    table, vectors = collection.read_source(source, list_column=collection.list_column(layout))
-    return collection.read_collection(table, vectors, layout | {"id_column": None}, None).items(layout, tags)
-
-
-def _are_pictures(source: Any) -> bool:
-    return isinstance(source, list | tuple) and any(hasattr(item, "getexif") for item in source)
-
-
-def _is_empty(source: Any) -> bool:
-    if isinstance(source, str) and not Path(source[:255]).exists():
-        raise InputError(f"There is no file {source[:60]!r}. To tag one text, put it in a list.")
-    return isinstance(source, list | tuple | pd.Series | pd.DataFrame | np.ndarray) and not len(source)
+    def note_evidence(self) -> None:
+        if not isinstance(self.model, FirstGuess):
+            note_missing_evidence(self.model.labels.cpu().numpy(), self.scheme.names)
+        elif len(self.model.hint_scale.scale):
+            note("There are no answers yet, so the tags are a guess from their names and any guesses that you gave.")
+        else:
+            note("There are no answers yet, and nothing to guess from, so no item gets a tag.")
+        if self.decider.one_tag_each:
+            note(ONE_TAG_EACH)

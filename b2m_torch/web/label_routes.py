@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
-from b2m_torch.io.images import thumbnail
+from b2m_torch.data.images import thumbnail
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live.offers import Filters, Kind, Mode
-from b2m_torch.web.parties import Asker, TheDesk
+from b2m_torch.web.dependencies import Asker, TheProject
 
 MOST_AT_ONCE = 1000  # items that are given a tag
 LARGEST_PICTURE = 1600
@@ -51,77 +51,77 @@ class Question(Item):
 
 
 @router.post("/next")
-def next_card(wanted: Wanted, desk: TheDesk, person: Asker) -> Any:
+def next_card(wanted: Wanted, project: TheProject, person: Asker) -> Any:
     if (wanted.kind == "hunt") != (wanted.tag is not None):
         raise HTTPException(422, "A hunt, and only a hunt, has a tag.")
-    return desk.next(person.name, Mode(wanted.kind, wanted.tag))
+    return project.next(person.name, Mode(wanted.kind, wanted.tag))
 
 
 @router.post("/open")
-def open_card(chosen: Item, desk: TheDesk, person: Asker) -> Any:
-    return desk.open(person.name, chosen.item)
+def open_card(chosen: Item, project: TheProject, person: Asker) -> Any:
+    return project.open(person.name, chosen.item)
 
 
 @router.post("/answer")
-def answer(said: ItemAnswer, desk: TheDesk, person: Asker) -> None:
-    desk.answer(said.request, person.name, said.item, Answer(said.present, said.unsure), said.n_tags, said.settles)
+def answer(said: ItemAnswer, project: TheProject, person: Asker) -> None:
+    project.answer(said.request, person.name, said.item, Answer(said.present, said.unsure), said.n_tags, said.settles)
 
 
 @router.post("/answer-tag")
-def answer_tag(said: TagAnswer, desk: TheDesk, person: Asker) -> int | None:
-    return desk.answer_tag(said.request, person.name, said.items, said.tag, said.is_given)
+def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> int | None:
+    return project.answer_tag(said.request, person.name, said.items, said.tag, said.is_given)
 
 
 @router.post("/undo")
-def undo(sent: Sent, desk: TheDesk, person: Asker) -> None:
-    desk.undo(sent.request, person.name)
+def undo(sent: Sent, project: TheProject, person: Asker) -> None:
+    project.undo(sent.request, person.name)
 
 
 @router.post("/postpone")
-def postpone(postponed: Postponed, desk: TheDesk, person: Asker) -> None:
-    desk.postpone(person.name, postponed.item, undo=postponed.undo)
+def postpone(postponed: Postponed, project: TheProject, person: Asker) -> None:
+    project.postpone(person.name, postponed.item, undo=postponed.undo)
 
 
 @router.post("/give-back")
-def give_back(held: Item, desk: TheDesk, person: Asker) -> None:
-    desk.give_back(person.name, held.item)
+def give_back(held: Item, project: TheProject, person: Asker) -> None:
+    project.give_back(person.name, held.item)
 
 
 @router.post("/explain")
-def explain(question: Question, desk: TheDesk) -> Any:
-    return desk.coach.explain(question.item, question.tags)
+def explain(question: Question, project: TheProject) -> Any:
+    return project.model.explain(question.item, question.tags)
 
 
 @router.post("/browse")
-def browse(filters: Filters, desk: TheDesk) -> Any:
-    return desk.coach.browse(filters)
+def browse(filters: Filters, project: TheProject) -> Any:
+    return project.model.browse(filters)
 
 
 @router.get("/image")
 def image(
-    item: str, desk: TheDesk, side: Annotated[int, Field(ge=16, le=LARGEST_PICTURE)] = LARGEST_PICTURE
+    item: str, project: TheProject, side: Annotated[int, Field(ge=16, le=LARGEST_PICTURE)] = LARGEST_PICTURE
 ) -> Response:
     """By an item's id and never by a path. It is encoded anew, so nothing but a picture can leave."""
-    if not (path := desk.image_path(item)) or not (picture := thumbnail(path, side)):
+    if not (path := project.image_path(item)) or not (picture := thumbnail(path, side)):
         raise HTTPException(404, "This item's image cannot be read.")
     return Response(picture, media_type="image/jpeg")
 
 
 @router.get("/tally")
-def tally(desk: TheDesk) -> Any:
-    return desk.tally()
+def tally(project: TheProject) -> Any:
+    return project.tally()
 
 
 @router.get("/quality")
-def quality(desk: TheDesk) -> Any:
-    return desk.coach.quality()
+def quality(project: TheProject) -> Any:
+    return project.model.quality()
 
 
 @router.get("/curve")
-def curve(desk: TheDesk) -> Any:
-    return desk.coach.curve()
+def curve(project: TheProject) -> Any:
+    return project.model.curve()
 
 
 @router.get("/promises")
-def promises(desk: TheDesk) -> Any:
-    return desk.coach.promises()
+def promises(project: TheProject) -> Any:
+    return project.model.promises()

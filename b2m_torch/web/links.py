@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.formats import current_version, migrate
-from b2m_torch.io.storage import replacing
+from b2m_torch.storage.atomic import replacing
+from b2m_torch.storage.versions import current_version, migrate
 
 FILE_NAME = "links.json"
 

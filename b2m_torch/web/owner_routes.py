@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from b2m_torch.web.parties import OWNER_ONLY, Name, TheDesk, TheLinks
+from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheLinks, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
@@ -24,6 +24,10 @@ class Named(BaseModel):
     name: Name
 
 
+class Group(Named):
+    tags: list[int]  # none ends the group
+
+
 class Overlap(BaseModel):
     share: Annotated[float, Field(ge=0, le=1)]
 
@@ -35,23 +39,28 @@ class File(BaseModel):
 
 
 @router.post("/tags")
-def add_tag(tag: Tag, desk: TheDesk) -> int:
-    return desk.add_tag(tag.name, tag.description)
+def add_tag(tag: Tag, project: TheProject) -> int:
+    return project.add_tag(tag.name, tag.description)
 
 
 @router.put("/tags/{position}")
-def edit_tag(position: int, tag: Tag, desk: TheDesk) -> None:
-    desk.edit_tag(position, tag.name, tag.description, tag.parent)
+def edit_tag(position: int, tag: Tag, project: TheProject) -> None:
+    project.edit_tag(position, tag.name, tag.description, tag.parent)
 
 
 @router.post("/tags/{position}/merge")
-def merge_tag(position: int, merge: Merge, desk: TheDesk) -> None:
-    desk.merge_tag(position, merge.into)
+def merge_tag(position: int, merge: Merge, project: TheProject) -> None:
+    project.merge_tag(position, merge.into)
 
 
 @router.delete("/tags/{position}")
-def remove_tag(position: int, desk: TheDesk) -> None:
-    desk.remove_tag(position)
+def remove_tag(position: int, project: TheProject) -> None:
+    project.remove_tag(position)
+
+
+@router.put("/group")
+def set_group(group: Group, project: TheProject) -> int:
+    return project.set_group(group.name, group.tags)
 
 
 @router.get("/links")
@@ -65,17 +74,17 @@ def add_link(person: Named, links: TheLinks) -> None:
 
 
 @router.delete("/links")
-def revoke_link(person: Named, links: TheLinks, desk: TheDesk) -> None:
+def revoke_link(person: Named, links: TheLinks, project: TheProject) -> None:
     links.revoke(person.name)
-    desk.give_back(person.name)
+    project.give_back(person.name)
 
 
 @router.put("/overlap")
-def set_overlap(overlap: Overlap, desk: TheDesk) -> None:
-    desk.set_overlap(overlap.share)
+def set_overlap(overlap: Overlap, project: TheProject) -> None:
+    project.set_overlap(overlap.share)
 
 
 @router.post("/file")
-def download(file: File, desk: TheDesk) -> Response:
+def download(file: File, project: TheProject) -> Response:
     name = "tagger.pt" if file.content == "tagger" else f"{file.content}.{file.suffix}"
-    return Response(desk.coach.file(name, file.precision), media_type="application/octet-stream")
+    return Response(project.model.file(name, file.precision), media_type="application/octet-stream")

@@ -8,9 +8,9 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from b2m_torch.web import label_routes, owner_routes, start_routes
+from b2m_torch.web.dependencies import Asker
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import Links, Person
-from b2m_torch.web.parties import Asker
 from b2m_torch.web.workspace import HERE, Workspace
 
 MOST_UPLOAD_BYTES = 256 * 2**20
@@ -39,11 +39,11 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
     @app.get("/api/state")
     def state(person: Asker) -> dict[str, Any]:
         workspace.notice_a_new_project()
-        desk = workspace.desk
+        project = workspace.project
         return {
             "person": person.name,
             "is_owner": person.is_owner,
-            "project": desk and desk.overview(),
+            "project": project and project.overview(),
             "is_example": workspace.is_example,
             "making": workspace.making,
             "notes": workspace.notes if person.is_owner else [],

@@ -14,11 +14,10 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
-from b2m_torch.data.parents import with_parents
+from b2m_torch.data.images import read_image
 from b2m_torch.errors import InputError
-from b2m_torch.io.collection import Layout, list_column
-from b2m_torch.io.images import read_image
-from b2m_torch.models.first_guess import FirstGuess
+from b2m_torch.items.collection import EMBEDDINGS
+from b2m_torch.items.layout import Layout
 from b2m_torch.tagger.tagger import Tagger
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import is_same_key
@@ -45,6 +44,9 @@ class Items(BaseModel):
 
 class Tagged(BaseModel):
     tags: list[str]
+    to_check: list[str] | None = Field(
+        None, description="Likely tags that the tagger's promise holds back, if it has one."
+    )
     probabilities: dict[str, float]
 
 
@@ -62,26 +64,31 @@ def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
         identify=lambda path, given: True if key is None or path == "/health" or is_same_key(key, given) else None,
         most_bytes=lambda _: MOST_BODY_BYTES,
     )
-    layout, names, turn = tagger.parts.layout, list(tagger.tags), threading.Lock()
-    thresholds = tagger.model.thresholds().cpu().numpy()
-    if encoder := tagger.parts.views.encoder:
+    names, turn = np.array(tagger.scheme.names, object), threading.Lock()
+    if encoder := tagger.featuriser.encoder:
         _ = encoder.loaded  # so that a healthy service is a ready one
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.post("/predict", dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
+    @app.post(
+        "/predict",
+        response_model_exclude_none=True,
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
+    )
     def predict(request: Items) -> Predictions:
         with turn, tempfile.TemporaryDirectory() as folder:
-            p = tagger.predict_proba(_source(request.items, layout, Path(folder)))
-        given = with_parents(p > thresholds, layout.get("parents", {}))
+            decisions = tagger.decider(tagger.predict_proba(_source(request.items, tagger.layout, Path(folder))))
         predictions = [
-            Tagged(tags=[names[tag] for tag in np.flatnonzero(row)], probabilities=dict(zip(names, own, strict=True)))
-            for row, own in zip(given, p.astype(float).round(6).tolist(), strict=True)
+            Tagged(
+                tags=names[given].tolist(),
+                to_check=names[to_check].tolist() if tagger.decider.promise else None,
+                probabilities=dict(zip(names, p.astype(float).round(6).tolist(), strict=True)),
+            )
+            for p, given, to_check in zip(*decisions, strict=True)
         ]
-        source = "guess from the names" if isinstance(tagger.model, FirstGuess) else "model"
-        return Predictions(predictions=predictions, source=source)
+        return Predictions(predictions=predictions, source=tagger.source)
 
     return app
 
@@ -95,17 +102,15 @@ def _source(items: list[Any], layout: Layout, folder: Path) -> Any:
             return np.array(items, float)
         except (ValueError, TypeError, OverflowError):
             raise InputError("Lists must hold numbers only, and all have the same length.") from None
-    column = list_column(layout)
+    column = layout.list_column
     if not all(isinstance(item, dict) or (isinstance(item, str) and column) for item in items):
         raise InputError(f"Each item must be {'a string, or ' * bool(column)}an object with the tagger's columns.")
     rows = [item if isinstance(item, dict) else {column: item} for item in items]
-    known = {*layout["source_columns"], *(feature["name"] for feature in layout["feature_columns"] or ())}
-    rows = [
-        {name: cell for name, cell in row.items() if name in known or name == layout["guess_column"]} for row in rows
-    ]
+    known = {*layout.source_columns, *layout.chosen.features, layout.guess_column, EMBEDDINGS}
+    rows = [{name: cell for name, cell in row.items() if name in known} for row in rows]
     if column and (lacking := [n for n, row in enumerate(rows) if column not in row]):
         raise InputError(f"Item {lacking[0]} has no {column!r}.")
-    if layout["image_column"]:
+    if layout.image_column:
         rows = [row | {column: _saved_image(row[column], folder, n)} for n, row in enumerate(rows)]
     if sum(len(cell) for row in rows for cell in row.values() if isinstance(cell, str)) > MOST_CHARACTERS:
         raise InputError(f"That is too much text. {LIMITS}")

@@ -1,19 +1,20 @@
 """Making a project, which only the owner may."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
+from b2m_torch.data.images import looks_like_image
 from b2m_torch.errors import InputError
 from b2m_torch.io.cells import TABLE_SUFFIXES
 from b2m_torch.io.files import format_suffix
-from b2m_torch.io.images import looks_like_image
-from b2m_torch.io.storage import replacing
-from b2m_torch.io.tag_lists import typed_tags
-from b2m_torch.web.parties import OWNER_ONLY, TheWorkspace
+from b2m_torch.io.tag_lists import as_typed, typed_tags
+from b2m_torch.storage.atomic import replacing
+from b2m_torch.web.dependencies import OWNER_ONLY, TheWorkspace
 
 MOST_ENTRIES = 500  # of a folder
 
@@ -29,6 +30,7 @@ class Source(BaseModel):
 class Plan(Source):
     roles: dict[str, Literal["text", "image", "id", "answers", "guesses", "feature", "shown", "ignored"]]
     tags: str  # one on each line, with any description after " = "
+    parents: dict[str, str] = {}  # from an uploaded list
     encoder: str | None = None
 
 
@@ -65,14 +67,17 @@ def preview(source: Source, workspace: TheWorkspace) -> Any:
 
 
 @router.post("/tag-list")
-def tag_list(source: Source, workspace: TheWorkspace) -> list[tuple[str, str]]:
+def tag_list(source: Source, workspace: TheWorkspace) -> dict[str, Any]:
     with workspace.starter() as starter:
-        return list(starter.tag_list(source.path, source.encoding).items())
+        scheme = starter.tag_list(source.path, source.encoding)
+    return {"typed": as_typed(scheme), "parents": scheme.parents}
 
 
 @router.post("/project")
 def create(plan: Plan, workspace: TheWorkspace) -> None:
-    options = {"labels": typed_tags(plan.tags), "encoder": plan.encoder, "encoding": plan.encoding}
+    scheme = typed_tags(plan.tags)
+    scheme = replace(scheme, parents=plan.parents).only(scheme.names)
+    options = {"labels": scheme, "encoder": plan.encoder, "encoding": plan.encoding}
     workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header})
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from b2m_torch.errors import InputError
-from b2m_torch.labelling.database import FILE_NAME
-from b2m_torch.labelling.live.desk import Desk
+from b2m_torch.labelling.live.open_project import OpenProject
 from b2m_torch.labelling.live.worker import Worker
+from b2m_torch.labelling.store.database import FILE_NAME
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.live.starting import Starter
@@ -25,7 +25,7 @@ class Workspace:
         self.folder, self._device, self._turn = folder, device, threading.RLock()
         self._uploads = tempfile.TemporaryDirectory(prefix="b2m-")
         self.uploads = Path(self._uploads.name)
-        self.desk: Desk | None = None
+        self.project: OpenProject | None = None
         self._starter: Worker | None = None
         self._is_making = False
         self.notes: list[str] = []  # from the making of the project
@@ -33,7 +33,7 @@ class Workspace:
 
     @property
     def is_example(self) -> bool:
-        return self.desk is not None and self.desk.folder != self.folder
+        return self.project is not None and self.project.folder != self.folder
 
     @property
     def making(self) -> tuple[str, float | None] | None:
@@ -76,9 +76,9 @@ class Workspace:
 
     def notice_a_new_project(self) -> None:
         """One that `b2m init` has made in the folder."""
-        if self.desk is None and not self._is_making and (self.folder / FILE_NAME).is_file():
+        if self.project is None and not self._is_making and (self.folder / FILE_NAME).is_file():
             with self._turn:
-                if self.desk is None:
+                if self.project is None:
                     self._open(self.folder)
 
     def close(self) -> None:
@@ -88,9 +88,9 @@ class Workspace:
     def _open(self, folder: Path | None) -> None:
         self._stop()
         self._starter = None if folder else Worker("b2m_torch.labelling.live.starting:Starter")
-        self.desk = Desk(folder, self._device) if folder else None
+        self.project = OpenProject(folder, self._device) if folder else None
 
     def _stop(self) -> None:
-        for part in (self.desk, self._starter):
+        for part in (self.project, self._starter):
             if part is not None:
                 part.close()

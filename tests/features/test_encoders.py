@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 
 from b2m_torch import InputError
+from b2m_torch.data.images import read_image
 from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, full_name
-from b2m_torch.io.images import read_image
 
 
 @pytest.fixture

@@ -39,13 +39,14 @@ def test_later_texts_are_encoded_in_one_call_with_the_words_that_the_pool_did_no
     monkeypatch.setattr(module, "N_KEPT", n_kept)
     meanings(encoder, POOL, statistics, None)
     encoder.asked.clear()
+    encoder.part_size = 10
 
     texts = ["Bank, zebra!", "12", "cat"]
     whole, closest, _ = meanings(encoder, texts, statistics, None)
     np.testing.assert_array_equal(whole, [*map(vector, texts)])
     expected = [np.maximum(vector("bank"), vector("zebra"))[:3], [0] * 3, vector("cat")[:3]]
     np.testing.assert_allclose(closest, expected, atol=1e-3)
-    assert encoder.asked == [texts + encoded]
+    assert list(map(sorted, encoder.asked)) == [sorted(texts + encoded)]
 
 
 def test_each_use_of_a_word_adds_its_cosines_with_its_nearest_common_words(monkeypatch, encoder, statistics):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from b2m_torch.errors import DataWarning, InputError
 from b2m_torch.io.arff import _split
-from b2m_torch.io.read import read_dataset
+from b2m_torch.items.datasets import read_dataset
 
 BIRDS = r"""% a comment
 @RELATION birds

@@ -6,7 +6,7 @@ import pytest
 
 from b2m_torch._utils import limits
 from b2m_torch.errors import InputError
-from b2m_torch.io.read import read_dataset
+from b2m_torch.items.datasets import read_dataset
 
 SUFFIXES = ["arff", "csv", "svm", "txt", "jsonl", "xlsx", "parquet", "npz", "csv.gz", "arff.bz2"]
 ROWS = b"f,tags\n" + b"5,a\n" * 1000

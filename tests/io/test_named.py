@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.named import NAMED_SETS
-from b2m_torch.io.read import read_dataset
+from b2m_torch.io.named_sets import NAMED_SETS
+from b2m_torch.items.datasets import read_dataset
 
 FILES = {
     "enron.arff": b"@relation r\n@attribute f real\n@attribute a {0,1}\n@data\n2.5,1\n",

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.read import read_dataset
+from b2m_torch.items.datasets import read_dataset
 
 X, Y = [[1.0, 0], [0, 2]], [[1, 0], [np.nan, 1]]
 

@@ -12,14 +12,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from b2m_torch import DataWarning, InputError, LabellingProject, read_dataset
-from b2m_torch.io import collection
-from b2m_torch.io.files import settling
+from b2m_torch.io.files import ReadOptions
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import tag_cells, tag_key
 from b2m_torch.io.tag_columns import read_labels
 from b2m_torch.io.tag_lists import new_tags
 from b2m_torch.io.writing import SUFFIXES, write_table
-from b2m_torch.labelling.sheets import read_sheet
+from b2m_torch.items.labelled import Request, read_first
+from b2m_torch.items.layout import Columns
+from b2m_torch.items.sources import read_source
+from b2m_torch.labelling.sheets.reading import read_sheet
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
@@ -29,11 +31,10 @@ TAGS, N = ["billing", "log in", "shipping"], np.nan
 def three_ways(path, tags=TAGS):
     """The labels of a table with item_id, text and labels, once they have been found to agree."""
     data = read_dataset(path, labels="labels")
-    table, _ = collection.read_source(path)
-    layout = collection.choose_layout(table, None, tags, collection.Columns(labels="labels"))
-    as_pool = collection.read_collection(table, None, layout, tags).y
+    as_pool = read_first(read_source(path), Request(Columns(labels="labels"), tags)).y
     np.testing.assert_array_equal(read_labels(read_sheet(path).labels, tags), as_pool)
-    assert list(map(tag_key, collection.tags_in(table, "labels"))) == list(map(tag_key, data.label_names))
+    found = read_first(read_source(path), Request(Columns())).scheme.names
+    assert list(map(tag_key, found)) == list(map(tag_key, data.label_names))
     if data.label_names != ["0", "1", "2"]:
         as_pool = as_pool[:, [list(map(tag_key, tags)).index(tag_key(name)) for name in data.label_names]]
     np.testing.assert_array_equal(data.y, as_pool)
@@ -137,8 +138,7 @@ def test_any_table_means_the_same_three_ways(tmp_path, sets, style, suffix):
 
 
 def texts_of(path, **options):
-    with settling(**options):
-        return collection.read_source(path)[0].cells.iloc[:, -1].tolist()
+    return read_source(path, ReadOptions(**options)).cells.iloc[:, -1].tolist()
 
 
 LINES = [

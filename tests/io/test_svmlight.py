@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from b2m_torch.errors import DataWarning, InputError
-from b2m_torch.io.read import read_dataset
+from b2m_torch.items.datasets import read_dataset
 
 
 @pytest.mark.parametrize("zero_based", [True, False])

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from b2m_torch.errors import DataWarning, InputError
-from b2m_torch.io.read import read_dataset
+from b2m_torch.items.datasets import read_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.errors.DataWarning")
 NAN = np.nan

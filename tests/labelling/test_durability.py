@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 
 from b2m_torch import GPB2M, LabellingProject
 from b2m_torch.errors import InputError
-from b2m_torch.labelling.database import transaction
+from b2m_torch.labelling.store.database import transaction
 
 STORED = Path(__file__).parent.parent / "stored"
 
@@ -126,6 +127,17 @@ def test_a_project_of_format_1_opens_whole():
     assert len(project.predict()) == status["pool"]
 
 
+def test_a_project_of_format_2_opens_whole():
+    project = LabellingProject(shutil.copytree(STORED / "project_2", "p"))
+    expected = json.loads(Path("p/expected.json").read_text())
+    assert project.status().items() >= expected["counts"].items()
+    assert project.history().drop(columns="file").to_numpy().tolist() == expected["history"]
+    assert project.tags().drop(columns="group").to_numpy().tolist() == expected["tags"]
+    assert len(project.predict()) == expected["counts"]["pool"]
+    project.remove_items(expected["removed"], restore=True)
+    assert project.status().items() >= expected["restored"].items()
+
+
 def test_a_wait_says_so_and_obeys_an_interrupt(project, sheet):
     sheet(rows(range(3)))
     with closing(sqlite3.connect("p/project.sqlite", isolation_level=None)) as holder:
@@ -147,15 +159,17 @@ def test_a_command_waits_for_a_slow_writer(project, sheet, line):
 
 def test_next_fits_and_picks_without_the_lock(project, truth, monkeypatch):
     project.teach(dict(list(truth.items())[:9]))
-    fit = GPB2M.fit
+    fit, path, sizes = GPB2M.fit, project.folder.resolve() / "project.sqlite", []
 
-    def fit_beside_a_writer(*arguments, **options):
-        with closing(sqlite3.connect("p/project.sqlite", timeout=0)) as other:
-            other.execute("BEGIN EXCLUSIVE")
-        return fit(*arguments, **options)
+    def fit_beside_a_writer(model, x, y, **options):
+        if threading.current_thread() is threading.main_thread():
+            with closing(sqlite3.connect(path, timeout=0)) as other:
+                other.execute("BEGIN EXCLUSIVE")
+            sizes.append(len(y))
+        return fit(model, x, y, **options)
 
     monkeypatch.setattr(GPB2M, "fit", fit_beside_a_writer)
-    assert len(project.next(3)) == 3
+    assert (len(project.next(3)), 9 in sizes) == (3, True)
 
 
 def test_the_sheet_of_a_killed_next_does_not_block_the_retry(project):

@@ -11,8 +11,8 @@ from problems import TAGS, WORDS, pictures, tickets
 
 from b2m_torch import DataWarning, InputError, LabellingProject
 from b2m_torch.features.encoders import TextEncoder
-from b2m_torch.io.guesses import read_guesses
 from b2m_torch.io.tag_lists import read_tag_list
+from b2m_torch.items.guesses import read_guesses
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 DESCRIBED = {tag: " ".join(words) for tag, words in WORDS.items()}
@@ -37,12 +37,12 @@ def test_the_first_batch_has_suggestions_and_predictions_are_marked_as_guesses(t
     ],
 )
 def test_a_tag_list_may_be_a_table(sheet, name, content):
-    assert read_tag_list(Path(sheet(content, name))) == {"billing": "charges, refunds", "bug": ""}
+    assert read_tag_list(Path(sheet(content, name))).descriptions == {"billing": "charges, refunds", "bug": ""}
 
 
 @pytest.mark.parametrize("name", ["tags.txt", "tags.csv"])
 def test_a_plain_tag_list_keeps_its_commas(sheet, name):
-    assert list(read_tag_list(Path(sheet("billing\n\nshipping, late\nname\n", name)))) == [
+    assert read_tag_list(Path(sheet("billing\n\nshipping, late\nname\n", name))).names == [
         "billing",
         "shipping, late",
         "name",
@@ -104,8 +104,9 @@ def test_an_interrupted_encoder_goes_on_where_it_stopped(minilm, monkeypatch):
         LabellingProject.create("p", tickets(100)[0], labels="a,b", encoder=minilm)
     LabellingProject("p").next(5)
     LabellingProject("p").add_tags("c")
+    LabellingProject("p").remove_items("t0")
     LabellingProject("p").next(5)
-    assert sizes == [30, 30, 30, 30, 10, 27]  # the last part is the pool's 27 words
+    assert sum(sizes) - sizes[2] == 100 + 27  # each text and each of their words once, but for the part that was lost
 
 
 def test_a_folder_that_holds_no_encoder_leaves_no_project():

@@ -1,15 +1,13 @@
-import copy
 import warnings
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 from problems import TAGS, WORDS, pictures, tickets
 
-from b2m_torch import GPB2M, ActiveLearner, DataWarning, InputError, Tagger, load, read_dataset
+from b2m_torch import DataWarning, InputError, Tagger, load, read_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 TABLE, TRUTH = tickets(300)
@@ -124,30 +122,6 @@ def test_the_commands_fit_predict_and_simulate_texts_through_a_tagger(b2m):
     assert out["tags"].tolist() == ["; ".join(tags) or "none" for tags in tagger.predict(TEXTS[200:])]
     assert b2m("simulate train.csv --labels-file tags.csv --budget 25 --out run")[0] == 0
     assert pd.read_csv("run/curve.csv")["macro_auc"][0] > 0.95
-
-
-def test_a_program_may_load_the_fit_of_a_table_of_texts_as_the_model_that_version_1_wrote(b2m):
-    TABLE.assign(labels=[";".join(tags) or "none" for tags in ANSWERS])[:200].to_csv("train.csv", index=False)
-    TABLE[200:].to_csv("new.csv", index=False)
-    assert b2m("fit train.csv --out first.pt")[0] == 0
-    copy.deepcopy(load("first.pt")).to("cpu").save("model.pt")
-    loaded, train = load("model.pt"), read_dataset("train.csv")
-    model, x = GPB2M().fit(train.x, train.y, unlabeled=train.x), read_dataset("new.csv", schema=train.schema).x
-
-    assert loaded.metadata["label_names"] == train.label_names
-    assert (read_dataset("new.csv", schema=loaded.metadata["schema"]).x != x).nnz == 0
-    assert torch.equal(loaded.predict_proba(x), model.predict_proba(x))
-    assert torch.equal(loaded(x).probabilities, model(x).probabilities)
-    assert torch.equal(loaded.predict(x=x, threshold=0.3), model.predict(x, threshold=0.3))
-    assert torch.equal(loaded.thresholds(), model.thresholds())
-    learner = ActiveLearner(train.x, len(train.label_names), model=loaded)
-    learner.teach(rows := learner.query(10), train.y[rows])
-    assert len(learner.model.labels) == 10
-
-    assert isinstance(loaded, Tagger)
-    assert [set(tags) for tags in loaded.predict(TEXTS[:20])] == list(map(set, ANSWERS[:20]))
-    assert np.array_equal(loaded.predict_proba(TABLE[200:]), loaded.predict_proba(items="new.csv"))
-    assert words_in("model.pt") == ["billing"]
 
 
 def test_with_no_encoder_a_table_that_also_names_images_is_learned_from_its_other_columns(b2m, tmp_path):

@@ -12,15 +12,20 @@ def truth():
     return tickets(300)[1]
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory, truth):
-    """300 tickets, of which 40 have answers. A server takes seconds to start, so a file's tests share it."""
+@pytest.fixture(scope="session")
+def template(tmp_path_factory, truth):
     project = LabellingProject.create(tmp_path_factory.mktemp("tickets"), tickets(300)[0], labels=TAGS)
     project.teach(dict(list(truth.items())[:40]))
-    return project
+    return project.folder
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+def project(template, tmp_path):
+    """300 tickets, of which 40 have answers."""
+    return LabellingProject(shutil.copytree(template, tmp_path / "tickets"))
+
+
+@pytest.fixture
 def server(project):
     with Server("open", project.folder, "--no-browser") as server:
         yield server

@@ -84,7 +84,7 @@ def test_a_folder_of_images(page, server, tmp_path, image_encoders):
     ],
 )
 def test_typed_tags(text, tags):
-    assert typed_tags(text) == tags
+    assert typed_tags(text).descriptions == tags
 
 
 def test_no_typed_tags_are_refused():

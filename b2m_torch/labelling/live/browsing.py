@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.cards import shown, verdict_ids
 from b2m_torch.labelling.live.offers import Filters
 from b2m_torch.labelling.live.recording import today
-from b2m_torch.labelling.snapshot import Snapshot
-from b2m_torch.labelling.store import AUDIT, POSTPONED
+from b2m_torch.labelling.store.queries import AUDIT, POSTPONED
 
 PAGE = 50
 LONGEST = 600  # characters of a cell
@@ -18,10 +18,10 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     answers, tags = snapshot.answers, snapshot.tag_set
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][:PAGE], []
-    likely: Any = snapshot.decide(snapshot.probabilities(snapshot.pool[page])) if len(page) else []
-    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.contents.items(page).iterrows(), strict=True):
+    likely: Any = snapshot.tagger.decide(snapshot.features.rows(page), snapshot.known(page)).tags if len(page) else []
+    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
-        y = np.full(len(tags.names), np.nan) if row is None else answers.y[row]
+        y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
         about = {
             "state": state,
             "by": list(answers.standing.get(item, ())),
@@ -30,18 +30,18 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
             "disputed": [] if row is None else verdict_ids(tags, answers.is_disputed[row])["present"],
             "suggested": [] if state == AUDIT else verdict_ids(tags, guess & np.isnan(y))["present"],
         }
-        items.append(shown(cells.map(lambda cell: cell[:LONGEST]), snapshot.settings) | about)
+        items.append(shown(cells.map(lambda cell: cell[:LONGEST]), snapshot.features.layout) | about)
     return {"total": len(found), "page_size": PAGE, "items": items}
 
 
 def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
     """In the pool's order, or else the most alike first, or the likeliest to have the tag."""
-    answers, found = snapshot.answers, snapshot.present
+    answers, found = snapshot.answers, snapshot.features.present
     of_source = {
         "person": answers.items,
         "model": np.setdiff1d(found, answers.items[~np.isnan(answers.y).any(1)]),
         "audit": answers.items[answers.is_audit],
-        "disputed": answers.items[answers.is_disputed.any(1)],
+        "disputed": answers.items[answers.needs_review],
         "postponed": [item for item, state in answers.states.items() if state == POSTPONED],
     }
     if filters.source:
@@ -49,23 +49,21 @@ def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
     if filters.person is not None:
         found = found[np.isin(found, [item for item, people in answers.standing.items() if filters.person in people])]
     if filters.phrase.strip():
-        found = found[snapshot.contents.with_phrase(filters.phrase)[found]]
+        found = found[snapshot.features.with_phrase(filters.phrase)[found]]
     if filters.tag is not None and len(found):
         found = _with_tag(snapshot, found, today(snapshot.tag_set, filters.tag), filters.source)
     if filters.like is not None:
-        like = snapshot.pool[np.array([snapshot.contents.position(filters.like)])]
-        found = found[np.argsort(-snapshot.likeness(like, snapshot.pool)[found], kind="stable")]
+        found = found[np.argsort(-snapshot.likeness(snapshot.features.position(filters.like), found), kind="stable")]
     return found
 
 
 def _with_tag(snapshot: Snapshot, items: np.ndarray, tag: int, source: str) -> np.ndarray:
     """Those to which a person gave it, and then those to which the model gives it."""
-    said = np.full(len(snapshot.contents.ids), np.nan)
-    said[snapshot.answers.items] = snapshot.answers.y[:, tag]
-    given, undecided = items[said[items] == 1], items[np.isnan(said[items])]
+    said = snapshot.known(items)[:, tag]
+    given, undecided = items[said == 1], items[np.isnan(said)]
     if source in ("person", "audit") or not len(undecided):
         return given[:0] if source == "model" else given
-    p = snapshot.pool_probabilities[undecided]
+    p, is_likely, _ = snapshot.tagger.decider(snapshot.probabilities(undecided), snapshot.known(undecided))
     order = np.argsort(-p[:, tag], kind="stable")
-    likely = undecided[order][snapshot.decide(p)[order, tag]]
+    likely = undecided[order][is_likely[order, tag]]
     return likely if source == "model" else np.concatenate([given, likely])

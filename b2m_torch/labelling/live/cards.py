@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from b2m_torch.labelling.answers import Answers
+from b2m_torch.items.layout import Layout
 from b2m_torch.labelling.live.offers import Offer
-from b2m_torch.labelling.store import Store
-from b2m_torch.labelling.tag_set import TagSet
+from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.tag_set import TagSet
 
 
 def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     given = answers.as_seen_by(offer.item, person, settles=settles)
     (suggested,) = tags.labels([offer.suggested])
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
-    return shown(store.items([offer.item]).iloc[0], store.settings()) | {
+    return shown(store.items([offer.item]).iloc[0], store.layout()) | {
         "kind": kind,
         "settles": settles,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
@@ -35,13 +36,13 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     }
 
 
-def shown(cells: pd.Series, settings: dict[str, Any]) -> dict[str, Any]:
+def shown(cells: pd.Series, layout: Layout) -> dict[str, Any]:
     fields = [
-        {"name": name, "value": value, "is_text": name in settings["text_columns"]}
+        {"name": name, "value": value, "is_text": name in layout.text_columns}
         for name, value in cells.items()
-        if value != "" and name != settings["image_column"]
+        if value != "" and name != layout.image_column
     ]
-    return {"id": cells.name, "fields": fields, "has_image": bool(settings["image_column"])}
+    return {"id": cells.name, "fields": fields, "has_image": bool(layout.image_column)}
 
 
 def verdict_ids(tags: TagSet, y: np.ndarray) -> dict[str, list[int]]:
@@ -51,10 +52,11 @@ def verdict_ids(tags: TagSet, y: np.ndarray) -> dict[str, list[int]]:
 
 
 def tag_list(tags: TagSet) -> dict[str, Any]:
-    parents = {tag: tags.positions[parent] for tag, parent in tags.parents.items()}
+    scheme, ids = tags.scheme, dict(zip(tags.names, tags.positions, strict=True))
     listed = [
-        {"id": tags.positions[tag], "name": name, "description": description, "parent": parents.get(tag)}
-        for tag, (name, description) in enumerate(tags.descriptions.items())
+        {"id": ids[name], "name": name, "description": text}
+        | {"parent": ids.get(scheme.parents.get(name, "")), "group": scheme.group_of.get(name)}
+        for name, text in scheme.descriptions.items()
     ]
     return {"tags": listed, "n_tags": len(tags.stored), "tags_version": version(tags)}
 

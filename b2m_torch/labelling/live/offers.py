@@ -1,10 +1,10 @@
-"""What the desk and the coach pass to each other. Tags are their stored positions, which outlast any change."""
+"""What an open project and its model server pass to each other. Tags are their stored positions."""
 
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from b2m_torch.labelling.store import Store
+from b2m_torch.labelling.store.queries import Store
 
 Kind = Literal["informative", "hunt", "audit", "review"]
 

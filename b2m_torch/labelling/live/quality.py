@@ -1,12 +1,12 @@
 """How good the model is, what a promised precision would accept, and what to do next."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from b2m_torch.evaluation import audit
-from b2m_torch.labelling import outputs
-from b2m_torch.labelling.snapshot import Snapshot
+from b2m_torch.labelling.learning import tagging
+from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.status import progress, status
 
 PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
@@ -17,7 +17,7 @@ CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 
 def report(snapshot: Snapshot) -> dict[str, Any]:
     figures = status(snapshot.ledger)
-    figures["audit"] = outputs.audit_scores(snapshot) if figures["audited"] else None
+    figures["audit"] = tagging.audit_scores(snapshot) if figures["audited"] else None
     del figures["batches"]  # they name the server's files
     return figures | {"next_step": next_step(figures)}
 
@@ -28,6 +28,11 @@ def next_step(figures: dict[str, Any]) -> dict[str, str]:
     verdict = figures["quality"] and figures["quality"]["more_labels_help"]
     if figures["disputed"]:
         return {"action": "review", "why": f"People disagree on {figures['disputed']:,} of the items."}
+    if figures["breaking_groups"]:
+        return {
+            "action": "review",
+            "why": f"{figures['breaking_groups']:,} answers give no tag of a group, or several.",
+        }
     if answered >= figures["pool"]:
         return {"action": "download", "why": "Every item has an answer."}
     if figures["labelled"] < FIRST_ANSWERS:
@@ -48,27 +53,27 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
     answers = snapshot.answers
     if (answers.y[answers.is_audit] == 1).sum() < 4 * audit.FEWEST_EXAMPLES:
         return {"on": "suggestions", "points": progress(snapshot.ledger)}
-    rows, y, points = snapshot.pool[answers.items[answers.is_audit]], answers.y[answers.is_audit], []
+    points = []
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
-        points.append({"answers": n} | audit.scores(y, snapshot.decided_after(n, rows), [])["overall"]["f1"])
+        tagger = snapshot.tagger if n == len(snapshot.labelled) else snapshot.taught(slice(n))
+        points.append({"answers": n} | tagging.audit_scores(snapshot, tagger)["overall"]["f1"])
     return {"on": "audit", "points": points}
 
 
 def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
     """For each precision: how many of the model's tags it accepts, and how many are left for people to check."""
-    p = snapshot.pool_probabilities[np.setdiff1d(snapshot.present, snapshot.answers.items)]
-    likely, results = snapshot.decide(p), []
+    p, results = snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.answers.items)), []
     for precision in PRECISIONS:
-        promise = outputs.promised(snapshot, precision)
-        accepted = outputs.accepted_under(promise, snapshot, p)
+        decider = tagging.promising(snapshot, precision).decider
+        (_, accepted, to_check), promise = decider(p), cast(audit.Promise, decider.promise)
         results.append(
             {
                 "precision": precision,
                 "is_checked": promise.is_checked,
                 "more_items": promise.more_items,
                 "accepted": int(accepted.sum()),
-                "to_check": int((likely & ~accepted).sum()),
-                "items_to_check": int((likely & ~accepted).any(1).sum()),
+                "to_check": int(to_check.sum()),
+                "items_to_check": int(to_check.any(1).sum()),
                 "items": len(p),
             }
         )

@@ -1,13 +1,19 @@
 """The steps before there is a project. They run in a worker, as they import torch."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from b2m_torch._utils.progress import report
+from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError
-from b2m_torch.io import collection
-from b2m_torch.io.files import settling
-from b2m_torch.io.tag_lists import read_tag_list
+from b2m_torch.features.encoders import SHORT_NAMES
+from b2m_torch.io.files import ReadOptions
+from b2m_torch.io.tag_lists import read_tag_list, scheme_of
+from b2m_torch.items.choosing import choose_layout
+from b2m_torch.items.label_columns import choose_answers
+from b2m_torch.items.layout import Columns
+from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.project import LabellingProject
 
 N_ROWS = 5
@@ -17,20 +23,15 @@ LONGEST = 200  # characters of a cell
 class Starter:
     def preview(self, source: Path, encoding: str | None, header: bool | None) -> dict[str, Any]:
         """The first rows, the role that each column would get, and the tags that the table uses already."""
-        with settling(encoding, header):
-            table, vectors = collection.read_source(source)
+        table = read_source(source, ReadOptions(encoding, header))
         roles, tags = dict.fromkeys(table.names, "shown"), []
-        try:
-            labels = collection.choose_label_column(table, None)
-            tags = collection.tags_in(table, labels)
-            layout = collection.choose_layout(table, vectors, tags, collection.Columns(labels=labels))
-        except InputError:  # the person chooses, and hears of it if that does not help
-            pass
-        else:
-            source_of = dict(zip(layout["columns"], layout["source_columns"], strict=True))
-            roles |= {column["name"]: "feature" for column in layout["feature_columns"] or ()}
-            roles |= {source_of[name]: "text" for name in layout["text_columns"]}
-            named = {"image": source_of.get(layout["image_column"]), "id": layout["id_column"], "answers": labels}
+        with suppress(InputError):  # the person chooses, and hears of it if that does not help
+            answered = choose_answers(table, None)
+            tags, chosen = answered.tags(table), choose_layout(table, Columns(), answered).chosen
+            if not chosen.texts:
+                chosen = choose_layout(table, Columns(), answered, SHORT_NAMES["images"]).chosen
+            roles |= dict.fromkeys(chosen.features, "feature") | dict.fromkeys(chosen.texts, "text")
+            named = {"image": chosen.image, "id": chosen.id, "answers": answered.tag_column}
             roles |= {name: role for role, name in named.items() if name}
         columns = [
             {"name": name, "role": role, "cells": [cell[:LONGEST] for cell in table.text(name).iloc[:N_ROWS]]}
@@ -38,9 +39,8 @@ class Starter:
         ]
         return {"rows": len(table.cells), "columns": columns, "tags": tags}
 
-    def tag_list(self, file: Path, encoding: str | None) -> dict[str, str]:
-        with settling(encoding):
-            return read_tag_list(file)
+    def tag_list(self, file: Path, encoding: str | None) -> Scheme:
+        return scheme_of(read_tag_list(file, encoding))
 
     def create(self, folder: Path, source: Any, roles: dict[str, str], options: dict[str, Any]) -> None:
         """With `roles` for the columns, nothing is guessed."""

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any, Self
 
+import numpy as np
 import torch
 from gpytorch.kernels import Kernel
 from torch import Tensor
@@ -21,7 +22,7 @@ from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.default.weighting import AtTheMean, Sharpened
 from b2m_torch.models.gpb2m.gate import GPGate, SolverName
-from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
+from b2m_torch.models.gpb2m.head import Inputs, Labelled, MixtureHead
 from b2m_torch.models.gpb2m.inference import FitReport, Inference, Likelihood
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.settings import BetaPrior, InferenceName, complete_settings
@@ -145,13 +146,16 @@ class GPB2M(Model):
         self._require_fit()
         x = Inputs(points, self.kernel(points), rows)
         weights, variance = self.weighting.moments(self.inference, x.cross, self.kernel.diagonal(points))
-        return self.head(Prediction(weights, self.mixture.mean, weight_variance=variance), x)
+        return self.head(Prediction(weights, self.mixture.mean, weight_variance=variance), x, self.groups)
 
     def inputs(self, rows: Rows) -> Inputs:
         points = self.kernel.embed(rows)
         return Inputs(points, self.kernel(points), rows)
 
     def _fit(self, rows: Rows, y: Tensor, pool: Rows) -> None:
+        self._fit_steered(rows, y, pool, None)
+
+    def _fit_steered(self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None) -> None:
         settings, generator = self.settings, torch.Generator().manual_seed(self.settings.seed)
         n_components = settings.n_components or min(max(len(y) // 2, 2), MAX_COMPONENTS)
         n_anchors = min(len(y), settings.n_inducing) if settings.solver == "spectral" else len(y)
@@ -173,7 +177,7 @@ class GPB2M(Model):
         labelled = Inputs(x, self.kernel(x), rows)
         self.report = self._infer(labelled, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
-        self.head.fit(self.inference, labelled, y, pool, self.inputs)
+        self.head.fit(self.inference, labelled, Labelled(y, self.groups, steered), pool, self.inputs, self.kernel.gram)
 
     def _start_mixture(self, rows: Rows, y: Tensor, n_components: int, generator: torch.Generator) -> None:
         settings, rates = self.settings, label_rates(y)
@@ -220,7 +224,7 @@ class GPB2M(Model):
 
     def _marginals(self, x: Inputs) -> Tensor:
         """p, (M, L), without the cost of the joint distribution."""
-        return self.head.probabilities((self._weights(x) @ self.mixture.mean).clamp(max=1), x)
+        return self.head.probabilities((self._weights(x) @ self.mixture.mean).clamp(max=1), x, self.groups)
 
     def _values_per_row(self) -> int:
         return max(len(self.mixture.a), 5 * self.labels.shape[1], self.kernel.values_per_row())

@@ -53,4 +53,5 @@ export async function refresh() {
 
 export const tags = () => state.project.tags;
 export const tagName = (id) => tags().find((tag) => tag.id === id)?.name;
+export const groups = () => Map.groupBy(tags().filter((tag) => tag.group), (tag) => tag.group);
 export const tagOptions = () => tags().map((tag) => [tag.id, tag.name]).sort((a, b) => a[1].localeCompare(b[1]));

@@ -1,6 +1,6 @@
 // The screen for labelling: one item at a time.
 
-import { events, pause, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
+import { events, groups, pause, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { busy, chip, count, empty, failure, h, key, loading, put, select, toast } from "./dom.js";
 import { itemView, markWords } from "./item.js";
 import { newRequest, send } from "./outbox.js";
@@ -12,7 +12,7 @@ const MODES = {
   informative: ["Most informative", "The items that teach the model most.", "Every item has an answer, or is with someone else."],
   hunt: ["Hunt a tag", "The items likeliest to have this tag.", "No item is left that could have this tag."],
   audit: ["Audit", "Random items with no suggestions. They measure the model, and never teach it.", "Every item has an answer, or is with someone else."],
-  review: ["Review", "Disagreements first, then the answers that the model doubts most.", "No answer needs a second look. A review needs five answers or a disagreement."],
+  review: ["Review", "Disagreements and broken groups first, then the answers that the model doubts most.", "No answer needs a second look. A review needs five answers or a disagreement."],
 };
 
 export function labelScreen(parameters, signal) {
@@ -128,7 +128,7 @@ class LabelScreen {
         others.length > 1 && h("button.link.small", { onclick: () => take(answer) }, "Use this answer"),
       );
     const isOdd = doubt && others.length < 2;
-    return others.length > 0 && h(".others", h("h3", others.length > 1 ? "What people said" : "The answer so far"), others.map(line), isOdd && h("p.muted", `The model doubts that it ${doubt}.`));
+    return others.length > 0 && h(".others", h("h3", others.length > 1 ? "What people said" : "The answer so far"), others.map(line), isOdd && h("p.muted", doubt.startsWith("needs") ? `It ${doubt}.` : `The model doubts that it ${doubt}.`));
   }
 
   choices(card, answer) {
@@ -157,7 +157,7 @@ class LabelScreen {
       this.button("Back", "←", () => this.move(-1), "", !hasPast),
       this.button("Undo", "Ctrl Z", () => this.undo(), "", !hasPast),
       this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward(), "", card.kind === "audit" && !this.step),
-      card.question === null && this.button("No tag applies", "0", () => this.save({ present: [], unsure: [] })),
+      card.question === null && !groups().size && this.button("No tag applies", "0", () => this.save({ present: [], unsure: [] })),
       this.button("Why?", ".", async () => this.explain(), "", !card.probabilities),
       card.question === null && h("span.muted.small.grow.keys", key("1"), "–", key("9"), " toggle · ", key("↑"), key("↓"), key("Space"), " choose · ", key("?"), " unsure"),
     );
@@ -168,6 +168,8 @@ class LabelScreen {
   }
 
   save(fixed = {}) {
+    const open = this.picker.openGroup();
+    if (open) return toast(`Choose one tag of ${open}, or press ? if you are unsure.`);
     const answer = { ...this.picker.answer(), ...fixed };
     return this.record("answer", { item: this.card.id, settles: this.card.settles, ...answer }, { answer });
   }
@@ -268,7 +270,8 @@ class LabelScreen {
       ArrowLeft: () => this.move(-1),
       ...(hasModifier && { z: () => this.undo() }),
       ...(this.card && { ArrowRight: () => this.forward(), ".": () => this.explain() }),
-      ...(isChoosing && { Enter: () => this.save(), 0: () => this.save({ present: [], unsure: [] }) }),
+      ...(isChoosing && { Enter: () => this.save() }),
+      ...(isChoosing && !groups().size && { 0: () => this.save({ present: [], unsure: [] }) }),
       ...(this.card && !isChoosing && { y: () => this.answerQuestion(true), n: () => this.answerQuestion(false) }),
     };
     const action = actions[pressed.length === 1 ? pressed.toLowerCase() : pressed];

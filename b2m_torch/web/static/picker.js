@@ -1,9 +1,10 @@
 // The list of tags beside an item: the likeliest first, a filter, and their keys.
 
-import { state, tags } from "./api.js";
+import { groups, state, tags } from "./api.js";
 import { chip, h, key, percent, put } from "./dom.js";
 
 const MOST_ROWS = 120;
+const FEW = 4; // of a long group, so that the next one is in view too
 const STATES = { present: "true", unsure: "mixed" };
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[_\s]+/g, " ").trim();
 
@@ -13,6 +14,11 @@ function match(tag, typed) {
   const startsWords = (text) => typed.split(" ").every((part) => ` ${text}`.includes(` ${part}`));
   const ways = [name === typed, name.startsWith(typed), startsWords(name), name.includes(typed), startsWords(plain(tag.description))];
   return ways.indexOf(true);
+}
+
+/** Each group's tags together, and then the others. */
+function inSections(ordered) {
+  return [...groups().keys(), null].flatMap((group) => ordered.filter((tag) => tag.group === group));
 }
 
 export class Picker {
@@ -31,7 +37,8 @@ export class Picker {
     this.marks = new Map([...present.map((id) => [id, "present"]), ...unsure.map((id) => [id, "unsure"])]);
     const p = (tag) => card.probabilities?.[tag.id] ?? 0;
     const isMarked = (tag) => Number(this.marks.has(tag.id));
-    this.order = [...tags()].sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name));
+    this.order = inSections([...tags()].sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name)));
+    this.unfolded = new Set();
     this.nTags = state.project.n_tags;
     this.clear();
     this.list.scrollTop = 0;
@@ -42,7 +49,7 @@ export class Picker {
     const place = (tag) => this.order.findIndex(({ id }) => id === tag.id) + 1 || Infinity;
     const fresh = tags().filter((tag) => place(tag) === Infinity);
     for (const { id } of fresh) if (!this.marks.has(id)) this.marks.set(id, "unsure"); // nobody has judged it
-    this.order = [...fresh, ...tags().filter((tag) => !fresh.includes(tag)).sort((a, b) => place(a) - place(b))];
+    this.order = inSections([...fresh, ...tags().filter((tag) => !fresh.includes(tag)).sort((a, b) => place(a) - place(b))]);
     this.nTags = state.project.n_tags;
     this.draw(this.current);
   }
@@ -52,6 +59,17 @@ export class Picker {
     return { present: having("present"), unsure: having("unsure"), n_tags: this.nTags };
   }
 
+  /** The first group that has no choice, or several. A ticked child chooses its parent. */
+  openGroup() {
+    const line = (id) => (id == null ? [] : [id, ...line(tags().find((tag) => tag.id === id)?.parent)]);
+    const given = new Set(this.answer().present.flatMap(line));
+    const isOpen = (members) => {
+      const n = members.filter(({ id }) => given.has(id)).length;
+      return n > 1 || (n === 0 && !members.some(({ id }) => this.marks.has(id)));
+    };
+    return [...groups()].find(([, members]) => isOpen(members))?.[0];
+  }
+
   clear(current = 0) {
     this.input.value = "";
     this.isTyping = false;
@@ -59,16 +77,40 @@ export class Picker {
   }
 
   toggle(tag, mark = "present") {
-    if (this.marks.get(tag.id) === mark) this.marks.delete(tag.id);
-    else this.marks.set(tag.id, mark);
+    const [members, wasSet] = [groups().get(tag.group) ?? [tag], this.marks.get(tag.id) === mark];
+    for (const { id } of members) this.marks.delete(id);
+    if (mark === "unsure" && !wasSet) for (const { id } of members) this.marks.set(id, mark);
+    else if (mark === "present" && (!wasSet || tag.group)) this.marks.set(tag.id, mark);
     const wasFiltered = this.input.value !== "";
-    this.clear(this.order.indexOf(tag));
+    this.clear(this.inView().indexOf(tag));
     if (wasFiltered) this.list.scrollTop = 0;
+  }
+
+  /** With no filter. Where the model has ranked them, a long group beside other tags shows its first few. */
+  inView() {
+    const sections = Map.groupBy(this.order, (tag) => tag.group);
+    const isWhole = (group) => !group || sections.size === 1 || !this.card.probabilities || this.unfolded.has(group) || sections.get(group).length <= FEW + 1;
+    return this.order.filter((tag) => isWhole(tag.group) || sections.get(tag.group).indexOf(tag) < FEW || this.marks.get(tag.id) === "present");
+  }
+
+  /** The rows, with a heading over each run of one group's. */
+  sections(isFiltered) {
+    const runs = [];
+    this.rows.slice(0, MOST_ROWS).forEach((tag, place) => {
+      if (!runs.length || runs.at(-1).group !== tag.group) runs.push({ group: tag.group, rows: [] });
+      runs.at(-1).rows.push(this.row(tag, place, !isFiltered));
+    });
+    return runs.map(({ group, rows }) => {
+      if (!group) return [runs.length > 1 && h("h3", "Any of these"), rows];
+      const size = groups().get(group).length;
+      const unfold = !isFiltered && rows.length < size && h("button.link.small", { onclick: () => (this.unfolded.add(group), this.draw(0), this.focus()) }, `Show all ${size}`);
+      return [h(".row", h("h3.grow", "One of ", h("bdi", group)), unfold), h("div", { role: "radiogroup", "aria-label": group }, rows)];
+    });
   }
 
   draw(current) {
     const typed = plain(this.input.value);
-    const ranked = this.order.map((tag) => [tag, typed ? match(tag, typed) : 0]).filter(([, rank]) => rank >= 0);
+    const ranked = (typed ? this.order : this.inView()).map((tag) => [tag, typed ? match(tag, typed) : 0]).filter(([, rank]) => rank >= 0);
     this.rows = ranked.sort((a, b) => a[1] - b[1]).map(([tag]) => tag);
     this.canAdd = Boolean(typed) && state.is_owner && ranked[0]?.[1] !== 0;
     this.current = Math.max(0, Math.min(current, this.rows.length - !this.canAdd));
@@ -76,15 +118,16 @@ export class Picker {
     const adding = { onclick: () => this.onAdd(this.input.value.trim()), tabindex: -1 };
     put(
       this.list,
-      this.rows.slice(0, MOST_ROWS).map((tag, place) => this.row(tag, place, !typed)),
+      this.sections(Boolean(typed)),
       hidden > 0 && h("p.muted", `Type to find the other ${hidden}.`),
       !this.rows.length && h("p.muted", "No tag matches."),
       this.canAdd && h(this.current === this.rows.length ? ".choice.current" : ".choice", h("button.add", adding, `Add the tag “${this.input.value.trim()}”`)),
     );
     if (hadFocus) this.focus();
-    const marked = this.order.filter((tag) => this.marks.has(tag.id));
-    const shown = (tag) => (this.marks.get(tag.id) === "unsure" ? chip(`${tag.name}?`, "unsure") : chip(tag.name));
-    put(this.summary, marked.length ? marked.map(shown) : h("span.muted", "No tag"));
+    const having = (mark) => this.order.filter((tag) => this.marks.get(tag.id) === mark);
+    const unsure = new Set(having("unsure").map((tag) => tag.group ?? tag.name));
+    const chips = [...having("present").map((tag) => chip(tag.name)), ...[...unsure].map((name) => chip(`${name}?`, "unsure"))];
+    put(this.summary, chips.length ? chips : h("span.muted", "No tag"));
   }
 
   row(tag, place, hasNumber) {
@@ -93,13 +136,13 @@ export class Picker {
     const tabindex = place === this.current ? 0 : -1;
     const box = h(
       "button.tag",
-      { role: "checkbox", "aria-checked": checked, tabindex, onclick: () => this.toggle(tag) },
+      { role: tag.group ? "radio" : "checkbox", "aria-checked": checked, tabindex, onclick: () => this.toggle(tag) },
       hasNumber && place < 9 ? key(place + 1) : h("span"),
       h("span.box"),
       h("span.about", h("bdi.name", tag.name), tag.description && h("bdi.muted", { title: tag.description }, tag.description)),
       p >= 0.005 && h("span.chance", { title: "The model's belief" }, this.card.suggested?.includes(tag.id) && h("span.badge", "suggested"), percent(Math.min(p, 0.99))),
     );
-    const unsure = { tabindex: -1, "aria-label": `Unsure of ${tag.name}`, title: "Unsure", onclick: () => this.toggle(tag, "unsure") };
+    const unsure = { tabindex: -1, "aria-label": `Unsure of ${tag.group ?? tag.name}`, title: "Unsure", onclick: () => this.toggle(tag, "unsure") };
     return h(place === this.current ? ".choice.current" : ".choice", box, h("button.quiet", unsure, "?"));
   }
 

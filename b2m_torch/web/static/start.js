@@ -98,14 +98,14 @@ function form(name, source, { rows, columns, tags }, options, make) {
     encoders.dataset.names = names.join();
   }
 
+  let parents = {};
   const takeTags = reporting(async (file) => {
-    const pairs = await post("tag-list", { path: await upload(file), encoding: source.encoding });
-    typed.value = pairs.map((pair) => pair.filter(Boolean).join(" = ")).join("\n");
+    ({ typed: typed.value, parents } = await post("tag-list", { path: await upload(file), encoding: source.encoding }));
   });
   const onsubmit = (event) => {
     event.preventDefault();
     put(message);
-    const plan = { ...source, roles: Object.fromEntries(columns.map((column, n) => [column.name, roles[n].value])), tags: typed.value, encoder: encoders.querySelector(":checked")?.value || null };
+    const plan = { ...source, roles: Object.fromEntries(columns.map((column, n) => [column.name, roles[n].value])), tags: typed.value, parents, encoder: encoders.querySelector(":checked")?.value || null };
     make(plan).catch((error) => (put(message, failure(error)), message.scrollIntoView()));
   };
   showEncoders();
@@ -113,7 +113,7 @@ function form(name, source, { rows, columns, tags }, options, make) {
     "form.stack",
     { onsubmit },
     panel("1. Check the columns", h("p.muted", `${name} has ${count(rows, "item")}. These are the first.`), h(".scroller", h("table.preview", head, body)), options),
-    panel("2. Name the tags", field("One on each line. A description after = helps people and the model.", typed), h(".row", fileButton("Upload a list of tags", takeTags))),
+    panel("2. Name the tags", field("One on each line. A description after = helps people and the model. A line like [mood] starts a group of which exactly one applies, up to the next blank line.", typed), h(".row", fileButton("Upload a list of tags", takeTags))),
     panel("3. Choose the encoder", encoders),
     message,
     h(".row.end", h("button.primary", { type: "submit" }, "Make the project")),

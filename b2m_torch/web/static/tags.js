@@ -1,6 +1,6 @@
 // The screen of tags, and the dialogs that change them.
 
-import { call, get, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
+import { call, get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { ask, count, field, h, heading, loading, number, put, select, table, toast } from "./dom.js";
 
 /** Edits a tag or, if it has no id, adds it. `then` takes its id. */
@@ -24,7 +24,7 @@ export function askForTag(tag, then) {
 }
 
 export function tagsScreen() {
-  const place = h(".panel.flush");
+  const [place, groupButtons] = [h(".panel.flush"), h(".row")];
   const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally.tags)));
   const change = (request, message) => request.then(() => (toast(message), load()));
 
@@ -40,13 +40,28 @@ export function tagsScreen() {
     ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change(call("DELETE", `tags/${tag.id}`), `Removed ${tag.name}.`) });
   }
 
+  function group(name = "") {
+    const title = h("input", { value: name, required: "", maxlength: 200, disabled: Boolean(name) });
+    const boxes = tags().filter((tag) => !tag.group || tag.group === name).map((tag) => [tag, h("input", { type: "checkbox", checked: tag.group === name })]);
+    const action = async () => {
+      if (!name && groups().has(title.value.trim())) throw new Error("There is a group of that name already.");
+      const broken = await call("PUT", "group", { name: title.value, tags: boxes.filter(([, box]) => box.checked).map(([tag]) => tag.id) });
+      toast(broken ? [`Saved. ${count(broken, "answer")} with no tag of a group, or several: `, h("a", { href: "#label?mode=review" }, "review them")] : "Saved.");
+      load();
+    };
+    const members = h(".members", { role: "group", "aria-label": "Its tags" }, boxes.map(([tag, box]) => h("label.row", box, h("bdi", tag.name))));
+    const about = h("p.muted", `Every item has exactly one tag of a group. Answers that break this are kept, and go to review.${name && " With no tag ticked, the group ends."}`);
+    ask({ title: name ? "Edit the group" : "Make a group", content: [field("Name", title), members, about], confirm: "Save", action });
+  }
+
   function list(tally) {
+    put(groupButtons, [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
     const row = (tag) => {
       const counts = tally[tag.id] ?? { yes: 0, no: 0, unknown: 0 };
       const act = (text, onclick) => h("button.quiet", { onclick, "aria-label": `${text} ${tag.name}` }, text);
       return [
-        h(".about", h("a", { href: `#browse?tag=${tag.id}` }, h("bdi", tag.name)), h("bdi.muted", [tag.description, tag.parent !== null && `Implies ${tagName(tag.parent)}`].filter(Boolean).join(" · "))),
+        h(".about", h("a", { href: `#browse?tag=${tag.id}` }, h("bdi", tag.name)), h("bdi.muted", [tag.description, tag.group && `One of ${tag.group}`, tag.parent !== null && `Implies ${tagName(tag.parent)}`].filter(Boolean).join(" · "))),
         h(".row.figure", h("span", number(counts.yes)), h(".track", h(".fill", { style: { width: `${(100 * counts.yes) / most}%` } }))),
         number(counts.no),
         number(counts.unknown),
@@ -62,6 +77,6 @@ export function tagsScreen() {
   }
 
   load();
-  const add = state.is_owner && h("button.primary", { onclick: () => askForTag({}, load) }, "Add a tag");
+  const add = state.is_owner && h(".row", groupButtons, h("button.primary", { onclick: () => askForTag({}, load) }, "Add a tag"));
   return [heading("Tags", `The counts are of people's answers.${state.is_owner ? "" : " Only the owner can change tags."}`, add), place];
 }

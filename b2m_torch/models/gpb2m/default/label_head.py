@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from b2m_torch.data.groups import Groups, is_grouped, link
 from b2m_torch.data.labels import label_rates
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hints import HintScale
 from b2m_torch.features.relevance import keyword_effect, keywords
+from b2m_torch.models.gpb2m.default.group_blend import GroupBlend
 from b2m_torch.models.gpb2m.default.refits import mixtures_without, newton_coefficients
 from b2m_torch.models.gpb2m.default.shared_logistic import fit_shared_logistic
-from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
+from b2m_torch.models.gpb2m.head import Inputs, Labelled, MixtureHead
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.models.gpb2m.weighting import logistic_softmax
 from b2m_torch.prediction import Prediction
@@ -80,18 +82,26 @@ class LabelHead(MixtureHead):
         own = "offsets", "hint_weights", "coefficients", "keyword_effects", "prior_means"
         blend = "blend_weights", "intercepts", "independent_weight"
         super().__init__(*own, *blend, integers=("keyword_columns",), unsaved=("held_out",))
-        self.hint_scale = HintScale()
-        # Rows that were sought out for a label make it look common. Whoever knows of them may cap the rates, (L,).
-        self.highest_rates: Tensor | None = None
+        self.hint_scale, self.group_blend = HintScale(), GroupBlend()
 
-    def fit(self, factors: Inference, x: Inputs, y: Tensor, pool: Rows, inputs_of: Callable[[Rows], Inputs]) -> None:
+    def fit(
+        self,
+        factors: Inference,
+        x: Inputs,
+        labels: Labelled,
+        pool: Rows,
+        inputs_of: Callable[[Rows], Inputs],
+        gram: Callable[[], Tensor],
+    ) -> None:
+        y = labels.y
         # Examples with no counter-example show what a label looks like, but not how common it is, unless they are
         # many and all the rows.
         has_rate = (y == 0).any(0) | ((y == 1).all(0) & (len(y) >= MANY_ROWS))
         opposed = torch.where(has_rate, y, torch.nan)
         rates = torch.where(has_rate, label_rates(opposed), UNOPPOSED_RATE)
-        if self.highest_rates is not None:
-            rates = rates.minimum(self.highest_rates.to(rates))
+        if labels.steered is not None:  # such rows make a label look common, so the others cap its rate
+            others = y[torch.from_numpy(~labels.steered).to(y.device)]
+            rates = rates.minimum((others.nansum(0) + 0.5) / ((~others.isnan()).sum(0) + 0.5 / UNOPPOSED_RATE))
         self.hint_scale.fit(pool, y.shape[1])
         self._fit_prior_mean(self._hints(x), opposed, rates.logit())
 
@@ -109,7 +119,11 @@ class LabelHead(MixtureHead):
             terms, centre = (self._terms(parts, mixture(rows.cross), rows) for rows in (x, sample))
             held_out = torch.where(fold[:, None, None], terms - centre.mean(0), held_out)
         mixtures = logistic_softmax(factors.gate.mean_at(sample.cross), factors.mixture.n_mixtures)
-        self._fit_blend(held_out, opposed, self._terms(whole, mixtures @ factors.mixture.mean, sample).mean(0))
+        centre = self._terms(whole, mixtures @ factors.mixture.mean, sample).mean(0)
+        self._fit_blend(held_out, opposed, centre)
+        if groups := labels.groups:
+            p = self.group_blend.fit(held_out[..., :-1], centre[:, :-1], self.offsets, y, groups, x.cross, gram())
+            self.store(held_out=torch.where(is_grouped(groups, p), p, self.held_out))
 
     def _fit_prior_mean(self, hints: Tensor, y: Tensor, offsets: Tensor) -> None:
         self.store(offsets=offsets, hint_weights=hints.new_zeros(hints.shape[1:]))
@@ -149,14 +163,20 @@ class LabelHead(MixtureHead):
     def held_out_probabilities(self) -> Tensor | None:
         return self.held_out if self.held_out.numel() else None
 
-    def probabilities(self, of_mixture: Tensor, x: Inputs, coefficients: Tensor | None = None) -> Tensor:
+    def probabilities(
+        self, of_mixture: Tensor, x: Inputs, groups: Groups, coefficients: Tensor | None = None
+    ) -> Tensor:
         """Other `coefficients` may stand in for the fitted ones."""
         parts = Parts(
             self.coefficients if coefficients is None else coefficients, (self.keyword_columns, self.keyword_effects)
         )
-        return (self._terms(parts, of_mixture, x) @ self.blend_weights + self.intercepts).sigmoid()
+        terms = self._terms(parts, of_mixture, x)
+        logits = terms @ self.blend_weights + self.intercepts
+        if groups:
+            logits = torch.where(is_grouped(groups, logits), self.group_blend(terms[..., :-1], x.cross), logits)
+        return link(logits, groups)
 
-    def forward(self, of_mixture: Prediction, x: Inputs) -> Prediction:
+    def forward(self, of_mixture: Prediction, x: Inputs, groups: Groups) -> Prediction:
         """The mixtures and one component with independent labels, moved to the blend's marginals."""
         p, rest = of_mixture.probabilities, 1 - self.independent_weight
         return Prediction(
@@ -164,7 +184,7 @@ class LabelHead(MixtureHead):
             of_mixture.components,
             row_components=p[:, None],
             weight_variance=pad(rest**2 * of_mixture.weight_variance, (0, 1)),
-        ).with_probabilities(self.probabilities(p, x))
+        ).with_probabilities(self.probabilities(p, x, groups))
 
     def hint_effects(self, rows: Rows) -> Tensor:
         """What each hint adds to each logit, (M, L, H)."""

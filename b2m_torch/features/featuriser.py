@@ -1,0 +1,68 @@
+"""From raw items and named tags to views and hints."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from b2m_torch._utils.limits import check_memory
+from b2m_torch.data.items import Items
+from b2m_torch.data.rows import Rows
+from b2m_torch.data.views import Views
+from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder
+from b2m_torch.features.meanings import meanings
+from b2m_torch.features.name_hints import Described, NameHints
+from b2m_torch.features.vector_cache import encoded
+from b2m_torch.features.words import Bag, hashed_counts
+from b2m_torch.storage.tensor_files import packed, unpacked
+
+
+class Featuriser:
+    """The first call sees the pool. `statistics` then holds all that later calls need, and no text."""
+
+    def __init__(self, tags: dict[str, str], encoder: Encoder | None, statistics: dict[str, Any] | None = None) -> None:
+        self.tags, self.encoder, self.statistics = tags, encoder, statistics or {}
+
+    def __call__(self, items: Items, cache: Path | None = None) -> Rows:
+        """Images must be among the vectors already. With a `cache` folder, the encoder does nothing twice."""
+        check_memory(100 * len(items) * len(self.tags), "Working out the hints", "Take a sample of the items")
+        blocks: dict[str, Any] = dict(items.vectors)
+        described = Described(vectors=blocks.get("image"), guesses=items.guesses)
+        if self.encoder is not None:
+            if "tag vectors" not in self.statistics:
+                self.statistics["tag vectors"] = self.encoder.tags(self.tags)
+            described = described._replace(tag_vectors=self.statistics["tag vectors"])
+        if items.texts is not None:
+            bag = Bag.of(items.texts)
+            blocks["words"] = hashed_counts(items.texts, bag)
+            described = described._replace(bag=bag, counts=blocks["words"])
+            if isinstance(self.encoder, TextEncoder):
+                found = meanings(self.encoder, items.texts, self.statistics, cache)
+                blocks |= {"meaning": found.whole, "related words": found.related}
+                described = described._replace(vectors=found.whole, closest_words=found.closest)
+        hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
+        return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
+
+    def state(self) -> dict[str, Any]:
+        """As tensors and plain values."""
+        return {name: packed(value) for name, value in self.statistics.items()}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.statistics = {name: unpacked(value) for name, value in state.items()}
+
+
+def with_image_vectors(items: Items, encoder: Encoder | None, cache: Path | None = None) -> tuple[Items, np.ndarray]:
+    """The items with their images encoded, and whether each could be read, (M,)."""
+    if items.images is None:
+        return items, np.ones(len(items), bool)
+    assert isinstance(encoder, ImageEncoder)
+    vectors = encoded(encoder, items.images, cache, "images", _identity)
+    return replace(items, images=None, vectors=items.vectors | {"image": vectors}), ~np.isnan(vectors[:, 0])
+
+
+def _identity(image: Any) -> str:
+    with suppress(OSError, ValueError, TypeError):
+        return repr((str(image), Path(image).stat().st_size, Path(image).stat().st_mtime_ns))
+    return str(id(image))

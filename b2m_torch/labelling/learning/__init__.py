@@ -1,0 +1,1 @@
+"""A project's tagger, and what it picks, suggests and doubts. All that needs torch is here."""

@@ -1,0 +1,128 @@
+"""A project's items and their features: all that no answer changes."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from b2m_torch._utils.progress import report
+from b2m_torch.data.rows import Hints, Rows
+from b2m_torch.data.views import Views
+from b2m_torch.errors import InputError
+from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.features.kernel import RowKernel
+from b2m_torch.io.table import folded
+from b2m_torch.items.collection import Collection
+from b2m_torch.labelling.learning.cache import Cache
+from b2m_torch.labelling.store.queries import REMOVED, Store, item_table
+from b2m_torch.storage.tensor_files import packed, unpacked
+from b2m_torch.tagger.encoding import encoder_for
+
+
+class ItemFeatures:
+    """It reads all that it needs at once, so no slow step holds up a writer. Removed items shape nothing."""
+
+    def __init__(self, store: Store, device: str) -> None:
+        self.cache, self._scheme, self.layout = Cache(store.folder / "cache"), store.tags().scheme, store.layout()
+        self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
+        self._settings, self._vectors, self._basis = store.settings(), bytearray().join(store.vectors()), _basis(store)
+        self.present = np.delete(np.arange(len(self.ids)), self._basis[-1])  # the positions of the pool's rows
+        self.encoder = encoder_for(self.layout, self._settings["encoder"], device)
+
+    def is_current(self, store: Store) -> bool:
+        return _basis(store) == self._basis
+
+    def items(self, positions: Any = None) -> pd.DataFrame:
+        """The items' own columns, indexed by their ids."""
+        rows = range(len(self.ids)) if positions is None else positions
+        return item_table([self.ids[row] for row in rows], [self._cells[row] for row in rows], self.layout.columns)
+
+    def position(self, item_id: object) -> int:
+        if str(item_id) not in self.ids:
+            raise InputError(f"No item has the id {str(item_id)!r}.")
+        return self.ids.index(str(item_id))
+
+    def with_phrase(self, phrase: str) -> np.ndarray:
+        """(M,) whether an item's cells have it, in any letter case and with any spaces. A scan needs no index."""
+        if not (wanted := folded(phrase)):
+            raise InputError("The search has no phrase.")
+        return np.array([wanted in text for text in self._folded], bool)
+
+    def collection(self, positions: np.ndarray) -> Collection:
+        widths = self._settings["blocks"]
+        numbers = np.frombuffer(self._vectors, self._settings["vector_type"]).reshape(len(self.ids), -1)[positions]
+        blocks = np.split(numbers, np.cumsum(list(widths.values()), dtype=int), axis=1)
+        cells, vectors = self.items(positions), dict(zip(widths, blocks, strict=False))
+        guesses = np.array(self._guesses, object)[positions].tolist() if self._guesses else None
+        return Collection(self.layout, cells.index.tolist(), cells, vectors, guesses, np.empty((len(cells), 0)))
+
+    @property
+    def featuriser(self) -> Featuriser:
+        return self._features[0]
+
+    @property
+    def pool(self) -> Rows:
+        """The features of the items that are `present`, with all that they decide alone worked out."""
+        return self._features[1]
+
+    def places(self, positions: np.ndarray) -> np.ndarray:
+        """In the pool, of those of these items that are present."""
+        return np.searchsorted(self.present, positions[np.isin(positions, self.present, kind="table")])
+
+    def rows(self, positions: Any) -> Rows:
+        """Of any items."""
+        if len(places := self.places(positions := np.asarray(positions, np.int64))) == len(positions):
+            return self.pool[places]
+        return self.featuriser(self.collection(positions).items(self._scheme))
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that decides the features."""
+        about = [
+            self.layout.text_columns,
+            self.encoder and self.encoder.record()["weights"],
+            self._guesses,
+            self._basis,
+        ]
+        return hashlib.sha256(json.dumps(about).encode() + self._vectors + "".join(self._cells).encode()).hexdigest()
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return ["\n".join(map(folded, row)) for row in json.loads(f"[{','.join(self._cells)}]")]
+
+    @cached_property
+    def _features(self) -> tuple[Featuriser, Rows]:
+        if not len(self.present):
+            raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
+        featuriser, kernel = Featuriser(self._scheme.descriptions, self.encoder), RowKernel()
+        if kept := self.cache.get("pool", self.key):
+            featuriser.load_state(kept["statistics"])
+            kernel.load_state_dict(kept["kernel"])
+            blocks = {name: Rows(unpacked(block)) for name, block in kept["blocks"].items()}
+            for name, block in blocks.items():
+                block.keys = unpacked(kept["keys"][name])
+            pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
+        else:
+            report("Comparing the items with the tags")
+            pool = featuriser(self.collection(self.present).items(self._scheme), self.cache.folder)
+            report("Finding what the items have in common")
+        kernel.fit(pool)  # every later fit to this pool finds the principal axes done
+        if not kept:
+            value = {
+                "statistics": featuriser.state(),
+                "kernel": kernel.state_dict(),
+                "blocks": {name: packed(block.matrix) for name, block in pool.blocks.items()},
+                "keys": {name: packed(block.keys) for name, block in pool.blocks.items()},
+                "hints": pool.hints and list(map(packed, pool.hints)),
+            }
+            self.cache.put("pool", self.key, value)
+        return featuriser, pool
+
+
+def _basis(store: Store) -> tuple[dict[str, str], dict[str, int], int, list[int]]:
+    """All that can change the features. Items are only ever added, so their number tells."""
+    scheme, removed = store.tags().scheme, sorted(item for item, state in store.states().items() if state == REMOVED)
+    return scheme.descriptions, scheme.aliases, store.n_items(), removed

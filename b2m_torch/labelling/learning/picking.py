@@ -1,0 +1,120 @@
+"""Which items go into a batch."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from b2m_torch.errors import InputError
+from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.sheets.handing_out import Batch, Form
+from b2m_torch.labelling.store.queries import REMOVED
+
+
+class NothingLeft(InputError):
+    """No item is free to be handed out."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """At most one of `tag`, `search`, `like` and `audit` steers the batch."""
+
+    n: int
+    person: str = ""
+    overlap: float = 0.0  # the share of the batch that another person has, or has answered
+    tag: str | None = None
+    search: str | None = None
+    like: str | None = None
+    audit: bool = False
+    n_spare: int = 0  # random items after an informative batch, for people who outrun the picks
+
+    @property
+    def kind(self) -> str:
+        kinds = {"hunt": self.tag, "search": self.search, "like": self.like, "audit": self.audit or None}
+        if len(given := [kind for kind, value in kinds.items() if value is not None]) > 1:
+            raise InputError("Give only one of a tag, a search and an item to be like.")
+        return next(iter(given), "informative")
+
+
+def next_batch(snapshot: Snapshot, request: Request) -> Batch:
+    kind, answers = request.kind, snapshot.answers
+    out = np.array([handout.item for handout in snapshot.handouts if handout.is_out], np.int64)
+    last = [item for item, state in answers.states.items() if state != REMOVED]  # postponed, or left over from an audit
+    removed = [item for item, state in answers.states.items() if state == REMOVED]
+    taken = np.unique(np.concatenate([answers.items, out, removed]).astype(np.int64))
+    if len(np.union1d(taken, last)) < len(snapshot.features.ids) and kind != "audit":
+        taken = np.union1d(taken, last).astype(np.int64)
+    generator = np.random.default_rng([snapshot.settings["seed"], len(answers.all), len(snapshot.handouts)])
+    free, question = generator.permutation(np.delete(np.arange(len(snapshot.features.ids)), taken)), None
+
+    shared = _for_a_second_person(snapshot, request, generator) if kind == "informative" else free[:0]
+    if request.tag is not None:
+        question = snapshot.tag_set.find(request.tag)
+        is_open = np.isnan(snapshot.labels[:, question]) & ~answers.is_disputed[~answers.is_audit, question]
+        free = np.concatenate([free, np.setdiff1d(snapshot.labelled[is_open], out)])
+        rows = _best(free, snapshot.probabilities(free)[:, question], request.n)
+    elif request.like is not None:
+        free = free[free != (like := snapshot.features.position(request.like))]
+        rows = _best(free, snapshot.likeness(like, free), request.n)
+    elif request.search is not None:
+        if not len(rows := free[snapshot.features.with_phrase(request.search)[free]][: request.n]):
+            raise InputError(f"No item that is neither answered nor out has the phrase {request.search!r}.")
+    elif request.audit:
+        rows = free[: request.n]
+    else:
+        pending = np.setdiff1d(out, [*answers.items, *answers.states]).astype(np.int64)
+        rows = snapshot.query(request.n - len(shared), taken, pending) if len(shared) < request.n else free[:0]
+        rows = np.concatenate([rows, free[~np.isin(free, rows)][: request.n_spare]])
+    if not len(rows := np.concatenate([rows, shared])):
+        raise NothingLeft("Every item has an answer or is out. b2m release takes batches back.")
+
+    return replace(batch_of(snapshot, rows, kind, question, n_shared=len(shared)), person=request.person)
+
+
+def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | None = None, n_shared: int = 0) -> Batch:
+    """With suggestions, but for an audit, a review and the last `n_shared` rows."""
+    form = Form(snapshot.scheme, snapshot.features.layout.image_column)
+    batch = Batch(kind, "", rows, snapshot.features.items(rows), form, len(snapshot.labelled))
+    if kind in ("audit", "review"):
+        return batch
+    is_asked = np.isin(rows, snapshot.labelled) & (question is not None)
+    return _with_suggestions(snapshot, replace(batch, question=question, is_asked=is_asked), n_shared)
+
+
+def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
+    features, has_answers = snapshot.features.rows(batch.rows), len(snapshot.labelled) > 0
+    if not has_answers and features.hints is None:
+        return batch
+    p, suggested, _ = snapshot.tagger.decide(features)
+    if batch.question is not None:
+        suggested[batch.is_asked] &= np.arange(p.shape[1]) == batch.question
+    # The model has learned the first person's answer, and would give it away to the second.
+    is_blind = np.arange(len(p)) >= len(p) - n_shared
+    # Steered rows are no fair test of the model, so only the others get forecasts for status to score.
+    forecasts = snapshot.forecasts(batch.rows) if has_answers and batch.kind == "informative" else None
+    return replace(
+        batch, suggested=np.where(is_blind[:, None], np.nan, suggested), probabilities=p, forecasts=forecasts
+    )
+
+
+def _for_a_second_person(snapshot: Snapshot, request: Request, generator: np.random.Generator) -> np.ndarray:
+    if not request.overlap or not request.person:
+        return np.empty(0, np.int64)
+    answers = snapshot.answers
+    people: dict[int, set[str]] = {}
+    for item, person in [
+        *((a.item, a.person) for a in answers.all),
+        *((h.item, h.person) for h in snapshot.handouts if h.is_out),
+    ]:
+        people.setdefault(item, set()).add(person)
+    settled = {*answers.items[answers.is_confirmed].tolist(), *answers.states}
+    once = [
+        item
+        for item, names in people.items()
+        if len(names) == 1 and names.isdisjoint({"", request.person}) and item not in settled
+    ]
+    n_shared = int(request.overlap * request.n + generator.random() * (1 - 1e-9))  # so that small batches share too
+    return generator.permutation(np.array(once, np.int64))[:n_shared]
+
+
+def _best(candidates: np.ndarray, scores: np.ndarray, n: int) -> np.ndarray:
+    return candidates[np.argsort(-scores, kind="stable")[:n]]

@@ -1,0 +1,177 @@
+"""A project as it was at one moment, with its features and its tagger."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from b2m_torch._utils.options import usable_device
+from b2m_torch.data.pool import Pool
+from b2m_torch.errors import InputError
+from b2m_torch.features.kernel import RowKernel
+from b2m_torch.labelling.learning.item_features import ItemFeatures
+from b2m_torch.labelling.status import Ledger
+from b2m_torch.labelling.store.database import transaction
+from b2m_torch.labelling.store.queries import Store
+from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.baselines.frequency import LabelFrequency
+from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.registry.loading import model_from
+from b2m_torch.strategies.base import State, pick
+from b2m_torch.strategies.variance_reduction import VarianceReduction
+from b2m_torch.tagger.tagger import Tagger
+
+N_FOLDS = 5
+QUICK_ROWS = 600  # that a quick model rests on, and that its picks are conditioned on
+QUICK_THRESHOLD_ROWS = 1000
+
+
+class Kept(NamedTuple):
+    key: object
+    n_answers: int
+    tagger: Tagger
+
+
+class Snapshot:
+    """Items are their positions.
+
+    Args:
+        earlier: that of a program that stays open. Its features and taggers are kept while they hold.
+        is_quick: whether a round's cost is bounded, for a slightly worse model of many answers.
+        may_lag: whether the earlier one's taggers will do, though they lack the latest answers.
+    """
+
+    def __init__(
+        self, store: Store, device: str, earlier: "Snapshot | None", *, is_quick: bool = False, may_lag: bool = False
+    ) -> None:
+        self._device, self._is_quick, self._may_lag = usable_device(device), is_quick, may_lag
+        self.ledger, self.settings = Ledger.of(store), store.settings()
+        self.answers, self.handouts = self.ledger.answers, self.ledger.handouts
+        self.tag_set, self.scheme, is_learned = self.answers.tags, self.answers.tags.scheme, ~self.answers.is_audit
+        self.labelled, self.labels = self.answers.items[is_learned], self.answers.y[is_learned]
+        last_kinds = {handout.item: handout.kind for handout in self.handouts if handout.kind != "review"}
+        steered = [item for item, kind in last_kinds.items() if kind in ("hunt", "search", "like")]
+        self._is_steered = np.isin(self.labelled, steered)
+        self.features: ItemFeatures = (
+            earlier.features
+            if earlier and earlier.features.is_current(store)
+            else ItemFeatures(store, str(self._device))
+        )
+        is_same_task = earlier is not None and earlier.features is self.features and earlier.scheme == self.scheme
+        self._taggers: dict[tuple[str, bool], Kept] = dict(earlier._taggers) if earlier and is_same_task else {}
+        self._is_first = earlier is None  # later ones store no model, which would be a file for every answer
+
+    @classmethod
+    def of(cls, folder: Path, device: str, earlier: "Snapshot | None" = None, **options: bool) -> "Snapshot":
+        with transaction(folder) as store:
+            snapshot = cls(store, device, earlier, **options)
+        if snapshot.features.encoder and snapshot.features.encoder.weights is None:  # format 1 did not record them
+            record = snapshot.features.encoder.record()
+            with transaction(folder, write=True) as store:
+                store.change_settings(encoder=record)
+        return snapshot
+
+    @property
+    def tagger(self) -> Tagger:
+        return self._kept("model", len(self.labelled), is_stored=self._is_first and not self._is_quick)
+
+    @property
+    def n_learned(self) -> int:
+        """How many answers the tagger knows."""
+        kept = self._taggers.get(("model", self._is_quick))
+        return kept.n_answers if self._may_lag and kept else len(self.labelled)
+
+    def probabilities(self, items: np.ndarray) -> np.ndarray:
+        """(M, L), of many items that are present."""
+        return self._pool_probabilities[self.features.places(items)]
+
+    @cached_property
+    def _pool_probabilities(self) -> np.ndarray:
+        return self.tagger.probabilities(self.features.pool)
+
+    def known(self, items: np.ndarray) -> np.ndarray:
+        """(M, L): what people have said of these items, and else NaN."""
+        row_of = np.full(len(self.features.ids), -1)
+        row_of[self.answers.items] = np.arange(len(self.answers.items))
+        return np.vstack([self.answers.y, np.full(len(self.scheme.names), np.nan, np.float32)])[row_of[items]]
+
+    def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
+        """The most informative items, given that the `pending` ones will be answered too."""
+        seed, places, latest = (
+            self.settings["seed"],
+            self.features.places,
+            slice(-QUICK_ROWS if self._is_quick else None, None),
+        )
+        state = State.of(
+            Pool(self.features.pool, seed),
+            lambda: self.tagger.model,
+            places(self.labelled[latest]),
+            torch.from_numpy(self.labels[latest]),
+            taken=places(taken),
+            seed=seed,
+            device=self._device,
+            groups=(self.scheme.as_one_group() if self.answers.has_one_tag_each else self.scheme).members,
+            pending=places(pending),
+            n_labelled=len(self.labelled),
+        )
+        return self.features.present[pick(VarianceReduction(), state, n)]
+
+    @torch.no_grad()
+    def likeness(self, item: int, others: np.ndarray) -> np.ndarray:
+        """The kernel between one item and the others, (M,)."""
+        kernel = RowKernel().of_pool(self.features.pool, self._device)
+        own, chunks = kernel.embed(self.features.rows([item])), self.features.rows(others).chunks(values_per_row=256)
+        return torch.cat([kernel(kernel.embed(chunk), own)[:, 0] for chunk in chunks]).cpu().numpy()
+
+    def forecasts(self, items: np.ndarray) -> np.ndarray:
+        """(M, 3, L): probabilities from the model, from one with the first half of the answers, and tag frequency."""
+        half = (len(self.labelled) + 1) // 2
+        step = 2 ** max(half.bit_length() - 4, 0) if self._is_quick else 1  # about a tenth, so that few fits are needed
+        earlier, rows = self._kept("earlier_model", half // step * step), self.features.rows(items)
+        models = self.tagger.model, earlier.model, LabelFrequency().fit(self.features.rows(self.labelled), self.labels)
+        return np.stack([model.predict_proba(rows).cpu().numpy() for model in models], axis=1)
+
+    def cross_validated(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each answer, from a model that did not see it: its log probability (N,), and the tags' (N, L)."""
+        if len(self.labelled) < N_FOLDS:
+            raise InputError(f"A review needs at least {N_FOLDS} answers.")
+        log_prob, p = np.empty(len(self.labels)), np.empty_like(self.labels)
+        for fold in range(N_FOLDS):
+            held = np.arange(len(self.labels)) % N_FOLDS == fold
+            prediction = self.taught(~held).model(self.features.rows(self.labelled[held]))
+            log_prob[held], p[held] = prediction.log_prob(self.labels[held]).cpu(), prediction.probabilities.cpu()
+        return log_prob, p
+
+    def taught(self, answers: np.ndarray | slice) -> Tagger:
+        """A tagger of these of the answers that are learned from."""
+        model = GPB2M(seed=self.settings["seed"], **({"n_inducing": QUICK_ROWS} if self._is_quick else {}))  # type: ignore[arg-type]
+        return self._with(model).learn(
+            self.features.pool,
+            self.features.places(self.labelled[answers]),
+            self.labels[answers],
+            one_tag_each=self.answers.has_one_tag_each,
+            steered=self._is_steered[answers],
+            n_threshold_rows=QUICK_THRESHOLD_ROWS if self._is_quick else THRESHOLD_ROWS,
+        )
+
+    def _with(self, model: Model) -> Tagger:
+        return Tagger.of(self.scheme, self.features.layout, self.features.featuriser, model.to(self._device))
+
+    def _kept(self, name: str, n: int, *, is_stored: bool = False) -> Tagger:
+        """Of the first n answers."""
+        if (kept := self._taggers.get((name, self._is_quick))) and self._may_lag:
+            return kept.tagger
+        answers = b"".join(part[:n].tobytes() for part in (self.labelled, self.labels, self._is_steered))
+        rules = self.scheme.members, self.answers.has_one_tag_each
+        key = self.features.key, self.settings["seed"], rules, hashlib.sha256(answers).hexdigest()
+        if kept and kept.key == key:
+            return kept.tagger
+        content = self.features.cache.get(name, key) if is_stored else None
+        tagger = self._with(model_from(content)) if content else self.taught(slice(n))
+        if is_stored and not content:
+            self.features.cache.put(name, key, tagger.model.content())
+        self._taggers[name, self._is_quick] = Kept(key, n, tagger)
+        return tagger

@@ -1,0 +1,133 @@
+"""Fits, picks and measures for an open project. In a worker, it keeps the features and the model in memory."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from b2m_torch.io.tag_cells import IGNORED
+from b2m_torch.io.writing import write_table
+from b2m_torch.labelling.learning import picking, reviewing, tagging
+from b2m_torch.labelling.learning.explaining import explain
+from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
+from b2m_torch.labelling.live import browsing, quality
+from b2m_torch.labelling.live.offers import Filters, Mode, Offer
+from b2m_torch.labelling.live.recording import today
+from b2m_torch.labelling.project import LabellingProject
+from b2m_torch.labelling.sheets.handing_out import Batch
+
+N_PICKS = 50
+MOST_OFFERS = 600
+HEADROOM = 4  # a queue holds this many times what was taken from the last one
+
+
+class ModelServer:
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        self._folder, self._device = folder, device
+        self._latest: Snapshot | None = None
+
+    def learn(self, ready: dict[Mode, list[Offer]]) -> tuple[int, dict[Mode, list[Offer]]]:
+        """Fit all answers. Gives their number, and the offers with new suggestions."""
+        snapshot, renewed = self._quick(may_lag=False), {}
+        _ = snapshot.tagger
+        for mode, offers in ready.items():
+            if offers and not _is_gone(snapshot, mode):
+                rows = np.array([offer.item for offer in offers])
+                fresh = _offers(snapshot, picking.batch_of(snapshot, rows, mode.kind, _tag(snapshot, mode)))
+                pairs = zip(fresh, offers, strict=True)  # an item that has changed meanwhile must not look free
+                renewed[mode] = [new._replace(state=old.state, n_answers=old.n_answers) for new, old in pairs]
+        return len(snapshot.labelled), renewed
+
+    def pick(self, mode: Mode, n_taken: int, passed: set[int]) -> list[Offer]:
+        """The best first."""
+        size = min(max(HEADROOM * n_taken, 2 * N_PICKS), MOST_OFFERS)
+        return _picked(self._quick(), mode, size, passed)
+
+    def suggest(self, item: int) -> Offer:
+        snapshot = self._quick()
+        return _offers(snapshot, picking.batch_of(snapshot, np.array([item]), "search"))[0]
+
+    def explain(self, item_id: str, tags: list[int]) -> list[dict[str, Any]]:
+        snapshot = self._quick()
+        return explain(snapshot, snapshot.features.position(item_id), [today(snapshot.tag_set, tag) for tag in tags])
+
+    def browse(self, filters: Filters) -> dict[str, Any]:
+        return browsing.browse(self._quick(), filters)
+
+    def quality(self) -> dict[str, Any]:
+        return quality.report(self._now())
+
+    def curve(self) -> dict[str, Any]:
+        return quality.curve(self._now())
+
+    def promises(self) -> list[dict[str, Any]]:
+        return quality.promises(self._now())
+
+    def file(self, name: str, precision: float | None) -> bytes:
+        """tagged or answers, with a table's suffix, or tagger.pt."""
+        with tempfile.TemporaryDirectory() as folder:
+            if (path := Path(folder) / name).stem == "tagged":
+                write_table(tagging.tagged(self._now(), None, precision), path)
+            elif path.stem == "tagger":
+                tagging.promising(self._now(), precision).save(path)
+            else:
+                LabellingProject(self._folder).export(path)
+            return path.read_bytes()
+
+    def _now(self, **options: bool) -> Snapshot:
+        """With the model that the commands have."""
+        self._latest = Snapshot.of(self._folder, self._device, self._latest, **options)
+        return self._latest
+
+    def _quick(self, *, may_lag: bool = True) -> Snapshot:
+        """With the model that suggests and picks. Only `learn` waits for a fit of it."""
+        return self._now(is_quick=True, may_lag=may_lag)
+
+
+def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list[Offer]:
+    if _is_gone(snapshot, mode):
+        return []
+    if mode.kind == "review":
+        offers = _to_review(snapshot, size + len(passed))
+    else:
+        tag = _tag(snapshot, mode)
+        request = (
+            picking.Request(N_PICKS, n_spare=size - N_PICKS)
+            if mode.kind == "informative"
+            else picking.Request(
+                size + len(passed), tag=None if tag is None else snapshot.scheme.names[tag], audit=tag is None
+            )
+        )
+        try:
+            offers = _offers(snapshot, picking.next_batch(snapshot, request))
+        except picking.NothingLeft:
+            return []
+    return [offer for offer in offers if offer.item not in passed]
+
+
+def _to_review(snapshot: Snapshot, n: int) -> list[Offer]:
+    if len(snapshot.labelled) < N_FOLDS and not snapshot.answers.needs_review.any():
+        return []
+    items, table = reviewing.doubtful(snapshot, n)
+    out = {handout.item for handout in snapshot.handouts if handout.is_out}
+    offers = _offers(snapshot, picking.batch_of(snapshot, items, "review"))
+    return [o._replace(doubt=doubt) for o, doubt in zip(offers, table["doubt"], strict=True) if o.item not in out]
+
+
+def _offers(snapshot: Snapshot, batch: Batch) -> list[Offer]:
+    tags, n_answers = snapshot.tag_set, Counter(answer.item for answer in snapshot.answers.all)
+    p = [None] * len(batch.rows) if batch.probabilities is None else tags.spread(batch.probabilities).tolist()
+    return [
+        Offer(*handout, own, snapshot.n_learned, snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
+        for handout, own in zip(batch.handouts(tags), p, strict=True)
+    ]
+
+
+def _is_gone(snapshot: Snapshot, mode: Mode) -> bool:
+    return mode.tag is not None and dict(enumerate(snapshot.tag_set.today)).get(mode.tag, IGNORED) == IGNORED
+
+
+def _tag(snapshot: Snapshot, mode: Mode) -> int | None:
+    return None if mode.tag is None else today(snapshot.tag_set, mode.tag)

@@ -1,0 +1,1 @@
+"""Batches as files for people to fill in, and the answers that come back."""

@@ -1,0 +1,1 @@
+"""A project's file, and what stands of its tags, answers and items."""

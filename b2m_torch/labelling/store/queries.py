@@ -1,0 +1,174 @@
+"""The queries of a project's file, but for those that change an item's state. Items and tags are their positions."""
+
+import json
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from b2m_torch.errors import InputError
+from b2m_torch.items.layout import Layout
+from b2m_torch.labelling.store.tag_set import StoredTag, TagSet
+
+ORDINARY, AUDIT, POSTPONED, REMOVED = "", "audit", "postponed", "removed"  # the states of an item
+STATE = "CASE WHEN removed THEN 'removed' ELSE state END"  # a removed item keeps the state that it will come back to
+TAKEN = "answers JOIN lessons ON lesson = lessons.number AND NOT undone"
+
+
+class StoredAnswer(NamedTuple):
+    item: int
+    verdicts: str
+    person: str
+    settles: bool  # whether it was given in a review, with the other answers in sight
+    time: str
+    path: str | None
+
+
+class Handout(NamedTuple):
+    item: int
+    batch: int
+    suggested: str  # verdicts
+    forecasts: bytes | None
+    question: int | None  # the one tag that was asked about, of an item that had an answer
+    person: str
+    kind: str  # its batch's
+    expires: float | None  # in seconds since 1970, for an item that the page holds
+    is_out: bool  # neither answered by that person since, nor released, nor expired
+
+
+class Store:
+    """The file's content, inside one transaction."""
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+        self.folder, self.execute, self.execute_many = folder, connection.execute, connection.executemany
+
+    def settings(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self.execute("SELECT name, value FROM settings")}
+
+    def change_settings(self, **settings: Any) -> None:
+        self.execute_many("REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in settings.items()])
+
+    def layout(self) -> Layout:
+        return Layout.among(self.settings())
+
+    def tags(self) -> TagSet:
+        query = """SELECT name, description, parent, merged_into, removed, group_name, former_names
+                   FROM tags ORDER BY position"""
+        return TagSet([StoredTag._make([*row[:6], json.loads(row[6])]) for row in self.execute(query)])
+
+    def save_tags(self, tags: TagSet) -> None:
+        self.execute("DELETE FROM tags")
+        rows = [
+            (position, *tag[:5], json.dumps(tag.former_names), tag.group) for position, tag in enumerate(tags.stored)
+        ]
+        self.execute_many("INSERT INTO tags VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def n_items(self) -> int:
+        return self.column("SELECT coalesce(max(position) + 1, 0) FROM items")[0]
+
+    def ids(self) -> list[str]:
+        return self.column("SELECT id FROM items ORDER BY position")
+
+    def position(self, item_id: str) -> int:
+        if not (found := self.column("SELECT position FROM items WHERE id = ?", item_id)):
+            raise InputError(f"No item has the id {item_id[:80]!r}.")
+        return found[0]
+
+    def cells(self) -> list[str]:
+        """Each item's own columns, as a JSON list."""
+        return self.column("SELECT cells FROM items ORDER BY position")
+
+    def items(self, positions: Iterable[int] | None = None) -> pd.DataFrame:
+        """The items' own columns, indexed by their ids."""
+        if positions is None:
+            return item_table(self.ids(), self.cells(), self.layout().columns)
+        query = "SELECT id, cells FROM items WHERE position = ?"
+        rows = [self.execute(query, (int(position),)).fetchone() for position in positions]
+        return item_table([row[0] for row in rows], [row[1] for row in rows], self.layout().columns)
+
+    def vectors(self) -> list[bytes]:
+        return self.column("SELECT numbers FROM vectors ORDER BY item")
+
+    def guesses(self) -> list[str]:
+        return self.column("SELECT cell FROM guesses ORDER BY item")
+
+    def add_items(self, ids: list[str], cells: list[str], vectors: Iterable[bytes], guesses: Iterable[str]) -> None:
+        start = self.n_items()
+        rows = ((position, *row) for position, row in enumerate(zip(ids, cells, strict=True), start))
+        self.execute_many("INSERT INTO items (position, id, cells) VALUES (?, ?, ?)", rows)
+        self.execute_many("INSERT INTO vectors VALUES (?, ?)", enumerate(vectors, start))
+        self.execute_many("INSERT INTO guesses VALUES (?, ?)", enumerate(guesses, start))
+
+    def states(self) -> dict[int, str]:
+        """Of the items that are not ordinary."""
+        states = dict(self.execute("SELECT position, state FROM items WHERE state != ''"))
+        return states | dict.fromkeys(self.column("SELECT position FROM items WHERE removed"), REMOVED)
+
+    def state(self, item: int) -> str:
+        return self.column(f"SELECT {STATE} FROM items WHERE position = ?", item)[0]
+
+    def answers(self, item: int | None = None) -> list[StoredAnswer]:
+        """All that were ever taken and not undone, or one item's, oldest first."""
+        query = f"SELECT item, marks, person, settles, time, path FROM {TAKEN} {_only(item)} ORDER BY answers.number"
+        return list(map(StoredAnswer._make, self.execute(query)))
+
+    def counts(self) -> dict[str, int]:
+        """Of the answered items, by their state."""
+        states = self.states()
+        return Counter(states.get(item, ORDINARY) for item in self.column(f"SELECT DISTINCT item FROM {TAKEN}"))
+
+    def last_change(self) -> tuple[object, ...]:
+        """It differs whenever the answers, the items or the tags do."""
+        lessons = self.execute("SELECT count(*), total(undone) FROM lessons").fetchone()
+        return lessons, self.n_items(), self.states(), self.tags().stored
+
+    def answered_by_another(self, person: str) -> list[int]:
+        """A few random items that one other named person has answered in full, and that nobody has settled."""
+        query = f"""SELECT item FROM {TAKEN} GROUP BY item
+                    HAVING min(person) = max(person) AND min(person) NOT IN ('', ?) AND NOT max(settles)
+                           AND NOT instr(min(marks), '?') ORDER BY random() LIMIT 10"""
+        return self.column(query, person)
+
+    def has_request(self, request: str) -> bool:
+        return bool(self.column("SELECT 1 FROM lessons WHERE request = ?", request))
+
+    def lessons(self) -> list[dict[str, Any]]:
+        return self._records("SELECT * FROM lessons WHERE digest IS NOT NULL ORDER BY number")
+
+    def in_review(self) -> set[int]:
+        return set(self.column("SELECT item FROM reviews"))
+
+    def batches(self) -> list[dict[str, Any]]:
+        return self._records("SELECT * FROM batches ORDER BY number")
+
+    def handouts(self, item: int | None = None) -> list[Handout]:
+        query = f"""SELECT item, batch, marks, forecasts, question, person, kind, expires,
+                           NOT released AND state != 'postponed' AND NOT removed AND coalesce(expires > ?, 1)
+                           AND NOT EXISTS (
+                               SELECT 1 FROM {TAKEN} WHERE answers.item = handouts.item AND answers.number > last_answer
+                               AND (lessons.person = batches.person OR '' IN (lessons.person, batches.person)))
+                    FROM handouts JOIN batches ON batch = batches.number JOIN items ON item = position {_only(item)}
+                    ORDER BY batch"""
+        return list(map(Handout._make, self.execute(query, (time.time(),))))
+
+    def out(self, item: int | None = None) -> list[Handout]:
+        return [handout for handout in self.handouts(item) if handout.is_out]
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.execute(query, values)]
+
+    def _records(self, query: str) -> list[dict[str, Any]]:
+        cursor = self.execute(query)
+        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+
+
+def _only(item: int | None) -> str:
+    return "" if item is None else f"WHERE item = {int(item)}"
+
+
+def item_table(ids: list[str], cells: list[str], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(json.loads(f"[{','.join(cells)}]"), pd.Index(ids, name="item_id"), columns, dtype=object)

@@ -1,0 +1,1 @@
+"""The formats that we store, with their versions and migrations."""

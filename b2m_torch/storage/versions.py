@@ -1,0 +1,54 @@
+"""The stored formats. Each is a chain of migrations, whose first step takes version 1 to version 2.
+
+To change a format, add a step to its chain and a file of the old version to tests/stored.
+"""
+
+from collections.abc import Callable
+from os import PathLike
+from typing import Any
+
+from b2m_torch.errors import InputError
+from b2m_torch.storage.project_migrations import project_2, project_3
+
+
+def _model(content: dict[str, Any]) -> None:
+    """A model's state has a version of its own."""
+    from b2m_torch.storage.model_states import upgrade_state  # imports torch, which a project's teach does without
+
+    upgrade_state(content["state"])
+
+
+def _tagger_2(content: dict[str, Any]) -> None:
+    """Parents and former names were part of the layout, and the thresholds were the model's alone."""
+    layout, names = content["layout"], list(content["tags"])
+    parents = {names[tag]: names[parent] for tag, parent in layout.get("parents", {}).items()}
+    content["scheme"] = {"descriptions": content["tags"], "parents": parents, "aliases": layout.get("aliases", {})}
+    thresholds = dict(zip(("f1", "micro_f1", "macro_f1"), content["model"]["state"]["f1_thresholds"], strict=True))
+    content["decider"] = {"thresholds": thresholds, "one_tag_each": False, "promise": None}
+
+
+# A step changes its argument in place: a file's content, or for a project its SQLite connection.
+MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
+    "model": [_model, _model],
+    "learner": [lambda content: content.update(groups=[])],
+    "tagger": [_tagger_2],
+    "run": [],
+    "project": [project_2, project_3],
+    "links": [],
+    "cache": [],  # needs none: what a cache holds is keyed by the code that made it
+}
+
+
+def current_version(kind: str) -> int:
+    return 1 + len(MIGRATIONS[kind])
+
+
+def migrate(path: str | PathLike[str], kind: str, version: object, content: Any) -> None:
+    """Bring what was read from `path` to the current version."""
+    if not isinstance(version, int) or not 1 <= version <= current_version(kind):
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to version {current_version(kind)}. "
+            "Upgrade b2m_torch."
+        )
+    for step in MIGRATIONS[kind][version - 1 :]:
+        step(content)

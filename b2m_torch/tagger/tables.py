@@ -1,0 +1,103 @@
+"""A table of new items, tagged, and scored if it has true tags."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from b2m_torch.data.scheme import Scheme
+from b2m_torch.errors import InputError, note
+from b2m_torch.evaluation.audit import scores
+from b2m_torch.io.files import ReadOptions, reading_source
+from b2m_torch.io.tag_cells import tag_cells
+from b2m_torch.io.tag_lists import new_tags, spelled
+from b2m_torch.items.collection import Collection, distinct_ids, later_answers, read_collection
+from b2m_torch.items.datasets import read_named
+from b2m_torch.items.id_columns import read_ids
+from b2m_torch.items.labelled import labels_or_column
+from b2m_torch.items.layout import Columns
+from b2m_torch.items.sources import read_later
+from b2m_torch.models.base import Model
+from b2m_torch.models.decisions import note_missing_evidence
+from b2m_torch.tagger.decider import Decider, Decisions
+from b2m_torch.tagger.encoding import readable_part
+from b2m_torch.tagger.tagger import Tagger
+
+
+class NewItems(NamedTuple):
+    """What a user has said of items to tag."""
+
+    source: Any
+    embeddings: Any = None
+    encoding: str | None = None
+    labels: str | None = None  # the tags to score, or the column that lists the true ones
+    label_column: str | None = None
+
+
+def read_new(tagger: Tagger, new: NewItems, *, any_ids: bool = False) -> tuple[Collection, bool]:
+    """The items that can be read, with any true tags, and whether their ids are their own, and no rows' numbers.
+
+    With `any_ids`, they may come from a column that the first table did not have.
+    """
+    layout, scheme = tagger.layout, tagger.scheme
+    table = read_later(new.source, layout, new.embeddings, new.encoding)
+    with reading_source(new.source):
+        found, (tags, named) = (
+            read_collection(table, layout),
+            labels_or_column(table, new.labels, Columns(labels=new.label_column)),
+        )
+        try:
+            y = later_answers(table, layout, Scheme(scheme.descriptions, aliases=scheme.aliases), named.labels)
+        except InputError as error:
+            if new.labels or new.label_column:
+                raise
+            note(f"The predictions are not scored. {error}")
+            y = np.full((len(found.cells), len(scheme.names)), np.nan)
+        ids = read_ids(table, layout.id_column, layout.source_columns) if any_ids else distinct_ids(table, layout)
+    if tags:
+        y[:, ~np.isin(scheme.names, spelled(scheme, new_tags(tags)))] = np.nan
+    found = replace(found, ids=ids or list(map(str, range(1, len(y) + 1))), y=y)
+    return readable_part(found, tagger.featuriser.encoder), ids is not None
+
+
+def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
+    """The columns id or row, tags and p_<tag>."""
+    if isinstance(saved, Tagger):
+        (found, has_ids), names = read_new(saved, new, any_ids=True), saved.scheme.names
+        ids, y, decisions = found.ids or [], found.y, saved.decide(found.items(saved.scheme))
+        front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, promise_columns(saved, decisions)
+        saved.note_evidence()
+    else:  # a model of features, which knows no names if it was saved from Python
+        if new.embeddings is not None:
+            raise InputError("This model takes no embeddings.")
+        labels = new.labels if new.label_column is None else new.label_column
+        data = read_named(
+            new.source, [] if labels == "" else labels, saved.metadata.get("schema"), ReadOptions(new.encoding)
+        )
+        p, names = saved.predict_proba(data.x).cpu().numpy(), saved.metadata.get("label_names", data.label_names)
+        names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
+        y, decisions = data.y, Decider.of(saved, Scheme(dict.fromkeys(names, "")))(p)
+        front, more = {"id": data.ids} if data.ids else {"row": list(range(1, len(p) + 1))}, {}
+        note_missing_evidence(saved.labels.cpu().numpy(), names)
+    return tagged_table(pd.DataFrame(front), decisions, names, y, **more)
+
+
+def tagged_table(
+    front: pd.DataFrame, decisions: Decisions, tags: list[str], y: np.ndarray, **more: Any
+) -> pd.DataFrame:
+    """`front`, and then tags, the `more` columns and p_<tag>. True tags y give `attrs["scores"]`."""
+    p = pd.DataFrame(decisions.p.astype(float).round(6), columns=[f"p_{name}" for name in tags])
+    table = front.rename(columns={name: f"{name} (item)" for name in (*p, *more)})
+    table = table.assign(tags=tag_cells(decisions.tags, tags), **more).join(p)
+    if y.shape == p.shape and not np.isnan(y).all():
+        table.attrs["scores"] = scores(y, decisions.tags, tags)
+    return table
+
+
+def promise_columns(tagger: Tagger, decisions: Decisions, is_answered: Any = False) -> dict[str, np.ndarray]:
+    if (promise := tagger.decider.promise) is None:
+        return {}
+    to_check = np.where(decisions.to_check.any(1), tag_cells(decisions.to_check, tagger.scheme.names), "")
+    basis = np.where(is_answered, "", "checked by audit" if promise.is_checked else "model's belief")
+    return {"to_check": to_check, "promise": np.broadcast_to(basis, to_check.shape)}

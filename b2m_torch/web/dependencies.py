@@ -1,0 +1,41 @@
+"""What the page's routes take: who asks, and the open project."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from pydantic import Field
+
+from b2m_torch.labelling.live.open_project import OpenProject
+from b2m_torch.web.links import Links, Person
+from b2m_torch.web.workspace import Workspace
+
+
+async def _person(request: Request) -> Person:
+    return request.state.person
+
+
+async def _owner(request: Request) -> None:
+    if not request.state.person.is_owner:
+        raise HTTPException(403, "Only the owner's link can do that.")
+
+
+async def _workspace(request: Request) -> Workspace:
+    return request.app.state.workspace
+
+
+async def _links(request: Request) -> Links:
+    return request.app.state.links
+
+
+async def _project(request: Request) -> OpenProject:
+    if (project := request.app.state.workspace.project) is None:
+        raise HTTPException(409, "There is no project yet.")
+    return project
+
+
+OWNER_ONLY = [Depends(_owner)]
+Asker = Annotated[Person, Depends(_person)]
+TheWorkspace = Annotated[Workspace, Depends(_workspace)]
+TheLinks = Annotated[Links, Depends(_links)]
+TheProject = Annotated[OpenProject, Depends(_project)]
+Name = Annotated[str, Field(max_length=200)]
