@@ -24,10 +24,8 @@ from b2m_torch import GPB2M, ActiveLearner, Views
 from b2m_torch.data.items import Items
 from b2m_torch.evaluation.metrics import METRICS, evaluate
 from b2m_torch.evaluation.simulation import Split, split_items
-from b2m_torch.features.encoders import full_name
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.items.labelled import Request, read_labelled
-from b2m_torch.items.layout import Columns
 from b2m_torch.tagger.encoding import encoder_for, readable_part
 
 Scores = dict[str, dict[str, float]]  # by the name of a line in the table
@@ -37,9 +35,10 @@ class Case:
     """A collection. Each text is encoded once, whatever the seeds and variants."""
 
     def __init__(self, folder: Path, encoder: str | None) -> None:
-        name = encoder and full_name(encoder)
-        data = read_labelled(folder / "items.csv", Request(Columns(), folder / "tags.csv", None, name, True))
-        self.encoder = encoder_for(data.collection.layout, name, "cpu")
+        data = read_labelled(
+            folder / "items.csv", Request(labels=folder / "tags.csv", blank_is_none=True, encoder=encoder)
+        )
+        self.encoder = encoder_for(data.collection.layout, encoder, "cpu")
         found = readable_part(data.collection, self.encoder)
         self.tags, self.groups, self.y = data.scheme.descriptions, data.scheme.members, found.y
         self.items = found.items(data.scheme)

@@ -8,53 +8,30 @@ from typer import Argument, Option
 from b2m_torch._utils.options import usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
-    BlankIsNone,
     Device,
-    Embeddings,
-    EncoderName,
-    Encoding,
-    FeatureColumns,
-    GuessColumn,
-    Header,
-    IgnoreColumns,
-    ImageColumn,
-    LabelColumn,
-    Labels,
     ModelName,
     ModelOptions,
     Seed,
-    TagsFile,
-    TextColumns,
     TopLabels,
     parse_options,
-    read_data,
     refuse_overwriting,
 )
+from b2m_torch.cli.table_options import TableOptions, with_table_options
 from b2m_torch.errors import InputError, note
 from b2m_torch.registry.names import make_model
 
 
+@with_table_options
 def fit(
     data: Annotated[str, Argument(help=DATA_HELP)],
     out: Annotated[Path, Option(help="The model file to write, such as model.pt.")],
     model: ModelName = "b2m",
     model_options: ModelOptions = None,
-    labels: Labels = None,
-    label_column: LabelColumn = None,
     top_labels: TopLabels = None,
-    labels_file: TagsFile = None,
-    text_column: TextColumns = None,
-    image_column: ImageColumn = None,
-    feature_columns: FeatureColumns = "",
-    guess_column: GuessColumn = None,
-    embeddings: Embeddings = None,
-    encoder: EncoderName = None,
-    blank_is_none: BlankIsNone = False,
-    ignore_columns: IgnoreColumns = "",
-    encoding: Encoding = None,
-    header: Header = None,
     seed: Seed = 0,
     device: Device = "cpu",
+    *,
+    table: TableOptions,
 ) -> None:
     """Fit a model, or for texts and images a tagger, to the rows that have labels. The others shape the features."""
     import numpy as np
@@ -66,12 +43,12 @@ def fit(
 
     refuse_overwriting(out, data)
     unfitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
-    dataset = read_data(locals())
+    dataset = table.read(data, top_labels)
     if not len(answered := np.flatnonzero(~np.isnan(dataset.y).all(1))):
         raise InputError(f"{data}: No row has a known label, so there is nothing to learn from.")
     if isinstance(dataset, LabelledItems):
         scheme, found = dataset.scheme, dataset.collection
-        tagger = Tagger(scheme, encoder=encoder, model=unfitted, device=device)
+        tagger = Tagger(scheme, encoder=table.encoder, model=unfitted, device=device)
         tagger.fit_items(found.layout, found.items(scheme), found.y).save(out)
         fitted = tagger.model
         note(f"{found.layout.summary}.")

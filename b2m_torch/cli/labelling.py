@@ -1,32 +1,23 @@
 """The commands of a labelling project, but for status and predict."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from b2m_torch.cli.shared import (
-    BlankIsNone,
     Device,
     Embeddings,
-    EncoderName,
     Encoding,
-    FeatureColumns,
-    GuessColumn,
-    Header,
-    IgnoreColumns,
-    ImageColumn,
-    LabelColumn,
-    Labels,
     Precision,
     Project,
     Seed,
     TagsFile,
-    TextColumns,
     open_project,
     printable,
     tags_from,
 )
+from b2m_torch.cli.table_options import TableOptions, with_table_options
 from b2m_torch.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,52 +32,27 @@ Sheet = Annotated[Path, Option(help="The sheet to write, such as batch.xlsx or b
 ItemIds = Annotated[list[str], Argument(help="The items' ids.")]
 
 
+@with_table_options
 def init(
     project: Project,
     pool: Annotated[Path, Option(help=POOL_HELP)],
-    labels: Labels = None,
-    labels_file: TagsFile = None,
     id_column: Annotated[str | None, Option(metavar="COLUMN", help="Without one, items are numbered.")] = None,
-    text_column: TextColumns = None,
-    image_column: ImageColumn = None,
-    guess_column: GuessColumn = None,
-    feature_columns: FeatureColumns = "",
-    label_column: LabelColumn = None,
-    blank_is_none: BlankIsNone = False,
-    embeddings: Embeddings = None,
-    encoder: EncoderName = None,
-    overlap: Annotated[
-        float, Option(metavar="SHARE", help="Of each named person's batch, for a second person too.")
-    ] = 0,
-    ignore_columns: IgnoreColumns = "",
-    encoding: Encoding = None,
-    header: Header = None,
+    overlap: Annotated[float, Option(metavar="SHARE", help="Of each named person's batch, for a second too.")] = 0,
     seed: Seed = 0,
     device: Device = "cpu",
+    *,
+    table: TableOptions,
 ) -> None:
     """Start a labelling project from a collection of items."""
     from b2m_torch.labelling.project import LabellingProject
 
-    status = LabellingProject.create(
-        project,
-        pool,
-        labels=tags_from(labels, labels_file, encoding),
-        id_column=id_column,
-        text_column=text_column or (),
-        feature_columns=feature_columns,
-        label_column=label_column,
-        blank_is_none=blank_is_none,
-        embeddings=embeddings,
-        encoder=encoder,
-        image_column=image_column,
-        guess_column=guess_column,
-        overlap=overlap,
-        ignore_columns=ignore_columns,
-        encoding=encoding,
-        header=header,
-        seed=seed,
-        device=device,
-    ).status()
+    options: dict[str, Any] = table.keywords() | {
+        "id_column": id_column,
+        "overlap": overlap,
+        "seed": seed,
+        "device": device,
+    }
+    status = LabellingProject.create(project, pool, **options).status()
     print(f"{project} has {status['pool']:,} items, {len(status['tags'])} tags and {status['labelled']:,} answers.")
 
 

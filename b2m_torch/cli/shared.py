@@ -2,7 +2,6 @@
 
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -11,9 +10,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.registry.names import MODELS
 
 if TYPE_CHECKING:
-    from b2m_torch.data.dataset import MultiLabelDataset
     from b2m_torch.data.scheme import Scheme
-    from b2m_torch.items.labelled import LabelledItems
     from b2m_torch.labelling.project import LabellingProject
 
 DATA_HELP = "A data file, or one of synthetic, enron, bibtex, corel5k and delicious."
@@ -34,14 +31,6 @@ LabelColumn = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The table's answers: a column of tags, or yes/no columns with commas between."),
 ]
-FeatureColumns = Annotated[
-    str,
-    Option(
-        metavar="COLUMNS",
-        help="Numbers or categories to learn from, alone or beside texts or images.",
-        show_default=False,
-    ),
-]
 Precision = Annotated[float | None, Option(help="Accept only tags that reach it, such as 0.95. Others go to to_check.")]
 TopLabels = Annotated[int | None, Option(min=1, metavar="N", help="Keep only the N most frequent labels.")]
 Project = Annotated[Path, Argument(help="The project's folder.")]
@@ -49,31 +38,9 @@ Embeddings = Annotated[Path | None, Option(help="Ready features as .npy or .npz,
 TagsFile = Annotated[
     Path | None, Option(help="The tags: one on each line, or a table of tag, description, group, parent.")
 ]
-TextColumns = Annotated[list[str] | None, Option(metavar="COLUMN", help="The items' text. Repeat it for several.")]
-ImageColumn = Annotated[str | None, Option(metavar="COLUMN", help="Paths of images, from the table's folder.")]
-GuessColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="Guesses that you have, such as an LLM's. They are never answers.")
-]
-EncoderName = Annotated[
-    str | None, Option(metavar="NAME", help="english, multilingual, images, or any model's name on the hub or folder.")
-]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files that are not UTF-8, such as cp1252 or utf-16.")
 ]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the table's first row has names.", show_default=False)
-]
-IgnoreColumns = Annotated[
-    str,
-    Option(
-        "--ignore-columns",
-        "--ignore-column",
-        metavar="COLUMNS",
-        help="Columns to leave out, separated by commas.",
-        show_default=False,
-    ),
-]
-BlankIsNone = Annotated[bool, Option("--blank-is-none", help="A blank cell of tags says that none applies.")]
 
 
 def open_project(folder: Path, device: str = "cpu") -> "LabellingProject":
@@ -88,25 +55,6 @@ def tags_from(labels: str | None, file: Path | None, encoding: str | None) -> "s
     if file is not None and labels is not None:
         raise InputError("Give --labels or --labels-file, not both.")
     return labels if file is None else read_tag_list(file, encoding)
-
-
-def read_data(options: dict[str, Any]) -> "MultiLabelDataset | LabelledItems":
-    """The labelled table of fit and simulate, from the options that both have."""
-    from b2m_torch.features.encoders import full_name
-    from b2m_torch.io.files import ReadOptions, comma_list
-    from b2m_torch.items.labelled import Request, read_labelled
-    from b2m_torch.items.layout import Columns
-
-    given = SimpleNamespace(**options)
-    # Beside a tag list, --labels can only be the name of the column that lists them.
-    labels, column = (
-        (None, given.label_column or given.labels) if given.labels_file else (given.labels, given.label_column)
-    )
-    named = Columns(None, given.text_column, given.image_column, given.feature_columns, column, given.guess_column)
-    tags, encoder = tags_from(labels, given.labels_file, given.encoding), given.encoder and full_name(given.encoder)
-    reading = ReadOptions(given.encoding, given.header, ignored=comma_list(given.ignore_columns))
-    request = Request(named, tags, None, encoder, given.blank_is_none)
-    return read_labelled(given.data, request, reading, embeddings=given.embeddings, top_labels=given.top_labels)
 
 
 def printable(value: object) -> str:

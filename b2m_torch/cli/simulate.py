@@ -10,33 +10,21 @@ from b2m_torch._utils import options
 from b2m_torch._utils.options import check, one_of, usable_device
 from b2m_torch.cli.shared import (
     DATA_HELP,
-    BlankIsNone,
     Device,
-    Embeddings,
-    EncoderName,
-    Encoding,
-    FeatureColumns,
-    GuessColumn,
-    Header,
-    IgnoreColumns,
-    ImageColumn,
-    LabelColumn,
-    Labels,
     ModelName,
     ModelOptions,
     Seed,
-    TagsFile,
-    TextColumns,
     TopLabels,
     parse_options,
-    read_data,
 )
+from b2m_torch.cli.table_options import TableOptions, with_table_options
 from b2m_torch.registry import names
 
 STRATEGY_HELP = f"One of {', '.join(names.STRATEGIES)}. By default, the one that suits the model."
 SUMMARY_STEPS = 4
 
 
+@with_table_options
 def simulate(
     data: Annotated[str, Argument(help=DATA_HELP)] = "synthetic",
     model: ModelName = "b2m",
@@ -47,23 +35,12 @@ def simulate(
     strategy_options: Annotated[
         list[str] | None, Option("--strategy-option", metavar="NAME=VALUE", help="An option of the strategy.")
     ] = None,
-    labels: Labels = None,
-    label_column: LabelColumn = None,
     top_labels: TopLabels = None,
-    labels_file: TagsFile = None,
-    text_column: TextColumns = None,
-    image_column: ImageColumn = None,
-    feature_columns: FeatureColumns = "",
-    guess_column: GuessColumn = None,
-    embeddings: Embeddings = None,
-    encoder: EncoderName = None,
-    blank_is_none: BlankIsNone = False,
-    ignore_columns: IgnoreColumns = "",
-    encoding: Encoding = None,
-    header: Header = None,
     seed: Seed = 0,
     device: Device = "cpu",
     out: Annotated[Path, Option(help="The folder for curve.png and curve.csv.")] = Path("b2m-results"),
+    *,
+    table: TableOptions,
 ) -> None:
     """Run active learning on labelled data, and score it on held-out rows."""
     model, seed = one_of("model", model, names.MODELS), check("seed", seed, options.Seed)
@@ -74,7 +51,6 @@ def simulate(
     from rich.progress import track
 
     from b2m_torch.evaluation import simulation
-    from b2m_torch.features.encoders import full_name
     from b2m_torch.features.featuriser import Featuriser
     from b2m_torch.items.labelled import LabelledItems
     from b2m_torch.learner import ActiveLearner
@@ -83,10 +59,10 @@ def simulate(
     fitter = names.make_model(model, **{"seed": seed} | parse_options(model_options))
     picker = names.make_strategy(strategy, **parse_options(strategy_options))
     usable_device(device)
-    dataset, groups = read_data(locals()), []
+    dataset, groups = table.read(data, top_labels), []
     if isinstance(dataset, LabelledItems):
         scheme, layout, groups = dataset.scheme, dataset.collection.layout, dataset.scheme.members
-        featuriser = Featuriser(scheme.descriptions, encoder_for(layout, encoder and full_name(encoder), device))
+        featuriser = Featuriser(scheme.descriptions, encoder_for(layout, table.encoder, device))
         found = readable_part(replace(dataset.collection, y=scheme.usable(dataset.y)), featuriser.encoder)
         split = simulation.split_items(found.items(scheme), found.y, featuriser, *simulation.split_rows(found, seed))
     else:

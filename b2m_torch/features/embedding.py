@@ -14,6 +14,7 @@ from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.principal_axes import PrincipalAxes
 from b2m_torch.features.relevance import measurement_relevance
+from b2m_torch.features.scaling import FEW_COLUMNS, MANY_COLUMNS
 
 LENGTH_SCALE = math.sqrt(2)  # of the RBF kernel on the embedding
 LARGEST = 10.0  # no prepared value counts as more in the statistics of the labelled rows
@@ -48,6 +49,12 @@ class Embedding(Stateful):
             return self.kind in ("table", "coordinates")
         low, high = np.percentile(self.principal_axes.features.scale.cpu().numpy(), [10, 90])
         return bool(high > 3 * low)
+
+    @property
+    def may_be_noise(self) -> bool:
+        """Whether it has measurements or categories, which are counts with only a few in a row."""
+        is_few = len(self.stretch) <= MANY_COLUMNS and self.values_per_row() <= FEW_COLUMNS
+        return self.has_measurements or (self.kind == "counts" and is_few)
 
     def values_per_row(self) -> int:
         return self.principal_axes.features.values_per_row()

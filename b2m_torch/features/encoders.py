@@ -35,7 +35,7 @@ def full_name(name: str | PathLike[str]) -> str:
 
 
 def is_for_images(name: str) -> bool:
-    if name in SHORT_NAMES.values():
+    if (name := full_name(name)) in SHORT_NAMES.values():
         return name == SHORT_NAMES["images"]
     with _explaining(name):
         from transformers import AutoConfig

@@ -60,7 +60,7 @@ class RowKernel(Stateful):
         if rows is None or y is None or not self.is_adaptive:
             return
         blocks = list(zip(self._embeddings, rows.blocks.values(), strict=True))
-        measured = [place for place, embedding in enumerate(self._embeddings) if embedding.has_measurements]
+        measured = [place for place, embedding in enumerate(self._embeddings) if embedding.may_be_noise]
         if n_blocks > 1 and measured:  # judged before the labels have stretched any block, which would flatter it
             some = spread_rows(y)
             self._weigh_blocks([embedding(block[some.cpu().numpy()]) for embedding, block in blocks], y[some], measured)
@@ -162,7 +162,7 @@ class RowKernel(Stateful):
         self.store(layout_text=torch.tensor(list(json.dumps(layout).encode())))
 
     def _weigh_blocks(self, parts: list[Points], y: Tensor, measured: list[int]) -> None:
-        """Measurements can be all that matters, or mere noise. Each such block gets the likeliest of a few weights."""
+        """Measurements and categories can be all that matters, or noise. Each gets the likeliest of a few weights."""
         distances, weights = torch.stack([part.squared_distances() for part in parts], dim=-1), self.block_weights
         for block in torch.eye(len(parts)).to(weights)[measured]:
             tried = torch.stack([weights * factor**block for factor in self.hyperparameters.block_factors])

@@ -1,5 +1,6 @@
 """The one chooser of what a table's columns are for, whether it is a data set, a project's pool or a tagger's."""
 
+import re
 from dataclasses import replace
 
 from b2m_torch.data.images import looks_like_image
@@ -12,19 +13,7 @@ from b2m_torch.items.label_columns import Answered
 from b2m_torch.items.layout import Columns, Layout
 
 # The sheets that we write have these columns, so an item's own gets another name.
-RESERVED = (
-    "itemid",
-    "suggested",
-    "labels",
-    "tags",
-    "source",
-    "given",
-    "doubt",
-    "annotationid",
-    "by",
-    "question",
-    "tocheck",
-)
+RESERVED = re.compile("itemid|suggested|labels|tags|source|given|doubt|annotationid|by|question|tocheck")
 
 
 def learnable_columns(table: Table, answered: Answered) -> tuple[list[str], list[str]]:
@@ -46,7 +35,7 @@ def choose_layout(table: Table, named: Columns, answered: Answered, encoder: str
         id_column = next((name for name in ids if ID_NAME.fullmatch(name) or _names_each_row(table, name)), None)
     others = {name for name in own.without([id_column]).names if kind_of(table.text(name)) != "vector"}
     kept = [name for name in table.names if name in others or name in (*texts, image)]
-    shown = {name: name + " (item)" * (column_key(name) in RESERVED) for name in kept}
+    shown = {name: name + " (item)" * bool(RESERVED.fullmatch(column_key(name))) for name in kept}
     is_beside = bool(texts or image or optional or table.embeddings is not None)
     described = describe_features(table, features, allow_gaps=is_beside) if features or not is_beside else None
     return Layout(

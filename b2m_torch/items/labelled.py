@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, listed, note, unknown_name
-from b2m_torch.io.files import GUESSED, ReadOptions, reading, without_compression
+from b2m_torch.io.files import ReadOptions, comma_list, reading, without_compression
 from b2m_torch.io.table import Table
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
 from b2m_torch.items.choosing import choose_layout
@@ -35,14 +35,33 @@ class LabelledItems:
         return self.collection.y
 
 
-class Request(NamedTuple):
-    """What a user has said of a first table."""
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What a user has said of a first table. `LabellingProject.create` explains each."""
 
-    columns: Columns
-    tags: Tags | None = None
+    labels: Tags | None = None
     groups: Groups | None = None
-    encoder: str | None = None
+    id_column: str | None = None
+    text_column: str | Sequence[str] = ()
+    image_column: str | None = None
+    feature_columns: str | Sequence[str] = ()
+    label_column: str | Sequence[str] | None = None
+    guess_column: str | None = None
     blank_is_none: bool = False
+    embeddings: Any = None
+    encoder: Any = None
+    ignore_columns: str | Sequence[str] = ()
+    encoding: str | None = None
+    header: bool | None = None
+
+    @property
+    def columns(self) -> Columns:
+        features, labels = self.feature_columns, self.label_column
+        return Columns(self.id_column, self.text_column, self.image_column, features, labels, self.guess_column)
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(self.encoding, self.header, self.columns.names, comma_list(self.ignore_columns))
 
 
 def labels_or_column(table: Table, labels: Any, named: Columns) -> tuple[Any, Columns]:
@@ -55,7 +74,7 @@ def labels_or_column(table: Table, labels: Any, named: Columns) -> tuple[Any, Co
 
 def read_first(table: Table, request: Request, *, to_learn: bool = False) -> LabelledItems:
     """A table `to_learn` from must have answers, and may have other tags than the wanted ones, which are left out."""
-    tags, named = labels_or_column(table, request.tags, request.columns)
+    tags, named = labels_or_column(table, request.labels, request.columns)
     guesses = named.guesses and table.find(named.guesses)
     if guesses and isinstance(named.labels, str) and table.lookup.find(named.labels) == guesses:
         raise InputError(f"The column {guesses!r} cannot hold both guesses and people's answers.")
@@ -78,19 +97,14 @@ def read_first(table: Table, request: Request, *, to_learn: bool = False) -> Lab
 
 
 def read_labelled(
-    source: str | Path,
-    request: Request,
-    options: ReadOptions = GUESSED,
-    *,
-    embeddings: Any = None,
-    top_labels: int | None = None,
+    source: str | Path, request: Request, top_labels: int | None = None
 ) -> MultiLabelDataset | LabelledItems:
     """Items, if there are texts, images, embeddings or a list of tags. Else it is a data set of features."""
-    named, tags = request.columns, request.tags
+    named, tags, embeddings = request.columns, request.labels, request.embeddings
     labels: str | Sequence[str] | None = tags if named.labels is None and isinstance(tags, str) else named.labels
     is_plain = not (named.texts or named.image or named.features or named.guesses or request.encoder)
     is_plain = is_plain and embeddings is None and (tags is None or tags is labels)
-    options = options.naming(named.names, labels)
+    options = request.options.naming(labels)
     path = None if source == "synthetic" and not Path(source).is_file() else locate(str(source))[0]
     if path is None or (table := read_table(path, options)) is None:
         if not is_plain:

@@ -11,7 +11,7 @@ import numpy as np
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.options import usable_device
 from b2m_torch.errors import InputError, note
-from b2m_torch.io.files import ReadOptions, path_of, reading_source
+from b2m_torch.io.files import path_of, reading_source
 from b2m_torch.io.tag_lists import Tags
 from b2m_torch.items.collection import Collection, distinct_ids, later_answers, read_collection
 from b2m_torch.items.labelled import Request, read_first
@@ -24,12 +24,8 @@ from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
 from b2m_torch.tagger.encoding import encoder_for, readable_part
 
 
-def create(
-    folder: Path, pool: Any, embeddings: Any, request: Request, options: ReadOptions, device: str, **settings: Any
-) -> None:
-    table = read_source(
-        pool, options.naming(request.columns.names), embeddings=embeddings, list_column=request.columns.image
-    )
+def create(folder: Path, pool: Any, request: Request, device: str, **settings: Any) -> None:
+    table = read_source(pool, request.options, embeddings=request.embeddings, list_column=request.image_column)
     with reading_source(pool):
         first = read_first(table, request)
         layout = first.collection.layout

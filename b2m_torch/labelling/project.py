@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -12,10 +13,8 @@ from pydantic import Field
 
 from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.io.files import ReadOptions, comma_list
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
-from b2m_torch.items.layout import Columns
 from b2m_torch.labelling.sheets import exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
@@ -88,16 +87,14 @@ class LabellingProject:
             ignore_columns: columns to leave out of the project, and so of its sheets.
             encoding, header: of a text file that is not UTF-8; whether the table's first row has names.
         """
-        from b2m_torch.features.encoders import full_name
+        given = locals()
         from b2m_torch.items.labelled import Request
         from b2m_torch.labelling import adding
 
         if (Path(folder) / FILE_NAME).exists():
             raise InputError(f"{Path(folder)} is a project already. Go on with b2m next, or add items with b2m add.")
-        named = Columns(id_column, text_column, image_column, feature_columns, label_column, guess_column)
-        request = Request(named, labels, groups, full_name(encoder) if encoder else None, blank_is_none)
-        options = ReadOptions(encoding, header, ignored=comma_list(ignore_columns))
-        adding.create(Path(folder), pool, embeddings, request, options, device, seed=seed, overlap=overlap)
+        request = Request(**{field.name: given[field.name] for field in fields(Request)})
+        adding.create(Path(folder), pool, request, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
         _ = project._snapshot().features.pool  # now, so that the first batch is quick
         return project

@@ -26,7 +26,6 @@ from b2m_torch.io.tag_columns import align_labels
 from b2m_torch.io.tag_lists import read_tag_list
 from b2m_torch.items.datasets import locate, read_named, read_table
 from b2m_torch.items.labelled import LabelledItems, Request, read_labelled
-from b2m_torch.items.layout import Columns
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.entries import as_list, as_text
 from b2m_torch.studies.splits import Splitter
@@ -98,7 +97,6 @@ def _items(
     entry: dict[str, Any], sources: list[Source], labels: Any, options: ReadOptions, folder: Path, device: str
 ) -> Data:
     image, guesses = (entry.get(key) and as_text(key, entry[key]) for key in ("image_column", "guess_column"))
-    named = Columns(texts=entry.get("text_column", ()), image=image, labels=labels, guesses=guesses)
     tags = entry.get("tags")
     if path := path_of(tags):
         tags = read_tag_list(folder / path.expanduser(), options.encoding)
@@ -106,10 +104,20 @@ def _items(
         tags = as_list("tags", tags)
     encoder = entry.get("encoder") and as_text("encoder", entry["encoder"])
     encoder = encoder and full_name(folder / encoder if (folder / encoder / "config.json").is_file() else encoder)
-    request = Request(named, tags, None, encoder, check("blank_is_none", entry.get("blank_is_none", False), Flag))
+    request = Request(
+        labels=tags,
+        text_column=entry.get("text_column", ()),
+        image_column=image,
+        label_column=labels,
+        guess_column=guesses,
+        blank_is_none=check("blank_is_none", entry.get("blank_is_none", False), Flag),
+        encoder=encoder,
+        ignore_columns=options.ignored,
+        encoding=options.encoding,
+    )
 
     def read(source: Source) -> LabelledItems:
-        found = None if isinstance(source, MultiLabelDataset) else read_labelled(source, request, options)
+        found = None if isinstance(source, MultiLabelDataset) else read_labelled(source, request)
         if not isinstance(found, LabelledItems) or not (
             found.collection.layout.text_columns or found.collection.images
         ):

@@ -8,15 +8,15 @@ import numpy as np
 
 from b2m_torch.data.items import Items
 from b2m_torch.errors import InputError, note
-from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder
+from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder, full_name
 from b2m_torch.features.featuriser import with_image_vectors
 from b2m_torch.items.collection import Collection
 from b2m_torch.items.layout import Layout
 
 
-def encoder_for(layout: Layout, record: str | dict[str, Any] | None, device: str) -> Encoder | None:
-    """From an encoder's full name, or its `record()`."""
-    record = {"name": record} if isinstance(record, str) else record
+def encoder_for(layout: Layout, record: Any, device: str) -> Encoder | None:
+    """From an encoder's name or folder, or its `record()`."""
+    record = {"name": full_name(record)} if record and not isinstance(record, dict) else record
     if layout.image_column:
         if not record:
             raise InputError("Images need an encoder. Pass --encoder images, or encoder='images' in Python.")

@@ -198,7 +198,7 @@ class Tagger:
         if not len(answered := np.flatnonzero(~np.isnan(y).all(1))):
             self._model = FirstGuess.of(pool, y.shape[1], self._device, rules.members)
         else:
-            answered = answered[np.argsort(pool.blocks.get("words", pool).keys[labelled[answered]], kind="stable")]
+            answered = answered[_by_labels(y[answered], pool.blocks.get("words", pool).keys[labelled[answered]])]
             options: dict[str, Any] = {"groups": rules.members, "n_threshold_rows": n_threshold_rows}
             options["steered"] = None if steered is None else steered[answered]
             model = copy.deepcopy(self._unfitted).to(self._device)
@@ -234,3 +234,9 @@ class Tagger:
             note("There are no answers yet, and nothing to guess from, so no item gets a tag.")
         if self.decider.one_tag_each:
             note(ONE_TAG_EACH)
+
+
+def _by_labels(y: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """An order that the answers' arrival has no say in. A rare tag's rows are adjacent, so that folds share them."""
+    is_given = y[:, np.argsort(-(y == 1).sum(0), kind="stable")] == 1
+    return np.lexsort([keys, *is_given.T])

@@ -19,7 +19,6 @@ from b2m_torch.io.tag_columns import read_labels
 from b2m_torch.io.tag_lists import new_tags
 from b2m_torch.io.writing import SUFFIXES, write_table
 from b2m_torch.items.labelled import Request, read_first
-from b2m_torch.items.layout import Columns
 from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.sheets.reading import read_sheet
 
@@ -31,9 +30,9 @@ TAGS, N = ["billing", "log in", "shipping"], np.nan
 def three_ways(path, tags=TAGS):
     """The labels of a table with item_id, text and labels, once they have been found to agree."""
     data = read_dataset(path, labels="labels")
-    as_pool = read_first(read_source(path), Request(Columns(labels="labels"), tags)).y
+    as_pool = read_first(read_source(path), Request(labels=tags, label_column="labels")).y
     np.testing.assert_array_equal(read_labels(read_sheet(path).labels, tags), as_pool)
-    found = read_first(read_source(path), Request(Columns())).scheme.names
+    found = read_first(read_source(path), Request()).scheme.names
     assert list(map(tag_key, found)) == list(map(tag_key, data.label_names))
     if data.label_names != ["0", "1", "2"]:
         as_pool = as_pool[:, [list(map(tag_key, tags)).index(tag_key(name)) for name in data.label_names]]

@@ -10,8 +10,8 @@ from b2m_torch.data.groups import Groups, link
 
 # The mean and the deviation of the weights of the hints, the label's own Gaussian process, the mixtures, the keywords
 # and the regression. The softmax takes the place of crowding.
-PRIOR = ((0.8, 0.1), (0.4, 0.1), (0.3, 0.1), (0.3, 0.1), (3.0, 1.0))
-LEVEL_SHARE, LEVEL_DEVIATION = 0.4, 0.7  # the terms have seen most of a label's rate already
+PRIOR = ((0.85, 0.1), (0.5, 0.1), (0.3, 0.1), (0.3, 0.1), (2.2, 0.7))
+LEVEL_SHARE, LEVEL_DEVIATION = 0.2, 1.0  # the terms have seen most of a label's rate already
 NOISE = 0.03  # of the regression
 
 
