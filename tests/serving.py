@@ -26,7 +26,7 @@ class Server:
         port = urlsplit(self.link).port if port is None else port
         self.process = subprocess.Popen([*self.arguments, "--port", str(port)], stdout=subprocess.PIPE, text=True)
         self.link = self.process.stdout.readline().strip()
-        self.address, _, self.key = self.link.partition("/?key=")
+        self.address, _, self.key = self.link.partition("/#key=")
 
     def kill(self):
         self.process.kill()

@@ -147,12 +147,19 @@ def export(
     print(f"Wrote {'the tagger' if out.suffix.lower() == '.pt' else f'{len(table):,} answers'} to {out}")
 
 
+def restore(project: Project) -> None:
+    """Put the latest whole backup in the place of a damaged project's file."""
+    from b2m_torch.labelling.project import LabellingProject
+
+    print(f"Restored {project}, with {len(LabellingProject.restore(project).history()):,} answers.")
+
+
 def teach(
     project: Project,
     files: Annotated[list[Path], Argument(help="Filled-in sheets, or Label Studio or Prodigy exports.")],
     by: Person = None,
     encoding: Encoding = None,
-    override: Annotated[bool, Option("--override", help="Take answers that a later sheet has corrected.")] = False,
+    override: Annotated[bool, Option("--override", help="Take answers that were corrected or settled since.")] = False,
 ) -> None:
     """Take the answers in sheets: all of them or, after an error, none."""
     print(open_project(project).teach(*files, by=by, encoding=encoding, override=override))

@@ -35,6 +35,7 @@ def status(
         return
     print(f"{report['labelled']:,} of {report['pool']:,} items are labelled, and {report['out']:,} are out.")
     others = {"audited": "answered in audits", "disputed": "in dispute", "postponed": "postponed", "removed": "removed"}
+    others["partly_labelled"] = "with single tags only"
     others["breaking_groups"] = "with no tag of a group, or several, for review"
     counts = [f"{report[name]:,} {words}" for name, words in others.items() if report[name]]
     print(f"Also: {', '.join(counts)}.\n" if counts else "")
@@ -49,6 +50,8 @@ def status(
         _agreement(report["agreement"])
     if report["audit"]:
         print_scores(report["audit"], f"Today's model on the audit's {report['audit']['items']:,} random items")
+        if limits := report["audit"]["scope"]["limits"]:
+            print(textwrap.fill(printable(limits), 100), end="\n\n")
     _quality(report["quality"], is_audited=bool(report["audit"]))
 
 

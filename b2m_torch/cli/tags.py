@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from b2m_torch.cli.shared import Project, open_project, print_table
+from b2m_torch.cli.shared import Project, open_project, print_table, printable
 from b2m_torch.errors import InputError
 
 Pair = tuple[str, str] | None
@@ -21,9 +21,10 @@ def tags(
     group: Annotated[
         Pair, Option(metavar="NAME TAGS", help="Exactly one of the tags applies. '' ends the group.")
     ] = None,
+    undo: Annotated[bool, Option("--undo", help="Take the last change back.")] = False,
 ) -> None:
     """List a project's tags, after one change if you name any."""
-    if sum(change is not None for change in (rename, merge, remove, describe, parent, group)) > 1:
+    if sum(change is not None for change in (rename, merge, remove, describe, parent, group, undo or None)) > 1:
         raise InputError("Make one change at a time.")
     if (merge is None) != (into is None):
         raise InputError("--merge and --into go together.")
@@ -40,4 +41,6 @@ def tags(
         opened.set_parent(*parent)
     elif group is not None:
         opened.set_group(*group)
+    elif undo:
+        print(printable(f"Undone: {opened.undo_tag_change()}."), end="\n\n")
     print_table(opened.tags().to_dict("records"))

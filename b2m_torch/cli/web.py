@@ -41,7 +41,7 @@ def open_page(
         raise InputError(f"{folder} is a file. Name a project's folder, or run b2m open alone and drop the file in.")
     with running.listen(host, port, 8765) as listener, closing(Workspace(folder, device)) as workspace:
         links = Links(folder, by)
-        print(link := f"{running.url_of(address, listener)}/?key={links.owners_key}", flush=True)
+        print(link := f"{running.url_of(address, listener)}/#key={links.owners_key}", flush=True)
         print("That is the owner's link, so keep it to yourself. Ctrl-C stops the page.", file=sys.stderr)
         if browser:  # in a thread, as some browsers keep their caller waiting
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

@@ -34,14 +34,6 @@ class Answer(NamedTuple):
         y[self.present], y[self.unsure], y[self.absent or []] = 1, np.nan, 0
         return y
 
-    def verdicts(self, n_tags: int, earlier: str = "") -> str:
-        """One character for each tag: 1, 0 or ?."""
-        verdicts = list("0" * n_tags if self.absent is None else earlier.ljust(n_tags, "?"))
-        for tags, verdict in ((self.present, "1"), (self.unsure, "?"), (self.absent or [], "0")):
-            for tag in tags:
-                verdicts[tag] = verdict
-        return "".join(verdicts)
-
 
 class TagReader:
     """Reads cells of the tags that it is given. `by_position` says that lists such as [0, 1] are no lists of names."""

@@ -19,7 +19,7 @@ from b2m_torch.items.sources import read_later, read_source
 from b2m_torch.labelling.sheets.reading import digest_of
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.database import new_database, transaction
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import Store, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
 from b2m_torch.tagger.encoding import encoder_for, readable_part
 
@@ -59,7 +59,7 @@ def add(folder: Path, pool: Any, embeddings: Any, labels: Tags | None, encoding:
     with transaction(folder, write=True) as store, reading_source(pool):
         if store.tags().stored != before.stored:
             raise InputError("Another command has changed the tags meanwhile. Try again.")
-        store.save_tags(tags)
+        store.change_tags(tags)
         return _store_items(store, found, path_of(pool))
 
 
@@ -99,5 +99,5 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> int
     verdicts = zip((len(known_ids) + answered).tolist(), to_verdicts(store.tags().spread(y[answered])), strict=True)
     about = {"path": path and str(path.resolve()), "digest": digest_of(path) if path and path.is_file() else None}
     # It counts as having a blank, so that no sheet ever takes its place.
-    states.answer(store, {item: (row, False) for item, row in verdicts}, said="{}", n_blank=1, **about)
+    states.answer(store, [StoredAnswer(item, row, "", False) for item, row in verdicts], said="{}", n_blank=1, **about)
     return len(new)

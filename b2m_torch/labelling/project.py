@@ -1,7 +1,8 @@
 """`LabellingProject`: the loop from a collection with no labels to tagged output."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,10 @@ from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.sheets import exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
-from b2m_torch.labelling.store import states
+from b2m_torch.labelling.store import backups, states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import FILE_NAME, transaction
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import POSTPONED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
 if TYPE_CHECKING:
@@ -41,8 +42,15 @@ class LabellingProject:
 
     def __init__(self, folder: PathName, *, device: str = "cpu") -> None:
         self.folder, self._device = Path(folder), device
-        with transaction(self.folder):
+        with transaction(self.folder, verify=True):
             pass
+
+    @classmethod
+    def restore(cls, folder: PathName, *, device: str = "cpu") -> Self:
+        """Put the latest whole backup in the place of a damaged project's file, which is kept."""
+        time = backups.restore(Path(folder)).astimezone()
+        note(f"The project is as it was on {time:%Y-%m-%d at %H:%M}. Teach any later sheets again.")
+        return cls(folder, device=device)
 
     @classmethod
     @checked
@@ -96,6 +104,7 @@ class LabellingProject:
         request = Request(**{field.name: given[field.name] for field in fields(Request)})
         adding.create(Path(folder), pool, request, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
+        backups.back_up(project.folder)
         _ = project._snapshot().features.pool  # now, so that the first batch is quick
         return project
 
@@ -111,14 +120,15 @@ class LabellingProject:
         from b2m_torch.labelling import adding
 
         n_new = adding.add(self.folder, pool, embeddings, labels, encoding, self._device)
+        backups.back_up(self.folder)
         _ = self._snapshot().features.pool
         return n_new
 
     def add_tags(self, labels: Tags) -> list[str]:
         """Add tags, which a dictionary describes, and give their names. On the answers so far, they are unknown."""
-        with transaction(self.folder, write=True) as store:
+        with self._changing() as store:
             n_before = len(store.tags().names)
-            store.save_tags(tags := store.tags().with_tags(labels))
+            store.change_tags(tags := store.tags().with_tags(labels))
         return tags.names[n_before:]
 
     def tags(self) -> pd.DataFrame:
@@ -157,15 +167,24 @@ class LabellingProject:
             if n_broken := Answers(store).is_broken.any(1).sum():
                 note(f"{n_broken:,} answers give no tag of a group, or several. b2m review lists them first.")
 
+    def undo_tag_change(self) -> str:
+        """Take back the last change of the tags, and say what it was. Each call goes one further back."""
+        with self._changing() as store:
+            return store.undo_tag_change()
+
     def remove_items(self, ids: str | Iterable[object], *, restore: bool = False) -> None:
         """Junk is no longer handed out, learned from or tagged. Its answers stay in the history."""
-        with transaction(self.folder, write=True) as store:
-            states.remove(store, _positions(store, ids), restore=restore)
+        with self._changing() as store:
+            states.remove(store, items := _positions(store, ids), restore=restore)
+            if not restore and (n := len(set(items) & set(store.column("SELECT item FROM draws WHERE drawn")))):
+                note(f"{n:,} of these were drawn for the audit. They still count there, or it would flatter the model.")
 
     def postpone(self, ids: str | Iterable[object]) -> None:
         """Unanswered items are handed out again only when no other is left, or after `release` of all batches."""
         with transaction(self.folder, write=True) as store:
-            states.postpone(store, _positions(store, ids))
+            states.postpone(store, items := _positions(store, ids))
+            if others := [item for item in items if store.state(item) != POSTPONED]:
+                note(f"Not postponed: {listed(store.items(others).index.tolist())}. {states.WHY_NOT_POSTPONED}")
 
     @checked
     def next(
@@ -193,19 +212,25 @@ class LabellingProject:
 
     @checked
     def audit(self, n: Count = 200, out: PathName | None = None, *, by: str | None = None) -> pd.DataFrame:
-        """Hand out n random items with no suggestions. Their answers measure the model, and never teach it."""
-        return self._hand_out(out, n=n, person=one_line(by), overlap=0, audit=True)
+        """Hand out n random items with no suggestions. Their answers measure the model, and never teach it.
+
+        What the audit so far lacks comes first: its share of items that were added, and its items for a late tag.
+        """
+        with transaction(self.folder, write=True) as store:
+            return handing_out.hand_out(
+                store, handing_out.audit_batch(store, n, one_line(by)), None if out is None else Path(out)
+            )
 
     def teach(
         self, *sheets: Any, by: str | None = None, encoding: str | None = None, override: bool = False
     ) -> teaching.TeachingResult:
         """Take the answers in all of the sheets or, after an error, in none.
 
-        A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. What a
-        file has said before does not undo a later correction, unless you `override` it. `by` is who answered.
+        A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. It does
+        not undo a correction or a settlement that came after it, unless you `override` that. `by` is who answered.
         """
         read = [read_sheet(sheet, encoding) for sheet in sheets]
-        with transaction(self.folder, write=True) as store:
+        with self._changing() as store:
             return teaching.SheetImport(store).teach(read, one_line(by), override=override)
 
     def release(self, *batches: int) -> int:
@@ -218,7 +243,7 @@ class LabellingProject:
         with transaction(self.folder) as store:
             ledger = Ledger.of(store)
         report = status(ledger)
-        if not report["audited"]:
+        if not ledger.audit.n_answered:
             return report | {"audit": None}
         from b2m_torch.labelling.learning import tagging
 
@@ -326,8 +351,15 @@ class LabellingProject:
                     return handing_out.hand_out(store, batch[is_free], path)
 
     def _change_tags(self, change: Callable[[TagSet], TagSet]) -> None:
+        with self._changing() as store:
+            store.change_tags(change(store.tags()))
+
+    @contextmanager
+    def _changing(self) -> Iterator[Store]:
+        """For a change that is worth a backup."""
         with transaction(self.folder, write=True) as store:
-            store.save_tags(change(store.tags()))
+            yield store
+        backups.back_up(self.folder)
 
     def _check(self, out: PathName | None, check: Callable[[Store, Path], None]) -> None:
         if out is not None:

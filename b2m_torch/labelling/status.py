@@ -8,6 +8,7 @@ import numpy as np
 
 from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.labelling.store.audits import Audit
 from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
@@ -31,10 +32,12 @@ class Ledger(NamedTuple):
     handouts: list[Handout]
     batches: list[dict[str, Any]]
     n_items: int
+    audit: Audit
 
     @classmethod
     def of(cls, store: Store) -> "Ledger":
-        return cls(Answers(store), store.handouts(), store.batches(), store.n_items())
+        answers, handouts = Answers(store), store.handouts()
+        return cls(answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts))
 
 
 def status(ledger: Ledger) -> dict[str, Any]:
@@ -53,7 +56,8 @@ def status(ledger: Ledger) -> dict[str, Any]:
     arrays = scored_y[recent], suggested[recent], forecasts[:, recent]
     return {
         "pool": ledger.n_items - states[REMOVED],
-        "labelled": len(y),
+        "labelled": int((answers.is_whole & ~answers.is_audit).sum()),
+        "partly_labelled": int((~answers.is_whole).sum()),
         "out": len({handout.item for handout in handouts if handout.is_out}),
         "audited": int(answers.is_audit.sum()),
         "postponed": states[POSTPONED],

@@ -1,12 +1,16 @@
 """What every stored file shares: it is written whole or not at all."""
 
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike, fsync
 from pathlib import Path
 
 from b2m_torch.errors import InputError
+
+if sys.platform == "darwin":
+    import fcntl
 
 
 @contextmanager
@@ -21,6 +25,9 @@ def replacing(path: str | PathLike[str], *, overwrite: bool = True) -> Iterator[
         yield draft
         with draft.open("rb+") as file:
             fsync(file.fileno())
+            if sys.platform == "darwin":  # where fsync stops at the drive's own cache
+                with suppress(OSError):  # a network drive may not offer it
+                    fcntl.fcntl(file, fcntl.F_FULLFSYNC)
         if not overwrite:
             path.touch(exist_ok=False)  # of two programs that want this name, one fails here
         draft.replace(path)

@@ -1,7 +1,9 @@
 """Migrations of a project's SQLite file. Each runs inside a transaction, so it uses no `executescript`."""
 
 import json
+import random
 import sqlite3
+from itertools import pairwise
 
 
 def project_2(connection: sqlite3.Connection) -> None:
@@ -54,3 +56,38 @@ def project_3(connection: sqlite3.Connection) -> None:
             FROM handouts JOIN batches ON batch = number WHERE item = position AND kind != 'review' ORDER BY batch DESC
         ), '') WHERE state = 'removed'
     """)
+    for column in ("partial", "unaware"):
+        connection.execute(f"ALTER TABLE answers ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0")
+    # One tag that was given in Browse left a blank handout, in a batch that was released at once.
+    connection.execute("""
+        UPDATE answers SET partial = 1 WHERE instr(marks, '?')
+        AND lesson IN (SELECT number FROM lessons WHERE request IS NOT NULL)
+        AND item IN (SELECT item FROM handouts JOIN batches ON batch = batches.number
+                     WHERE kind = 'search' AND released AND expires IS NULL AND trim(handouts.marks, '?') = '')
+    """)
+    connection.execute("CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL)")
+    connection.execute("CREATE TABLE checksum (value INTEGER NOT NULL)")
+    columns = "item INTEGER PRIMARY KEY REFERENCES items, cohort INTEGER NOT NULL, rank REAL NOT NULL"
+    connection.execute(f"CREATE TABLE draws ({columns}, drawn INTEGER NOT NULL)")
+    connection.execute("CREATE INDEX draws_by_rank ON draws (rank)")
+    _rank_audits(connection)
+
+
+def _rank_audits(connection: sqlite3.Connection) -> None:
+    """Version 2 kept no scope. Where items were added after an audit, it reaches only as far as its last item."""
+    answered = "SELECT item FROM answers JOIN lessons ON lesson = lessons.number AND NOT undone"
+    query = f"""SELECT item, max(time) FROM handouts JOIN batches ON batch = number JOIN items ON item = position
+                WHERE kind = 'audit' AND state = 'audit' GROUP BY item ORDER BY item NOT IN ({answered}), min(batch)"""
+    if not (drawn := dict(connection.execute(query))):
+        return
+    query = f"SELECT position FROM items WHERE state != 'audit' AND NOT removed AND position NOT IN ({answered})"
+    random.Random(0).shuffle(others := [item for (item,) in connection.execute(query)])
+    query = "SELECT time FROM lessons WHERE number > 1 AND said = '{}' AND n_blank = 1 AND time >= ? ORDER BY time"
+    additions = [time for (time,) in connection.execute(query, (min(drawn.values()),))]
+    ends = sorted({max(item for item in drawn if drawn[item] <= time) for time in additions})
+    if not additions or max(drawn.values()) > additions[-1]:
+        ends.append(max([*drawn, *others]))
+    for cohort, (start, end) in enumerate(pairwise([-1, *ends])):
+        own = [item for item in (*drawn, *others) if start < item <= end]
+        rows = [(item, cohort, (place + 0.5) / len(own), item in drawn) for place, item in enumerate(own)]
+        connection.executemany("INSERT INTO draws VALUES (?, ?, ?, ?)", rows)

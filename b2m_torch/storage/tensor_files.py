@@ -35,7 +35,8 @@ def read_file(path: str | PathLike[str], kind: str, *other_kinds: str) -> dict[s
     not_ours = InputError(f"{path} is not a {kind} saved by b2m_torch, or it is cut off or damaged.")
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not verify the archive's checksums
-            if archive.testzip() is not None:
+            # It would take a member with the flag of a folder for unset memory, and no checksum covers that flag.
+            if archive.testzip() is not None or any(member.external_attr & 0x10 for member in archive.infolist()):
                 raise not_ours
         with torch.sparse.check_sparse_tensor_invariants(), warnings.catch_warnings(action="ignore"):
             content = torch.load(path, map_location="cpu", weights_only=True, mmap=kind == "cache")

@@ -8,7 +8,7 @@ import numpy as np
 
 from b2m_torch._utils.options import Probability, check, one_of
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.evaluation.audit import Promise
+from b2m_torch.evaluation.promise import Promise
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import GOALS
 from b2m_torch.storage.tensor_files import packed, unpacked
@@ -60,7 +60,10 @@ class Decider:
             given[rows, np.array(tags)[rank[rows].argmax(1)]] = True
             given = rules.with_ancestors(given)
         given = rules.with_ancestors(given | ((p > thresholds) & ~is_refused & ~rules.rivals(given)))
-        accepted = rules.with_ancestors(given & (is_known | (p >= self.promise.threshold))) if self.promise else given
+        accepted = given
+        if promise := self.promise:
+            is_sure = (p >= promise.threshold) & ~np.isin(np.arange(p.shape[1]), promise.unchecked_tags)
+            accepted = rules.with_ancestors(given & (is_known | is_sure))
         return Decisions(p, accepted, given & ~accepted)
 
     def _thresholds(self, goal: str | float) -> np.ndarray:

@@ -66,7 +66,9 @@ def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
     if isinstance(saved, Tagger):
         (found, has_ids), names = read_new(saved, new, any_ids=True), saved.scheme.names
         ids, y, decisions = found.ids or [], found.y, saved.decide(found.items(saved.scheme))
-        front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, promise_columns(saved, decisions)
+        front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, {}
+        if promise := saved.decider.promise:
+            more = promise_columns(decisions, names, promise.basis)
         saved.note_evidence()
     else:  # a model of features, which knows no names if it was saved from Python
         if new.embeddings is not None:
@@ -95,9 +97,5 @@ def tagged_table(
     return table
 
 
-def promise_columns(tagger: Tagger, decisions: Decisions, is_answered: Any = False) -> dict[str, np.ndarray]:
-    if (promise := tagger.decider.promise) is None:
-        return {}
-    to_check = np.where(decisions.to_check.any(1), tag_cells(decisions.to_check, tagger.scheme.names), "")
-    basis = np.where(is_answered, "", "checked by audit" if promise.is_checked else "model's belief")
-    return {"to_check": to_check, "promise": np.broadcast_to(basis, to_check.shape)}
+def promise_columns(decisions: Decisions, tags: list[str], basis: str | np.ndarray) -> dict[str, Any]:
+    return {"to_check": np.where(decisions.to_check.any(1), tag_cells(decisions.to_check, tags), ""), "promise": basis}

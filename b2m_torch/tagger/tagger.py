@@ -14,7 +14,7 @@ from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
 from b2m_torch.errors import InputError, note
-from b2m_torch.evaluation.audit import Promise
+from b2m_torch.evaluation.promise import Promise
 from b2m_torch.features.encoders import full_name
 from b2m_torch.features.featuriser import Featuriser, with_image_vectors
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of

@@ -1,6 +1,7 @@
 """What every request passes before its body is read: its Host, its Origin, its key and its size."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,18 +9,20 @@ from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from pydantic import HttpUrl, TypeAdapter, ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.store.database import StoreError
+from b2m_torch.labelling.store.states import Stale
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",  # the page's address has the key
+    "Referrer-Policy": "no-referrer",  # an older link has its key in the query
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
@@ -34,8 +37,8 @@ class Address:
     public_url: str | None = None
 
     def __post_init__(self) -> None:
-        if self.public_url is not None and not (_origin(self.public_url) and self.public_url.startswith("http")):
-            raise InputError(f"{self.public_url!r} is no address. Write it like https://tags.example.org")
+        if self.public_url is not None:
+            object.__setattr__(self, "public_url", _as_browsers_send_it(self.public_url))
 
     @property
     def is_private(self) -> bool:
@@ -82,9 +85,8 @@ class Guard:
         if origin is not None and not self.address.trusts(origin, host):
             return _refused(403, "Pages of other sites may not use this server.")
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        key = key.strip() if scheme.lower() == "bearer" else request.query_params.get("key", "") if path == "/" else ""
-        if (person := self.identify(path, key)) is None:
-            return PlainTextResponse(NO_KEY, 401) if path == "/" else _refused(401, NO_KEY)
+        if (person := self.identify(path, key.strip() if scheme.lower() == "bearer" else "")) is None:
+            return _refused(401, NO_KEY)
         length, limit = request.headers.get("content-length", ""), self.most_bytes(path)
         if length.isdecimal() and int(length) > limit:
             return _refused(413, f"That is more than the limit of {limit // 2**20:,} MiB.")
@@ -100,7 +102,7 @@ def guard(
 
     @app.exception_handler(InputError)
     async def mistake(_: Request, error: InputError) -> Response:
-        return _refused(503 if isinstance(error, StoreError) else 400, str(error))
+        return _refused(503 if isinstance(error, StoreError) else 409 if isinstance(error, Stale) else 400, str(error))
 
     @app.exception_handler(OSError)
     async def trouble(_: Request, error: OSError) -> Response:
@@ -118,6 +120,23 @@ def guard(
 
 def _refused(status: int, message: str) -> Response:
     return JSONResponse({"detail": message.encode(errors="replace").decode()}, status)
+
+
+def _as_browsers_send_it(url: str) -> str:
+    """In lower case and punycode, with no port that goes without saying."""
+    try:
+        parsed = TypeAdapter(HttpUrl).validate_python(url)
+    except ValidationError as error:
+        fault = error.errors()[0]["msg"].rpartition(", ")[2]
+    else:
+        name = _hostname(str(parsed))
+        fault = "it must have no spaces, user, query or fragment" * bool(parsed.username or re.search(r"[\s?#]", url))
+        fault = fault or "no browser can reach that host" * bool(
+            re.fullmatch(r"[0.:]+|.*([^\w.:-]|\.\.).*|\..*", name) or parsed.port == 0
+        )
+    if fault:
+        raise InputError(f"--public-url {url!r} cannot be linked to: {fault}. Write it like https://tags.example.org")
+    return str(parsed).rstrip("/")
 
 
 def _hostname(url: str) -> str:

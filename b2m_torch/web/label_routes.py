@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
+from b2m_torch._utils.limits import MAX_LABELS
 from b2m_torch.data.images import thumbnail
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live.offers import Filters, Kind, Mode
@@ -29,17 +30,32 @@ class Sent(BaseModel):
     request: Annotated[str, Field(min_length=8, max_length=64)]  # chosen by the page, and the same in a repeat
 
 
-class ItemAnswer(Item, Sent):
+class InView(Sent):
+    n_tags: Annotated[int, Field(le=10 * MAX_LABELS)] = 0  # stored ones that the page knew of
+    unshown: list[int] = []  # among those, for being removed
+    merged: dict[int, int] = {}  # and those that were shown as part of another
+
+    @property
+    def shown(self) -> dict[int, int]:
+        return {tag: self.merged.get(tag, tag) for tag in set(range(self.n_tags)) - set(self.unshown)}
+
+
+class ItemAnswer(Item, InView):
     present: list[int]
     unsure: list[int] = []
-    n_tags: int
     settles: bool = False
+    seen: list[int] | None = None  # the answers that stood, from its card
 
 
-class TagAnswer(Sent):
+class TagAnswer(InView):
     items: Annotated[list[str], Field(min_length=1, max_length=MOST_AT_ONCE)]
     tag: int
     is_given: bool
+    seen: dict[str, list[int]] = {}  # by item
+
+
+class Looked(Item):
+    settles: bool
 
 
 class Postponed(Item):
@@ -62,14 +78,21 @@ def open_card(chosen: Item, project: TheProject, person: Asker) -> Any:
     return project.open(person.name, chosen.item)
 
 
+@router.post("/look")
+def look(looked: Looked, project: TheProject, person: Asker) -> Any:
+    return project.look(person.name, looked.item, settles=looked.settles)
+
+
 @router.post("/answer")
 def answer(said: ItemAnswer, project: TheProject, person: Asker) -> None:
-    project.answer(said.request, person.name, said.item, Answer(said.present, said.unsure), said.n_tags, said.settles)
+    given = Answer(said.present, said.unsure)
+    project.answer(said.request, person.name, said.item, given, said.shown, said.settles, said.seen)
 
 
 @router.post("/answer-tag")
 def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> int | None:
-    return project.answer_tag(said.request, person.name, said.items, said.tag, said.is_given)
+    items = {item: said.seen.get(item) for item in said.items}
+    return project.answer_tag(said.request, person.name, items, said.tag, said.is_given, said.shown or None)
 
 
 @router.post("/undo")

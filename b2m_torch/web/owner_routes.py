@@ -10,13 +10,17 @@ from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheLinks, TheProject
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
 
-class Tag(BaseModel):
+class AsSeen(BaseModel):
+    tags_version: int | None = None  # of the list that the person had before them
+
+
+class Tag(AsSeen):
     name: Name
     description: Annotated[str, Field(max_length=2000)] = ""
     parent: int | None = None
 
 
-class Merge(BaseModel):
+class Merge(AsSeen):
     into: int
 
 
@@ -24,7 +28,7 @@ class Named(BaseModel):
     name: Name
 
 
-class Group(Named):
+class Group(Named, AsSeen):
     tags: list[int]  # none ends the group
 
 
@@ -32,10 +36,13 @@ class Overlap(BaseModel):
     share: Annotated[float, Field(ge=0, le=1)]
 
 
-class File(BaseModel):
+class Promised(BaseModel):
+    precision: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+
+class File(Promised):
     content: Literal["tagged", "answers", "tagger"]
     suffix: Literal["csv", "xlsx", "jsonl", "parquet"] = "csv"
-    precision: Annotated[float, Field(gt=0, lt=1)] | None = None
 
 
 @router.post("/tags")
@@ -45,22 +52,27 @@ def add_tag(tag: Tag, project: TheProject) -> int:
 
 @router.put("/tags/{position}")
 def edit_tag(position: int, tag: Tag, project: TheProject) -> None:
-    project.edit_tag(position, tag.name, tag.description, tag.parent)
+    project.edit_tag(position, tag.name, tag.description, tag.parent, tag.tags_version)
 
 
 @router.post("/tags/{position}/merge")
 def merge_tag(position: int, merge: Merge, project: TheProject) -> None:
-    project.merge_tag(position, merge.into)
+    project.merge_tag(position, merge.into, merge.tags_version)
 
 
 @router.delete("/tags/{position}")
-def remove_tag(position: int, project: TheProject) -> None:
-    project.remove_tag(position)
+def remove_tag(position: int, project: TheProject, seen: AsSeen | None = None) -> None:
+    project.remove_tag(position, seen.tags_version if seen else None)
+
+
+@router.post("/undo-tag-change")
+def undo_tag_change(seen: AsSeen, project: TheProject) -> str:
+    return project.undo_tag_change(seen.tags_version)
 
 
 @router.put("/group")
 def set_group(group: Group, project: TheProject) -> int:
-    return project.set_group(group.name, group.tags)
+    return project.set_group(group.name, group.tags, group.tags_version)
 
 
 @router.get("/links")
@@ -81,7 +93,12 @@ def revoke_link(person: Named, links: TheLinks, project: TheProject) -> None:
 
 @router.put("/overlap")
 def set_overlap(overlap: Overlap, project: TheProject) -> None:
-    project.set_overlap(overlap.share)
+    project.change_settings(overlap=overlap.share)
+
+
+@router.put("/promise")
+def set_promise(promise: Promised, project: TheProject) -> None:
+    project.change_settings(precision=promise.precision)
 
 
 @router.post("/file")

@@ -24,8 +24,8 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
     guard(
         app,
         address,
-        # A browser sends no key for a script or a style, and these hold nothing of the project.
-        identify=lambda path, key: Person("") if path.startswith("/static/") else links.person(key),
+        # A browser sends no key for the empty page, a script or a style, and these hold nothing of the project.
+        identify=lambda path, key: Person("") if path == "/" or path.startswith("/static/") else links.person(key),
         most_bytes=lambda path: MOST_UPLOAD_BYTES if path == "/api/upload" else MOST_BODY_BYTES,
     )
     app.mount("/static", StaticFiles(directory=HERE / "static"))

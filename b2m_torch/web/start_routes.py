@@ -31,6 +31,7 @@ class Plan(Source):
     roles: dict[str, Literal["text", "image", "id", "answers", "guesses", "feature", "shown", "ignored"]]
     tags: str  # one on each line, with any description after " = "
     parents: dict[str, str] = {}  # from an uploaded list
+    optional: list[str] = []  # as the preview gave them
     encoder: str | None = None
 
 
@@ -78,7 +79,7 @@ def create(plan: Plan, workspace: TheWorkspace) -> None:
     scheme = typed_tags(plan.tags)
     scheme = replace(scheme, parents=plan.parents).only(scheme.names)
     options = {"labels": scheme, "encoder": plan.encoder, "encoding": plan.encoding}
-    workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header})
+    workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header, "optional": plan.optional})
 
 
 @router.post("/example")

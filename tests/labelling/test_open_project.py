@@ -53,12 +53,12 @@ def take(live, person="first", *mode):
 
 def say(live, item, present, person="first", *, unsure=(), n_tags=4, settles=False, request=None):
     request = request or uuid.uuid4().hex
-    live.answer(request, person, item, Answer(list(present), list(unsure)), n_tags, settles)
+    live.answer(request, person, item, Answer(list(present), list(unsure)), {n: n for n in range(n_tags)}, settles)
     return request
 
 
 def give(live, items, tag, is_given=True, person="first"):
-    return live.answer_tag(uuid.uuid4().hex, person, items, tag, is_given)
+    return live.answer_tag(uuid.uuid4().hex, person, dict.fromkeys(items), tag, is_given)
 
 
 def ids(live, **filters):
@@ -121,7 +121,7 @@ def test_an_audits_items_have_no_suggestions_and_never_teach(live, project):
 
 def test_a_second_opinion_is_blind_and_a_review_settles_it(live, project, answers):
     say(live, "t1", [BUG])
-    live.set_overlap(1)
+    live.change_settings(overlap=1)
     card = take(live, "second")
     assert (card["id"], card["suggested"], card["given"], card["others"]) == ("t1", None, None, [])
     assert take(live, "third")["id"] != "t1"
@@ -152,7 +152,9 @@ def test_an_answer_from_before_a_change_of_tags_means_what_the_person_saw(live, 
     live.remove_tag(LATE)
     live.add_tag("new", "")
     live.edit_tag(LOG_IN, "account", "Passwords", None)
-    say(live, "t1", [BUG, LOG_IN, LATE])
+    with pytest.raises(InputError, match="merged into 'billing'"):
+        say(live, "t1", [BUG, LOG_IN, LATE])
+    say(live, "t1", [BILLING, LOG_IN, LATE])
     assert answers(project) == {"t1": "billing; account; new?"}
     with pytest.raises(InputError, match="does not have"):
         say(live, "t2", [9])

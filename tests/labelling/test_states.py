@@ -76,15 +76,22 @@ class Machine:
     def answer(self, n, item, person):
         has_tag, settles = self.random.random() < 0.5, bool(item.answers) and self.random.random() < 0.3
         own, people = item.standing().get(person), item.standing()
+        settles |= any(settled for _, settled in people.values())  # the page then shows the settlement
         if item.removed or (own and own[0] == has_tag and (not settles or (own[1] and len(people) == 1))):
             return
         self.requests.append((request := uuid.uuid4().hex, person))
-        recording.answer_item(self.store, request, person, n, Answer([0] * has_tag, []), 1, settles)
+        recording.answer_item(self.store, request, person, n, Answer([0] * has_tag, []), {0: 0}, settles)
         item.answers.append((len(self.requests), request, person, has_tag, settles))
         item.postponed = False
 
     def undo(self, n, item, person):
         request, _ = self.random.choice(self.requests or [("none", "")])
+        for each in self.items:
+            for number, *_ in (said for said in each.answers if said[1:3] == (request, person)):
+                if any(later[0] > number and (later[2] == person or later[4]) for later in each.answers):
+                    with pytest.raises(states.Stale):
+                        states.undo(self.store, request, person)
+                    return
         states.undo(self.store, request, person)
         for each in self.items:
             each.answers = [said for said in each.answers if said[1:3] != (request, person)]

@@ -8,6 +8,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from b2m_torch.errors import DataWarning, InputError
 from b2m_torch.evaluation import audit
+from b2m_torch.evaluation.promise import vouched
 
 
 def answer(project, batch, truth, **options):
@@ -26,17 +27,29 @@ def test_scores_agree_with_scikit_learn_and_the_exact_binomial_interval():
     assert report["tags"]["rare"]["f1"] is None
 
 
-def test_a_promise_holds_for_an_overconfident_model_whose_belief_does_not():
+def test_a_promise_holds_for_an_overconfident_model():
     generator = np.random.default_rng(0)
-    log_odds = generator.normal(-2, 4, (20_000, 8))
+    log_odds = generator.normal(-2, 4, (5000, 8))
     p, y = 1 / (1 + np.exp(-2 * log_odds)), generator.random(log_odds.shape) < 1 / (1 + np.exp(-log_odds))
-    samples = generator.integers(len(y), size=(100, 200))
-    accepted = [p >= audit.vouched(p[rows], y[rows].astype(float), 0.93).threshold for rows in samples]
+    p, samples = p * (p > 0.3), generator.integers(len(y), size=(100, 200))
+    accepted = [p >= vouched(p, p[rows], y[rows].astype(float), 0.93).threshold for rows in samples]
     assert np.mean([tags.any() and y[tags].mean() < 0.93 for tags in accepted]) <= 0.1
     hits = y.ravel()[np.argsort(-log_odds, axis=None)].cumsum()
     most_hits = hits[hits >= 0.93 * np.arange(1, y.size + 1)].max()  # with the best threshold, in hindsight
     assert np.mean([y[tags].sum() for tags in accepted]) > 2 / 3 * most_hits
-    assert y[p >= audit.believed(p, 0.93).threshold].mean() < 0.9
+
+
+@pytest.mark.parametrize("sizes", [[200], range(50, 601, 50)], ids=["one look", "until it passes"])
+@pytest.mark.parametrize(("share", "n_tags"), [(0.115, 1), (0.01, 12), (0.003, 40)])
+def test_no_promise_is_made_where_tags_that_err_together_keep_it_just_out_of_reach(sizes, share, n_tags):
+    """A share of the items has n_tags wrong tags at the top probability. The others have one right tag."""
+    generator, is_wrong = np.random.default_rng(0), np.arange(3000) < share * 3000
+    p = 0.99 * (np.arange(n_tags) < np.where(is_wrong, n_tags, 1)[:, None])
+    y = (p > 0) & ~is_wrong[:, None]
+    assert 0.88 < y[p > 0].mean() < 0.9
+    samples = generator.integers(len(p), size=(200, max(sizes)))
+    made = [any(vouched(p, p[rows[:n]], y[rows[:n]], 0.9).threshold < 1 for n in sizes) for rows in samples]
+    assert np.mean(made) <= 0.1
 
 
 def test_an_audit_has_no_suggestions_and_teaches_nothing(project, truth):
@@ -61,12 +74,93 @@ def test_a_precision_is_a_belief_then_wants_more_items_and_then_is_checked(proje
     answer(project, project.audit(6), truth)
     with pytest.warns(DataWarning, match=r"needs about \d+ more"):
         table = project.predict(precision=0.9).query("source == 'model'")
-    assert set(table["tags"]) == {"none"}
+    assert (set(table["tags"]), set(table["promise"])) == ({"none"}, {"not vouched for"})
     assert table["to_check"].str.contains("bug").any()
     answer(project, project.audit(100), truth)
-    table = project.predict(precision=0.9).query("source == 'model'")
+    table = promised(project)
     assert set(table["promise"]) == {"checked by audit"}
     assert table["tags"].str.contains("bug").any()
+
+
+def promised(project, *pool, precision=0.9):
+    with pytest.warns(DataWarning, match="precision of|vouch for"):
+        return project.predict(*pool, precision=precision).query("source != 'person'").set_index("item_id")
+
+
+@pytest.fixture
+def audited(project, truth):
+    answer(project, project.next(60), truth)
+    answer(project, project.audit(120), truth)
+    return project
+
+
+def test_an_audit_says_nothing_of_added_items_until_it_is_topped_up_and_never_of_another_file(audited, truth):
+    new, tags = (part[300:] if n == 0 else part for n, part in enumerate(tickets(400)))
+    assert set(promised(audited, new)["promise"]) == {"model's belief"}
+    audited.add_items(new)
+    table, scope = promised(audited), audited.status()["audit"]["scope"]
+    assert (table["promise"] == np.where(table.index.isin(new["id"]), "model's belief", "checked by audit")).all()
+    assert scope["items_outside"] == 100
+    batch = audited.audit(scope["top_up"])
+    assert batch["item_id"].isin(new["id"]).mean() > 0.8
+    answer(audited, batch, tags)
+    assert set(promised(audited)["promise"]) == {"checked by audit"}
+
+
+def test_a_late_tag_is_not_accepted_until_the_audit_has_been_asked_about_it(project, truth):
+    project.remove_tag("bug")
+    others = {item: [tag for tag in tags if tag != "bug"] for item, tags in truth.items()}
+    answer(project, project.audit(120), others)
+    project.add_tags(["crash"])
+    truth = {item: ["crash" if tag == "bug" else tag for tag in tags] for item, tags in truth.items()}
+    answer(project, project.next(60), truth)
+    table, scope = promised(project), project.status()["audit"]["scope"]
+    assert (table["tags"].str.contains("crash").any(), table["to_check"].str.contains("crash").any()) == (False, True)
+    assert (scope["tags_outside"], scope["top_up"]) == (["crash"], 120)
+    project.teach({item: "yes" if "crash" in truth[item] else "no" for item in project.audit(120)["item_id"]})
+    assert promised(project)["tags"].str.contains("crash").any()
+
+
+def test_removing_an_audits_items_changes_no_figure_and_leaves_a_trace(audited):
+    before = audited.status()["audit"]
+    with pytest.warns(DataWarning, match="still count"):
+        audited.remove_items(audited.export().query("audit")["item_id"][:30])
+    after = audited.status()["audit"]
+    assert (after["overall"], after["scope"]["removed"]) == (before["overall"], 30)
+
+
+def test_an_answer_after_a_release_stays_out_of_the_audit_through_removal_and_restoring(project, truth):
+    item = project.audit(5)["item_id"][0]
+    project.release()
+    project.teach({item: truth[item]})
+    with pytest.warns(DataWarning):
+        project.remove_items([item])
+    project.remove_items([item], restore=True)
+    assert [project.status()[name] for name in ("audited", "labelled")] == [0, 1]
+
+
+def test_a_low_promise_adds_no_tag(audited):
+    plain, table = audited.predict().set_index("item_id"), promised(audited, precision=0.5)
+    for item, tags in table["tags"].items():
+        assert set(tags.split("; ")) - {"none"} <= set(plain.at[item, "tags"].split("; "))
+
+
+def test_people_who_answer_by_chance_agree_no_more_than_chance(project, truth):
+    generator = np.random.default_rng(0)
+    for person in ("first", "second"):
+        chances = dict(zip(TAGS, (0.9, 0.5, 0.05, 0.05), strict=True))
+        project.teach({item: [tag for tag in TAGS if generator.random() < chances[tag]] for item in truth}, by=person)
+    assert project.status()["agreement"]["overall"]["alpha"] == pytest.approx(0, abs=0.1)
+
+
+def test_a_settlement_stands_until_someone_who_has_seen_it_changes_it(project, answers):
+    project.teach({"t0": ["bug"]}, by="first")
+    project.teach({"t0": ["billing"]}, by="second")
+    project.teach(project.review(1).assign(labels="log in"), by="lead")
+    assert project.teach({"t0": []}, by="third").outdated == ["t0"]
+    assert answers(project) == {"t0": "log in"}
+    project.teach({"t0": []}, by="third", override=True)
+    assert answers(project) == {"t0": "none"}
 
 
 def test_predict_scores_a_file_with_true_tags(project, truth):

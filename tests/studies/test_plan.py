@@ -71,7 +71,7 @@ def test_the_papers_studies_are_valid(path, monkeypatch):
 
     data = synthetic_dataset(1500)
     monkeypatch.setattr(
-        "b2m_torch.studies.reading.read_dataset",
-        lambda source, labels: MultiLabelDataset(data.x, data.y, data.label_names, name=source),
+        "b2m_torch.studies.reading.read_named",
+        lambda source, *_: MultiLabelDataset(data.x, data.y, data.label_names, name=source),
     )
     assert len(read_study(path).methods) > 2

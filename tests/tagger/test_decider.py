@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from b2m_torch import InputError
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.evaluation.audit import Promise
+from b2m_torch.evaluation.promise import Promise
 from b2m_torch.io.tag_lists import scheme_of
 from b2m_torch.tagger.decider import Decider, coherent
 

@@ -17,12 +17,13 @@ def routes(*modules):
     return [(method, route.path.format(position=0)) for route in every for method in route.methods]
 
 
-def test_nothing_but_scripts_and_styles_is_served_without_the_key(server):
+def test_nothing_but_the_empty_page_its_scripts_and_styles_is_served_without_the_key(server):
     with httpx.Client(base_url=server.address) as client:
-        for method, path in [("GET", "/"), ("GET", "/api/state"), *routes(label_routes, owner_routes, start_routes)]:
+        for method, path in [("GET", "/api/state"), *routes(label_routes, owner_routes, start_routes)]:
             for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
                 assert client.request(method, path, headers=headers).status_code == 401, path
-        assert client.get("/", params={"key": server.key}).status_code == 200
+        assert client.get("/api/state", params={"key": server.key}).status_code == 401
+        assert "tickets" not in client.get("/").raise_for_status().text
         assert client.get("/static/app.js").headers["content-type"].startswith("text/javascript")
         assert client.get("/static/%2e%2e/page.py").status_code == 404
 
@@ -96,6 +97,38 @@ def test_links_outlast_a_restart_and_are_for_the_owners_eyes(tmp_path):
     assert stat.S_IMODE((tmp_path / "links.json").stat().st_mode) == 0o600
     with pytest.raises(InputError, match="already"):
         again.add("Second Person")
+
+
+def test_a_link_that_one_server_revokes_stays_revoked_when_another_writes(tmp_path):
+    (first := Links(tmp_path, "owner")).add("guest")
+    second, key = Links(tmp_path, "owner"), first.people["guest"]
+    assert second.person(key)
+    first.revoke("guest")
+    assert second.person(key) is None
+    second.add("other")
+    assert list(first.people) == list(Links(tmp_path, "owner").people) == ["other"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "tags.example.org",
+        "ftp://example.org",
+        "https://",
+        "https://a b.org",
+        "https://example.org/?a=1",
+        "http://0.0.0.0:80",
+    ],
+)
+def test_a_public_url_that_cannot_work_is_refused(url):
+    with pytest.raises(InputError, match="--public-url"):
+        Address(public_url=url)
+
+
+def test_a_public_url_is_known_as_browsers_send_it():
+    address = Address(public_url="HTTPS://Bücher.Example.org:443/tags/")
+    assert address.public_url == "https://xn--bcher-kva.example.org/tags"
+    assert address.trusts("https://xn--bcher-kva.example.org", "127.0.0.1:8765")
 
 
 def test_a_port_that_is_taken_gets_one_line(server, b2m):

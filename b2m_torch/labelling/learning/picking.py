@@ -16,7 +16,7 @@ class NothingLeft(InputError):
 
 @dataclass(frozen=True)
 class Request:
-    """At most one of `tag`, `search`, `like` and `audit` steers the batch."""
+    """At most one of `tag`, `search` and `like` steers the batch."""
 
     n: int
     person: str = ""
@@ -24,12 +24,11 @@ class Request:
     tag: str | None = None
     search: str | None = None
     like: str | None = None
-    audit: bool = False
     n_spare: int = 0  # random items after an informative batch, for people who outrun the picks
 
     @property
     def kind(self) -> str:
-        kinds = {"hunt": self.tag, "search": self.search, "like": self.like, "audit": self.audit or None}
+        kinds = {"hunt": self.tag, "search": self.search, "like": self.like}
         if len(given := [kind for kind, value in kinds.items() if value is not None]) > 1:
             raise InputError("Give only one of a tag, a search and an item to be like.")
         return next(iter(given), "informative")
@@ -39,9 +38,11 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     kind, answers = request.kind, snapshot.answers
     out = np.array([handout.item for handout in snapshot.handouts if handout.is_out], np.int64)
     last = [item for item, state in answers.states.items() if state != REMOVED]  # postponed, or left over from an audit
+    last += snapshot.ledger.audit.gaps.tolist()
+    answered = answers.items[answers.is_whole]
     removed = [item for item, state in answers.states.items() if state == REMOVED]
-    taken = np.unique(np.concatenate([answers.items, out, removed]).astype(np.int64))
-    if len(np.union1d(taken, last)) < len(snapshot.features.ids) and kind != "audit":
+    taken = np.unique(np.concatenate([answered, out, removed]).astype(np.int64))
+    if len(np.union1d(taken, last)) < len(snapshot.features.ids):
         taken = np.union1d(taken, last).astype(np.int64)
     generator = np.random.default_rng([snapshot.settings["seed"], len(answers.all), len(snapshot.handouts)])
     free, question = generator.permutation(np.delete(np.arange(len(snapshot.features.ids)), taken)), None
@@ -50,7 +51,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     if request.tag is not None:
         question = snapshot.tag_set.find(request.tag)
         is_open = np.isnan(snapshot.labels[:, question]) & ~answers.is_disputed[~answers.is_audit, question]
-        free = np.concatenate([free, np.setdiff1d(snapshot.labelled[is_open], out)])
+        free = np.concatenate([free[~np.isin(free, snapshot.labelled)], np.setdiff1d(snapshot.labelled[is_open], out)])
         rows = _best(free, snapshot.probabilities(free)[:, question], request.n)
     elif request.like is not None:
         free = free[free != (like := snapshot.features.position(request.like))]
@@ -58,8 +59,6 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     elif request.search is not None:
         if not len(rows := free[snapshot.features.with_phrase(request.search)[free]][: request.n]):
             raise InputError(f"No item that is neither answered nor out has the phrase {request.search!r}.")
-    elif request.audit:
-        rows = free[: request.n]
     else:
         pending = np.setdiff1d(out, [*answers.items, *answers.states]).astype(np.int64)
         rows = snapshot.query(request.n - len(shared), taken, pending) if len(shared) < request.n else free[:0]
@@ -71,22 +70,25 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
 
 
 def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | None = None, n_shared: int = 0) -> Batch:
-    """With suggestions, but for an audit, a review and the last `n_shared` rows."""
+    """With suggestions, but for a review and the last `n_shared` rows."""
     form = Form(snapshot.scheme, snapshot.features.layout.image_column)
     batch = Batch(kind, "", rows, snapshot.features.items(rows), form, len(snapshot.labelled))
-    if kind in ("audit", "review"):
+    if kind == "review":
         return batch
-    is_asked = np.isin(rows, snapshot.labelled) & (question is not None)
-    return _with_suggestions(snapshot, replace(batch, question=question, is_asked=is_asked), n_shared)
+    questions = None if question is None else np.where(np.isin(rows, snapshot.labelled), question, -1)
+    return _with_suggestions(snapshot, replace(batch, questions=questions), n_shared)
 
 
 def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
     features, has_answers = snapshot.features.rows(batch.rows), len(snapshot.labelled) > 0
     if not has_answers and features.hints is None:
         return batch
-    p, suggested, _ = snapshot.tagger.decide(features)
-    if batch.question is not None:
-        suggested[batch.is_asked] &= np.arange(p.shape[1]) == batch.question
+    # One tag that was given to many items is shown with the suggestions.
+    is_partial = np.isin(batch.rows, snapshot.answers.items[~snapshot.answers.is_whole])
+    known = np.where(is_partial[:, None], snapshot.answers.of(batch.rows), np.nan)
+    p, suggested, _ = snapshot.tagger.decide(features, known)
+    if batch.questions is not None:
+        suggested &= (batch.questions[:, None] < 0) | (batch.questions[:, None] == np.arange(p.shape[1]))
     # The model has learned the first person's answer, and would give it away to the second.
     is_blind = np.arange(len(p)) >= len(p) - n_shared
     # Steered rows are no fair test of the model, so only the others get forecasts for status to score.
@@ -102,7 +104,7 @@ def _for_a_second_person(snapshot: Snapshot, request: Request, generator: np.ran
     answers = snapshot.answers
     people: dict[int, set[str]] = {}
     for item, person in [
-        *((a.item, a.person) for a in answers.all),
+        *((a.item, a.person) for a in answers.all if not a.is_partial),
         *((h.item, h.person) for h in snapshot.handouts if h.is_out),
     ]:
         people.setdefault(item, set()).add(person)

@@ -20,6 +20,7 @@ from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.registry.loading import model_from
+from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
 from b2m_torch.tagger.tagger import Tagger
@@ -85,18 +86,12 @@ class Snapshot:
         return kept.n_answers if self._may_lag and kept else len(self.labelled)
 
     def probabilities(self, items: np.ndarray) -> np.ndarray:
-        """(M, L), of many items that are present."""
+        """(M, L), of those of many items that are present."""
         return self._pool_probabilities[self.features.places(items)]
 
     @cached_property
     def _pool_probabilities(self) -> np.ndarray:
         return self.tagger.probabilities(self.features.pool)
-
-    def known(self, items: np.ndarray) -> np.ndarray:
-        """(M, L): what people have said of these items, and else NaN."""
-        row_of = np.full(len(self.features.ids), -1)
-        row_of[self.answers.items] = np.arange(len(self.answers.items))
-        return np.vstack([self.answers.y, np.full(len(self.scheme.names), np.nan, np.float32)])[row_of[items]]
 
     def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The most informative items, given that the `pending` ones will be answered too."""
@@ -134,15 +129,20 @@ class Snapshot:
         models = self.tagger.model, earlier.model, LabelFrequency().fit(self.features.rows(self.labelled), self.labels)
         return np.stack([model.predict_proba(rows).cpu().numpy() for model in models], axis=1)
 
+    @cached_property
     def cross_validated(self) -> tuple[np.ndarray, np.ndarray]:
         """For each answer, from a model that did not see it: its log probability (N,), and the tags' (N, L)."""
         if len(self.labelled) < N_FOLDS:
             raise InputError(f"A review needs at least {N_FOLDS} answers.")
+        key = self._key(len(self.labelled)), self._is_quick
+        if kept := self.features.cache.get("held_out", key):
+            return unpacked(kept[0]), unpacked(kept[1])
         log_prob, p = np.empty(len(self.labels)), np.empty_like(self.labels)
         for fold in range(N_FOLDS):
             held = np.arange(len(self.labels)) % N_FOLDS == fold
             prediction = self.taught(~held).model(self.features.rows(self.labelled[held]))
             log_prob[held], p[held] = prediction.log_prob(self.labels[held]).cpu(), prediction.probabilities.cpu()
+        self.features.cache.put("held_out", key, [packed(log_prob), packed(p)])
         return log_prob, p
 
     def taught(self, answers: np.ndarray | slice) -> Tagger:
@@ -160,13 +160,17 @@ class Snapshot:
     def _with(self, model: Model) -> Tagger:
         return Tagger.of(self.scheme, self.features.layout, self.features.featuriser, model.to(self._device))
 
+    def _key(self, n: int) -> object:
+        """Of all that decides a fit to the first n answers."""
+        answers = b"".join(part[:n].tobytes() for part in (self.labelled, self.labels, self._is_steered))
+        rules = self.scheme.members, self.answers.has_one_tag_each
+        return self.features.key, self.settings["seed"], rules, hashlib.sha256(answers).hexdigest()
+
     def _kept(self, name: str, n: int, *, is_stored: bool = False) -> Tagger:
         """Of the first n answers."""
         if (kept := self._taggers.get((name, self._is_quick))) and self._may_lag:
             return kept.tagger
-        answers = b"".join(part[:n].tobytes() for part in (self.labelled, self.labels, self._is_steered))
-        rules = self.scheme.members, self.answers.has_one_tag_each
-        key = self.features.key, self.settings["seed"], rules, hashlib.sha256(answers).hexdigest()
+        key = self._key(n)
         if kept and kept.key == key:
             return kept.tagger
         content = self.features.cache.get(name, key) if is_stored else None

@@ -1,62 +1,126 @@
 """The tagged table of a project, and what its audit says of it."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import note
-from b2m_torch.evaluation import audit
-from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.evaluation.audit import scores
+from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
+from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
+from b2m_torch.tagger.decider import Decisions, coherent
 from b2m_torch.tagger.tables import NewItems, promise_columns, read_new, tagged_table
 from b2m_torch.tagger.tagger import Tagger
 
 
 def tagged(snapshot: Snapshot, new: NewItems | None, precision: float | None) -> pd.DataFrame:
     """The project's items, or new ones. What a person gave stands, and the model fills in the rest."""
-    tagger = promising(snapshot, precision)
+    tagger, names = snapshot.tagger, snapshot.scheme.names
     if new is None:
         present = snapshot.features.present
-        items, known, y = snapshot.features.items(present), snapshot.known(present), np.empty(0)
-        decisions = tagger.decider(snapshot.probabilities(present), known)
+        items, p, y = snapshot.features.items(present), snapshot.probabilities(present), np.empty(0)
+        known, is_in_scope = snapshot.answers.of(present), snapshot.ledger.audit.has_item[present]
     else:
         found, _ = read_new(tagger, new)
         items, y = found.cells.set_axis(pd.Index(found.ids, name="item_id")), found.y
-        decisions, known = tagger.decide(found.items(tagger.scheme)), np.full_like(y, np.nan)
+        p, known, is_in_scope = (
+            tagger.probabilities(found.items(tagger.scheme)),
+            np.full_like(y, np.nan),
+            np.zeros(len(y), bool),
+        )
     tagger.note_evidence()
     is_known = ~np.isnan(known)
-    source = np.select([is_known.all(1), is_known.any(1)], ["person", "person and model"], tagger.source)
-    more = promise_columns(tagger, decisions, is_known.all(1))
-    table = tagged_table(items.reset_index(), decisions, tagger.scheme.names, y, source=source, **more)
-    if tagger.decider.promise:
-        table.attrs["promise"] = tagger.decider.promise._asdict()
+    more = {"source": np.select([is_known.all(1), is_known.any(1)], ["person", "person and model"], tagger.source)}
+    if precision is None:
+        return tagged_table(items.reset_index(), tagger.decider(p, known), names, y, **more)
+    promise = checked_promise(snapshot, precision)
+    decisions, basis = under_promise(snapshot, precision, promise, p, known, is_in_scope)
+    table = tagged_table(items.reset_index(), decisions, names, y, **more, **promise_columns(decisions, names, basis))
+    table.attrs["promise"] = (promise or unchecked_promise(snapshot, precision, None))._asdict()
+    note(in_words(snapshot, precision, promise, is_for_new_items=new is not None))
     return table
 
 
-def audit_scores(snapshot: Snapshot, tagger: Tagger | None = None) -> dict[str, Any]:
-    items = snapshot.answers.items[snapshot.answers.is_audit]
-    given = (tagger or snapshot.tagger).decide(snapshot.features.rows(items)).tags
-    return audit.scores(snapshot.known(items), given, snapshot.scheme.names)
-
-
 def promising(snapshot: Snapshot, precision: float | None) -> Tagger:
-    """The project's tagger, which with a precision accepts only what reaches it."""
-    tagger, items = snapshot.tagger, snapshot.answers.items[snapshot.answers.is_audit]
+    """The tagger for items elsewhere, which with a precision accepts only what is believed to reach it."""
     if precision is None:
-        return tagger
-    if not len(items):
-        note(
-            f"A precision of {precision:g} is the model's own belief, which tends to be too high. b2m audit checks it."
-        )
-        p, tags, _ = tagger.decider(snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
-        return tagger.with_promise(audit.believed(p * tags, precision))
-    p, tags, _ = tagger.decide(snapshot.features.rows(items))
-    promise, about = audit.vouched(p * tags, snapshot.known(items), precision), f"The audit of {len(items):,} items"
-    if promise.threshold <= 1:
-        note(f"{about} vouches for a precision of {precision:g} over all accepted tags, at 90% confidence.")
-    elif promise.more_items:
-        needed = f"It needs about {promise.more_items:,} more."
-        note(f"{about} is too small to vouch for {precision:g}, so no tag is accepted. {needed}")
+        return snapshot.tagger
+    note(in_words(snapshot, precision, promise := checked_promise(snapshot, precision), is_for_new_items=True))
+    return snapshot.tagger.with_promise(unchecked_promise(snapshot, precision, promise))
+
+
+def audit_scores(snapshot: Snapshot, tagger: Tagger | None = None) -> dict[str, Any] | None:
+    if not (audit := snapshot.ledger.audit).n_answered:
+        return None
+    given, names = (tagger or snapshot.tagger).decide(snapshot.features.rows(audit.items)).tags, snapshot.scheme.names
+    return scores(audit.y, given, names) | {"scope": audit.scope(names)}
+
+
+def checked_promise(snapshot: Snapshot, precision: float) -> Promise | None:
+    """For the audit's scope, if there is one."""
+    if not (audit := snapshot.ledger.audit).n_answered:
+        return None
+    population = np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled)
+    pool = _likely(snapshot, snapshot.probabilities(population)) * audit.has_tag
+    sample = _likely(snapshot, snapshot.tagger.probabilities(snapshot.features.rows(audit.sample))) * audit.has_tag
+    promise = vouched(pool, sample, audit.sample_y, precision)
+    more_items = promise.more_items if (promise.more_items or 0) <= audit.n_free else None
+    return promise._replace(more_items=more_items, unchecked_tags=np.flatnonzero(~audit.has_tag).tolist())
+
+
+def unchecked_promise(snapshot: Snapshot, precision: float, checked: Promise | None) -> Promise:
+    """For items that no audit could have drawn. It is never bolder than the checked one."""
+    if checked and checked.basis == NOT_VOUCHED:
+        return checked
+    if len(snapshot.labelled) < N_FOLDS:
+        return Promise(precision, math.inf)
+    pool = _likely(snapshot, snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
+    held_out = _likely(snapshot, coherent(snapshot.cross_validated[1], snapshot.scheme))
+    promise = believed(pool, held_out, snapshot.labels, precision)
+    return promise._replace(threshold=max(promise.threshold, checked.threshold if checked else 0))
+
+
+def under_promise(
+    snapshot: Snapshot,
+    precision: float,
+    checked: Promise | None,
+    p: np.ndarray,
+    known: np.ndarray,
+    is_in_scope: np.ndarray,
+) -> tuple[Decisions, np.ndarray]:
+    """The decisions, and what each row's rest on."""
+    decisions, is_open, basis = snapshot.tagger.decider(p, known), np.isnan(known).any(1), np.full(len(p), "", object)
+    for rows, is_checked in ((is_open & is_in_scope, True), (is_open & ~is_in_scope, False)):
+        if rows.any():
+            promise = checked if checked and is_checked else unchecked_promise(snapshot, precision, checked)
+            _, decisions.tags[rows], decisions.to_check[rows] = snapshot.tagger.with_promise(promise).decider(
+                p[rows], known[rows]
+            )
+            basis[rows] = promise.basis
+    return decisions, basis
+
+
+def in_words(snapshot: Snapshot, precision: float, checked: Promise | None, *, is_for_new_items: bool = False) -> str:
+    audit, belief = (
+        snapshot.ledger.audit,
+        f"precision of {precision:g} is the model's own belief, set low by held-out answers.",
+    )
+    if checked is None:
+        return f"A {belief} An audit checks it."
+    if checked.basis == CHECKED and is_for_new_items:
+        return f"The audit could not have drawn these items, so a {belief} To check it, add them, and top the audit up."
+    about, none = f"The audit of {len(audit.items):,} items", f"{precision:g}, so no tag is accepted."
+    if checked.basis == CHECKED:
+        verdict = f"vouches for a precision of {precision:g} over the tags that it checked, at 90% confidence."
+    elif checked.more_items:
+        verdict = f"is too small to vouch for {none} It needs about {checked.more_items:,} more."
     else:
-        note(f"{about} shows no threshold that reaches {precision:g}, so no tag is accepted. Label more, or ask less.")
-    return tagger.with_promise(promise)
+        verdict = f"cannot vouch for {none} Label more, or ask less."
+    return f"{about} {verdict} {audit.scope(snapshot.scheme.names)['limits']}".strip()
+
+
+def _likely(snapshot: Snapshot, p: np.ndarray) -> np.ndarray:
+    """With 0 for the tags that would not be given anyway, so that a promise never adds one."""
+    return p * snapshot.tagger.decider(p).tags

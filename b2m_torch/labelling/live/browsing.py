@@ -18,12 +18,15 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     answers, tags = snapshot.answers, snapshot.tag_set
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][:PAGE], []
-    likely: Any = snapshot.tagger.decide(snapshot.features.rows(page), snapshot.known(page)).tags if len(page) else []
+    likely: Any = (
+        snapshot.tagger.decide(snapshot.features.rows(page), snapshot.answers.of(page)).tags if len(page) else []
+    )
     for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
         about = {
             "state": state,
+            "seen": [said.number for said in answers.standing.get(item, {}).values()],
             "by": list(answers.standing.get(item, ())),
             "given": verdict_ids(tags, y)["present"],
             "is_complete": not np.isnan(y).any(),
@@ -59,11 +62,11 @@ def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
 
 def _with_tag(snapshot: Snapshot, items: np.ndarray, tag: int, source: str) -> np.ndarray:
     """Those to which a person gave it, and then those to which the model gives it."""
-    said = snapshot.known(items)[:, tag]
+    said = snapshot.answers.of(items)[:, tag]
     given, undecided = items[said == 1], items[np.isnan(said)]
     if source in ("person", "audit") or not len(undecided):
         return given[:0] if source == "model" else given
-    p, is_likely, _ = snapshot.tagger.decider(snapshot.probabilities(undecided), snapshot.known(undecided))
+    p, is_likely, _ = snapshot.tagger.decider(snapshot.probabilities(undecided), snapshot.answers.of(undecided))
     order = np.argsort(-p[:, tag], kind="stable")
     likely = undecided[order][is_likely[order, tag]]
     return likely if source == "model" else np.concatenate([given, likely])

@@ -14,24 +14,39 @@ from b2m_torch.labelling.store.tag_set import TagSet
 
 
 def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
-    """All that is needed to answer one item. Only a card that `settles` shows what others have said."""
-    answers = Answers(store, [offer.item])
-    tags, people, settles = answers.tags, answers.standing.get(offer.item, {}), kind == "review"
-    given = answers.as_seen_by(offer.item, person, settles=settles)
+    """All that is needed to answer one item."""
+    tags = store.tags()
     (suggested,) = tags.labels([offer.suggested])
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
     return shown(store.items([offer.item]).iloc[0], store.layout()) | {
         "kind": kind,
-        "settles": settles,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
-        "given": verdict_ids(tags, tags.labels([given])[0]) if given else None,
-        "others": [
-            {"by": name} | verdict_ids(tags, answers.labels([said])[0]) for name, said in people.items() if settles
-        ],
         "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],
         "probabilities": p and dict(zip(tags.positions, tags.highest(np.array(p)).round(4).tolist(), strict=True)),
         "learned_from": offer.n_learned,
         "doubt": offer.doubt,
+        **standing(store, offer.item, person, settles=kind == "review"),
+    }
+
+
+def standing(store: Store, item: int, person: str, *, settles: bool) -> dict[str, Any]:
+    """The part of a card that answers change. Only one that `settles`, or is settled, shows what others have said."""
+    answers = Answers(store, [item])
+    tags, people, is_whole = answers.tags, answers.standing.get(item, {}), answers.is_whole.any()
+    settles = settles or answers.settlement(item) is not None
+    given = answers.as_seen_by(item, person, settles=settles or not is_whole)
+    (y,) = tags.scheme.implied(tags.labels([given]))
+    return {
+        "settles": settles,
+        "seen": [said.number for said in people.values()],
+        "given": verdict_ids(tags, y) if given and is_whole else None,
+        "singly": None
+        if is_whole
+        else {"present": verdict_ids(tags, y)["present"], "absent": verdict_ids(tags, 1 - y)["present"]},
+        "others": [
+            {"by": name} | verdict_ids(tags, answers.labels([said])[0]) for name, said in people.items() if settles
+        ],
+        "disputed": verdict_ids(tags, np.logical_and(answers.is_disputed.any(0), settles))["present"],
         "tags_version": version(tags),
     }
 
@@ -58,7 +73,8 @@ def tag_list(tags: TagSet) -> dict[str, Any]:
         | {"parent": ids.get(scheme.parents.get(name, "")), "group": scheme.group_of.get(name)}
         for name, text in scheme.descriptions.items()
     ]
-    return {"tags": listed, "n_tags": len(tags.stored), "tags_version": version(tags)}
+    merged = {position: tag.merged_into for position, tag in enumerate(tags.stored) if tag.merged_into is not None}
+    return {"tags": listed, "merged": merged, "n_tags": len(tags.stored), "tags_version": version(tags)}
 
 
 def version(tags: TagSet) -> int:

@@ -95,10 +95,8 @@ def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list
         tag = _tag(snapshot, mode)
         request = (
             picking.Request(N_PICKS, n_spare=size - N_PICKS)
-            if mode.kind == "informative"
-            else picking.Request(
-                size + len(passed), tag=None if tag is None else snapshot.scheme.names[tag], audit=tag is None
-            )
+            if tag is None
+            else picking.Request(size + len(passed), tag=snapshot.scheme.names[tag])
         )
         try:
             offers = _offers(snapshot, picking.next_batch(snapshot, request))

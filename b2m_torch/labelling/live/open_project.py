@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -13,12 +13,13 @@ from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live import cards, recording
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
+from b2m_torch.labelling.live.recording import Seen
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.status import tag_counts
-from b2m_torch.labelling.store import states
+from b2m_torch.labelling.store import audits, backups, states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import transaction
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class OpenProject:
 
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self.folder, self._turn = folder, threading.Lock()
-        with transaction(folder):
+        self._passed: set[tuple[str, int]] = set()  # answered items that a person would not judge
+        with transaction(folder, verify=True):
             pass
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
         self.model = cast("ModelServer", self._worker)
@@ -41,17 +43,22 @@ class OpenProject:
 
     def close(self) -> None:
         self._queues.close(self._worker.close)
+        backups.back_up(self.folder)
 
     def overview(self) -> dict[str, Any]:
         with self._store() as store:
             settings, counts, tags = store.settings(), store.counts(), store.tags()
+            before = store.tags_before()
             n_items = store.n_items() - list(store.states().values()).count(REMOVED)
         return cards.tag_list(tags) | {
             "name": self.folder.resolve().name,
             "items": n_items,
             "labelled": counts.get(ORDINARY, 0),
             "audited": counts.get(AUDIT, 0),
+            "useful_audit": audits.USEFUL_AUDIT,
             "learned_from": self._queues.n_learned,
+            "precision": settings.get("precision"),
+            "last_tag_change": before and tags.change_since(before),
             "overlap": settings.get("overlap", 0),
             "has_text": bool(settings["columns"]),
             "lease_seconds": LEASE_SECONDS,
@@ -68,6 +75,8 @@ class OpenProject:
 
     def next(self, person: str, mode: Mode) -> dict[str, Any]:
         """A `card` that is now this person's, or else whether to ask again."""
+        if mode.kind == "audit":
+            return self._next_of_audit(person)
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self._queues.wait_for(mode, max(deadline - time.monotonic(), 0)):
             with self._store(write=True) as store:
@@ -85,32 +94,50 @@ class OpenProject:
     def open(self, person: str, item_id: str) -> dict[str, Any]:
         """The card of an item that the person has chosen."""
         with self._store() as store:
-            item = store.position(item_id)
-            is_blind = store.state(item) == AUDIT
+            is_blind = store.state(item := store.position(item_id)) == AUDIT
         offer = Offer(item, "") if is_blind else self.model.suggest(item)
         with self._store(write=True) as store:
-            people, out = Answers(store, [item]).standing.get(item, {}), store.out(item)
-            if people:
-                return cards.card(store, offer, "own" if person in people and len(people) == 1 else "review", person)
+            answers, out = Answers(store, [item]), store.out(item)
+            if answers.is_whole.any():
+                return cards.card(store, offer, "own" if list(answers.standing[item]) == [person] else "review", person)
             if holders := [handout.person or "a sheet" for handout in out if handout.person != person]:
                 raise InputError(f"This item is out with {holders[0]}.")
             if out or is_blind:
                 return cards.card(store, offer, "audit" if is_blind else "search", person)
             return self._lease(store, offer, "search", person)
 
-    def answer(self, request: str, person: str, item_id: str, answer: Answer, n_tags: int, settles: bool) -> None:
+    def look(self, person: str, item_id: str, *, settles: bool) -> dict[str, Any]:
+        """What stands of an item whose card the person has had."""
+        with self._store() as store:
+            return cards.standing(store, store.position(item_id), person, settles=settles)
+
+    def answer(
+        self,
+        request: str,
+        person: str,
+        item_id: str,
+        answer: Answer,
+        shown: Mapping[int, int],
+        settles: bool,
+        seen: Seen = None,
+    ) -> None:
         with self._store(write=True) as store:
-            if not store.has_request(request):
-                recording.answer_item(store, request, person, store.position(item_id), answer, n_tags, settles)
+            recording.answer_item(store, request, person, store.position(item_id), answer, shown, settles, seen)
         self._queues.wake()
 
-    def answer_tag(self, request: str, person: str, ids: list[str], tag: int, is_given: bool) -> int | None:
+    def answer_tag(
+        self,
+        request: str,
+        person: str,
+        ids: Mapping[str, Seen],
+        tag: int,
+        is_given: bool,
+        shown: Mapping[int, int] | None = None,
+    ) -> int | None:
         """The number of items that took it, or None for a repeated request."""
         with self._store(write=True) as store:
-            if store.has_request(request):
-                return None
-            items = list(map(store.position, dict.fromkeys(ids)))
-            n_taken = recording.answer_tag(store, request, person, items, tag, is_given)
+            items = {store.position(item_id): seen for item_id, seen in ids.items()}
+            n_taken = recording.answer_tag(store, request, person, items, tag, is_given, shown)
         self._queues.wake()
         return n_taken
 
@@ -123,11 +150,15 @@ class OpenProject:
         """An unanswered item comes last from now on. An answered one is passed over while the server runs."""
         with self._store(write=True) as store:
             item = store.position(item_id)
-            if store.answers(item):
+            if undo:
+                states.resume(store, [item])
+                self._passed.discard((person, item))
+            elif Answers(store, [item]).is_whole.any() and not any(own.kind == "audit" for own in store.out(item)):
                 states.give_back(store, person, item)
+                self._passed.add((person, item))
                 self._queues.pass_over(item)
-            else:
-                (states.resume if undo else states.postpone)(store, [item])
+            elif not states.postpone(store, [item]) and store.state(item) != POSTPONED:
+                raise InputError(f"This item cannot be postponed. {states.WHY_NOT_POSTPONED}")
         self._queues.wake(items_came_back=True)
 
     def give_back(self, person: str, item_id: str | None = None) -> None:
@@ -144,35 +175,58 @@ class OpenProject:
         tags = self._change_tags(lambda tags: tags.with_tags({name: description}))
         return tags.positions[-1]
 
-    def edit_tag(self, tag: int, name: str, description: str, parent: int | None) -> None:
+    def edit_tag(self, tag: int, name: str, description: str, parent: int | None, version: int | None = None) -> None:
         def edited(tags: TagSet) -> TagSet:
             old = _name(tags, tag)
             tags = tags.described(old, description).with_parent(old, None if parent is None else _name(tags, parent))
             return tags if name == old else tags.renamed(old, name)
 
-        self._change_tags(edited)
+        self._change_tags(edited, version)
 
-    def set_group(self, name: str, members: list[int]) -> int:
+    def set_group(self, name: str, members: list[int], version: int | None = None) -> int:
         """Gives the number of answers that break a group."""
-        self._change_tags(lambda tags: tags.with_group(name, [_name(tags, tag) for tag in members]))
+        self._change_tags(lambda tags: tags.with_group(name, [_name(tags, tag) for tag in members]), version)
         with self._store() as store:
             return int(Answers(store).is_broken.any(1).sum())
 
-    def merge_tag(self, tag: int, into: int) -> None:
-        self._change_tags(lambda tags: tags.merged([_name(tags, tag)], _name(tags, into)))
+    def merge_tag(self, tag: int, into: int, version: int | None = None) -> None:
+        self._change_tags(lambda tags: tags.merged([_name(tags, tag)], _name(tags, into)), version)
 
-    def remove_tag(self, tag: int) -> None:
-        self._change_tags(lambda tags: tags.without(_name(tags, tag)))
+    def remove_tag(self, tag: int, version: int | None = None) -> None:
+        self._change_tags(lambda tags: tags.without(_name(tags, tag)), version)
 
-    def set_overlap(self, share: float) -> None:
+    def undo_tag_change(self, version: int | None = None) -> str:
+        with self._tags_as_seen(version) as store:
+            return store.undo_tag_change()
+
+    def change_settings(self, **settings: float | None) -> None:
         with self._store(write=True) as store:
-            store.change_settings(overlap=share)
+            store.change_settings(**settings)
 
-    def _change_tags(self, change: Callable[[TagSet], TagSet]) -> TagSet:
-        with self._store(write=True) as store:
-            store.save_tags(tags := change(store.tags()))
-        self._queues.wake()
+    def _change_tags(self, change: Callable[[TagSet], TagSet], version: int | None = None) -> TagSet:
+        with self._tags_as_seen(version) as store:
+            store.change_tags(tags := change(store.tags()))
         return tags
+
+    @contextmanager
+    def _tags_as_seen(self, version: int | None) -> Iterator[Store]:
+        with self._store(write=True) as store:
+            if version not in (None, cards.version(store.tags())):
+                raise states.Stale(
+                    "The tags were changed elsewhere after you saw them, so nothing was saved. Look again."
+                )
+            yield store
+        self._queues.wake()
+
+    def _next_of_audit(self, person: str) -> dict[str, Any]:
+        """It needs no model."""
+        with self._store(write=True) as store:
+            if not (offered := audits.draw(store, 1)) and states.give_back(store, person):
+                offered = audits.draw(store, 1)
+            return {
+                "card": self._lease(store, Offer(*offered[0]), "audit", person) if offered else None,
+                "waiting": False,
+            }
 
     def _queued(self, store: Store, mode: Mode) -> Offer | None:
         return next((offer for offer in self._queues.take(mode) if offer.is_free(store)), None)
@@ -181,7 +235,11 @@ class OpenProject:
         """It gets no suggestion, as the model has learned the first person's answer and would give it away."""
         if mode.kind != "informative" or random.random() >= store.settings().get("overlap", 0):
             return None
-        free = (item for item in store.answered_by_another(person) if not store.state(item) and not store.out(item))
+        free = (
+            item
+            for item in store.answered_by_another(person)
+            if not (store.state(item) or store.out(item) or (person, item) in self._passed)
+        )
         return next((Offer(item, "?" * len(store.tags().stored)) for item in free), None)
 
     def _lease(self, store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:

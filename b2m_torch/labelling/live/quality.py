@@ -1,25 +1,26 @@
 """How good the model is, what a promised precision would accept, and what to do next."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from b2m_torch.evaluation import audit
+from b2m_torch.evaluation.audit import scores
 from b2m_torch.labelling.learning import tagging
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.status import progress, status
+from b2m_torch.labelling.store.audits import USEFUL_AUDIT
 
 PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
 FIRST_ANSWERS = 100  # before any figure is worth a look
-USEFUL_AUDIT = 100
+FEWEST_ITEMS = 20  # of an audit, for any figure
 CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 
 
 def report(snapshot: Snapshot) -> dict[str, Any]:
     figures = status(snapshot.ledger)
-    figures["audit"] = tagging.audit_scores(snapshot) if figures["audited"] else None
+    figures["audit"] = tagging.audit_scores(snapshot)
     del figures["batches"]  # they name the server's files
-    return figures | {"next_step": next_step(figures)}
+    return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS}
 
 
 def next_step(figures: dict[str, Any]) -> dict[str, str]:
@@ -40,6 +41,11 @@ def next_step(figures: dict[str, Any]) -> dict[str, str]:
     if figures["audited"] < USEFUL_AUDIT:
         n_more = min(USEFUL_AUDIT - figures["audited"], figures["pool"] - answered)
         return {"action": "audit", "why": f"{n_more:,} more random items would give figures that you can sign off."}
+    if top_up := figures.get("audit") and figures["audit"]["scope"]["top_up"]:
+        return {
+            "action": "audit",
+            "why": f"The audit does not speak for everything yet. {top_up:,} more items complete it.",
+        }
     if verdict != "little":
         return {"action": "informative", "why": "More answers are likely to improve the model."}
     if figures["never_seen"]:
@@ -50,27 +56,31 @@ def next_step(figures: dict[str, Any]) -> dict[str, str]:
 
 def curve(snapshot: Snapshot) -> dict[str, Any]:
     """Micro F1 on the audit, of models that know the first answers only. With no audit, that of the suggestions."""
-    answers = snapshot.answers
-    if (answers.y[answers.is_audit] == 1).sum() < 4 * audit.FEWEST_EXAMPLES:
+    if (snapshot.ledger.audit.y == 1).any(1).sum() < FEWEST_ITEMS:
         return {"on": "suggestions", "points": progress(snapshot.ledger)}
     points = []
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
         tagger = snapshot.tagger if n == len(snapshot.labelled) else snapshot.taught(slice(n))
-        points.append({"answers": n} | tagging.audit_scores(snapshot, tagger)["overall"]["f1"])
+        points.append({"answers": n} | (tagging.audit_scores(snapshot, tagger) or {})["overall"]["f1"])
     return {"on": "audit", "points": points}
 
 
 def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
-    """For each precision: how many of the model's tags it accepts, and how many are left for people to check."""
-    p, results = snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.answers.items)), []
+    """For each precision: how many of the model's tags it accepts, how many are left to check, and its recall."""
+    items, audit, results = np.setdiff1d(snapshot.features.present, snapshot.answers.items), snapshot.ledger.audit, []
+    p, rows = snapshot.probabilities(items), snapshot.features.rows(audit.items)
     for precision in PRECISIONS:
-        decider = tagging.promising(snapshot, precision).decider
-        (_, accepted, to_check), promise = decider(p), cast(audit.Promise, decider.promise)
+        checked = tagging.checked_promise(snapshot, precision)
+        known, is_in_scope = np.full_like(p, np.nan), audit.has_item[items]
+        (_, accepted, to_check), _ = tagging.under_promise(snapshot, precision, checked, p, known, is_in_scope)
+        recall = None
+        if checked and len(audit.items) >= FEWEST_ITEMS:
+            recall = scores(audit.y, snapshot.tagger.with_promise(checked).decide(rows).tags, [])["overall"]["recall"]
         results.append(
             {
                 "precision": precision,
-                "is_checked": promise.is_checked,
-                "more_items": promise.more_items,
+                "basis": tagging.in_words(snapshot, precision, checked),
+                "recall": recall,
                 "accepted": int(accepted.sum()),
                 "to_check": int(to_check.sum()),
                 "items_to_check": int(to_check.any(1).sum()),

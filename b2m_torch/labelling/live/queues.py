@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.offers import Mode, Offer
+from b2m_torch.labelling.store.backups import back_up
 from b2m_torch.labelling.store.database import transaction
 
 if TYPE_CHECKING:
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
 
 LOOK_SECONDS = 1.0  # between looks for what commands have changed
 UNUSED_SECONDS = 600  # after which a mode's queue is given up
-# A review costs five fits, and a random sample does not get better, so these are picked less often.
-KEPT_SECONDS = {"review": 30, "audit": 600}
+KEPT_SECONDS = {"review": 30}  # it costs five fits, so it is picked less often
 IDLE_SECONDS = 60  # after which any queue is picked anew, for the items whose leases have ended
 FEW = 10
 
@@ -109,6 +109,7 @@ class Queues:
         if change != self._learned_for:
             self._learn()
             self._learned_for = change
+        back_up(self._folder, is_busy=True)
         with self._changed:
             now = time.monotonic()
             self._queues = {m: s for m, s in self._queues.items() if now - s.asked < UNUSED_SECONDS or m == Mode()}

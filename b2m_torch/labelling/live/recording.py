@@ -1,15 +1,19 @@
-"""Answers from the page. Each carries the id of its request, and is taken once however often it is sent."""
+"""Answers from the page. Each is taken once however often it is sent, and only for what its person saw.
 
-from collections.abc import Sequence
+`seen` has the numbers of the answers that stood when an item was shown. With None, nothing is checked.
+"""
 
-import numpy as np
+from collections.abc import Collection, Iterable, Mapping
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import IGNORED, Answer
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store, StoredAnswer
+from b2m_torch.labelling.store.states import Stale
 from b2m_torch.labelling.store.tag_set import TagSet
+
+Seen = Collection[int] | None
 
 
 def today(tags: TagSet, position: int) -> int:
@@ -19,40 +23,81 @@ def today(tags: TagSet, position: int) -> int:
     return tags.today[position]
 
 
-def answer_item(store: Store, request: str, person: str, item: int, answer: Answer, n_tags: int, settles: bool) -> None:
-    """`answer` has stored positions, and speaks of the first `n_tags`, which the page knew."""
+def answer_item(
+    store: Store,
+    request: str,
+    person: str,
+    item: int,
+    answer: Answer,
+    shown: Mapping[int, int],
+    settles: bool,
+    seen: Seen = None,
+) -> None:
+    """`answer` has stored positions. `shown` has those that it speaks of, each with the tag that stood for it."""
+    if store.has_request(request):
+        return
     answers = Answers(store, [item])
-    tags, people = answers.tags, answers.standing.get(item, {})
-    if not 0 < n_tags <= len(tags.stored) or not set(answer.present + answer.unsure) <= set(range(n_tags)):
+    tags, people, settlement = answers.tags, answers.standing.get(item, {}), answers.settlement(item)
+    if (
+        not set(answer.present + answer.unsure) <= set(shown.values()) <= set(shown) <= set(range(len(tags.stored)))
+        or not shown
+    ):
         raise InputError("The answer names a tag that this project does not have.")
     if answers.states[item] == REMOVED:
         raise InputError("This item has been removed from the project.")
-    verdicts = tags.as_stored(tags.with_groups_kept(tags.as_today(answer))).verdicts(len(tags.stored))[:n_tags]
-    settles, own = settles and bool(people), people.get(person)
-    is_repeat = own is not None and own.verdicts == verdicts and (not settles or (own.settles and len(people) == 1))
-    _record(store, request, person, {} if is_repeat else {item: (verdicts, settles)})
+    _refuse_merged(tags, answer.present)
+    tags.refuse_clashes(answer := tags.as_today(answer))
+    settles = bool(people) and (settles or (settlement is not None and settlement.person == person))
+    parts = _parts(tags, shown)
+    verdicts, own = tags.verdicts(answer, answers.as_seen_by(item, person, settles=settles), parts), people.get(person)
+    if own and not own.is_partial and own.verdicts == verdicts and (not settles or (own.settles and len(people) == 1)):
+        return _record(store, request, person, [])
+    if _has_news([said for said in people.values() if settles or said.settles or said.person in ("", person)], seen):
+        raise Stale("This item was answered elsewhere after you saw it, so your answer was not saved.")
+    _record(
+        store, request, person, [StoredAnswer(item, verdicts, person, settles, False, bool(settlement) and not settles)]
+    )
 
 
-def answer_tag(store: Store, request: str, person: str, items: Sequence[int], position: int, is_given: bool) -> int:
+def answer_tag(
+    store: Store,
+    request: str,
+    person: str,
+    items: Mapping[int, Seen],
+    position: int,
+    is_given: bool,
+    shown: Mapping[int, int] | None = None,
+) -> int | None:
     """Give or refuse one tag, and leave the others as they are. Gives the number of items that it was taken for.
 
-    The audit's items are left out: to correct only those that a search brings up would flatter the model.
+    The audit's items are left out unless they were asked for that tag: to correct only those that a search brings up
+    would flatter the model.
     """
-    answers = Answers(store, items)
-    tags, tag = answers.tags, today(answers.tags, position)
-    implying = tags.scheme.with_descendants(np.arange(len(tags.names))[None] == tag)[0]
-    change = tags.with_groups_kept(
-        Answer([tag], [], []) if is_given else Answer([], [], np.flatnonzero(implying).tolist())
-    )
-    implying[change.absent] = True
-    change = tags.as_stored(change)
-    disputed, updates = dict(zip(answers.items.tolist(), answers.is_disputed & ~implying, strict=True)), {}
-    for item in (item for item in items if answers.states[item] not in (AUDIT, REMOVED)):
-        others = [said for name, said in answers.standing.get(item, {}).items() if name not in ("", person)]
+    if store.has_request(request):
+        return None
+    answers = Answers(store, list(items))
+    tags, tag, updates = answers.tags, today(answers.tags, position), []
+    _refuse_merged(tags, [position])
+    if n_changed := sum(_has_news(answers.standing.get(item, {}).values(), seen) for item, seen in items.items()):
+        raise Stale(f"{n_changed:,} of the items got an answer after you saw them, so nothing was saved.")
+    change = Answer([tag], [], []) if is_given else Answer([], [], [tag])
+    every = range(len(tags.stored)) if shown is None else _parts(tags, shown)
+    disputed = dict(zip(answers.items.tolist(), answers.is_disputed, strict=True))
+    for item in items:
+        if answers.states[item] == REMOVED or (answers.states[item] == AUDIT and not _was_asked(store, item, position)):
+            continue
+        standing = answers.as_seen_by(item, "", settles=True)
+        (new,) = tags.scheme.implied(tags.labels([tags.verdicts(change, standing, every)]))
+        others = answers.labels(
+            [said for name, said in answers.standing.get(item, {}).items() if name not in ("", person)]
+        )
         # The person saw what stands, and overrules it, unless that would bury a dispute about another tag.
-        settles = bool((answers.labels(others)[:, tag] == (not is_given)).any()) and not disputed[item].any()
-        updates[item] = change.verdicts(len(tags.stored), answers.as_seen_by(item, person, settles=settles)), settles
-    if sought := [item for item in updates if item not in answers.standing]:  # they are no random sample of the tag
+        is_overruling = bool((others == 1 - new).any()) and not (disputed[item] & (new != 0) & (new != 1)).any()
+        settles = is_overruling or answers.settlement(item) is not None
+        verdicts = tags.verdicts(change, answers.as_seen_by(item, person, settles=settles), every)
+        updates.append(StoredAnswer(item, verdicts, person, settles, True))
+    sought = [own.item for own in updates if own.item not in answers.standing]
+    if sought:  # they are no random sample of the tag
         blank = [(item, "?" * len(tags.stored), None, None) for item in sought]
         states.hand_out(
             store, blank, n_labelled=store.counts().get(ORDINARY, 0), kind="search", person=person, released=1
@@ -61,5 +106,28 @@ def answer_tag(store: Store, request: str, person: str, items: Sequence[int], po
     return len(updates)
 
 
-def _record(store: Store, request: str, person: str, answers: dict[int, tuple[str, bool]]) -> None:
+def _parts(tags: TagSet, shown: Mapping[int, int]) -> set[int]:
+    """Those that are still part of the tag that stood for them."""
+    known = range(len(tags.stored))
+    return {
+        own for own, under in shown.items() if own in known and under in known and tags.today[own] == tags.today[under]
+    }
+
+
+def _was_asked(store: Store, item: int, position: int) -> bool:
+    return any((handout.kind, handout.question) == ("audit", position) for handout in store.handouts(item))
+
+
+def _has_news(standing: Iterable[StoredAnswer], seen: Seen) -> bool:
+    return seen is not None and any(said.number not in seen for said in standing)
+
+
+def _refuse_merged(tags: TagSet, given: list[int]) -> None:
+    for tag in (tags.stored[position] for position in given):
+        if tag.merged_into is not None:
+            into = tags.stored[tag.merged_into].name
+            raise Stale(f"{tag.name!r} has just been merged into {into!r}, so nothing was saved. Look again.")
+
+
+def _record(store: Store, request: str, person: str, answers: list[StoredAnswer]) -> None:
     states.answer(store, answers, request=request, person=person, said="{}", n_blank=0)

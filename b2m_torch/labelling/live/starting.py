@@ -15,6 +15,7 @@ from b2m_torch.items.label_columns import choose_answers
 from b2m_torch.items.layout import Columns
 from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.project import LabellingProject
+from b2m_torch.labelling.store.database import transaction
 
 N_ROWS = 5
 LONGEST = 200  # characters of a cell
@@ -24,12 +25,13 @@ class Starter:
     def preview(self, source: Path, encoding: str | None, header: bool | None) -> dict[str, Any]:
         """The first rows, the role that each column would get, and the tags that the table uses already."""
         table = read_source(source, ReadOptions(encoding, header))
-        roles, tags = dict.fromkeys(table.names, "shown"), []
+        roles, tags, optional = dict.fromkeys(table.names, "shown"), [], []
         with suppress(InputError):  # the person chooses, and hears of it if that does not help
             answered = choose_answers(table, None)
-            tags, chosen = answered.tags(table), choose_layout(table, Columns(), answered).chosen
-            if not chosen.texts:
-                chosen = choose_layout(table, Columns(), answered, SHORT_NAMES["images"]).chosen
+            tags, layout = answered.tags(table), choose_layout(table, Columns(), answered)
+            if not layout.text_columns:
+                layout = choose_layout(table, Columns(), answered, SHORT_NAMES["images"])
+            chosen, optional = layout.chosen, layout.optional_columns
             roles |= dict.fromkeys(chosen.features, "feature") | dict.fromkeys(chosen.texts, "text")
             named = {"image": chosen.image, "id": chosen.id, "answers": answered.tag_column}
             roles |= {name: role for role, name in named.items() if name}
@@ -37,13 +39,14 @@ class Starter:
             {"name": name, "role": role, "cells": [cell[:LONGEST] for cell in table.text(name).iloc[:N_ROWS]]}
             for name, role in roles.items()
         ]
-        return {"rows": len(table.cells), "columns": columns, "tags": tags}
+        return {"rows": len(table.cells), "columns": columns, "tags": tags, "optional": optional}
 
     def tag_list(self, file: Path, encoding: str | None) -> Scheme:
         return scheme_of(read_tag_list(file, encoding))
 
     def create(self, folder: Path, source: Any, roles: dict[str, str], options: dict[str, Any]) -> None:
-        """With `roles` for the columns, nothing is guessed."""
+        """With `roles` for the columns, nothing is guessed. Those that `preview` found optional stay so."""
+        optional = options.pop("optional", ())
         report("Reading the items")
 
         def having(role: str) -> list[str]:
@@ -57,3 +60,7 @@ class Starter:
             raise InputError("Choose a column for the model to learn from: a text, an image or a feature.")
         options |= {"text_column": having("text"), "feature_columns": having("feature")}
         LabellingProject.create(folder, source, ignore_columns=having("ignored"), **options)
+        used = having("text") + having("image") + having("feature")
+        if set(having("text") + having("image")) - set(optional):
+            with transaction(folder, write=True) as store:
+                store.change_settings(optional_columns=[name for name in used if name in optional])

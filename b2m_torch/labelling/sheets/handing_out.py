@@ -23,8 +23,8 @@ from b2m_torch.io.workbooks import WIDEST_COLUMN, text_cell
 from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
 from b2m_torch.labelling.sheets import label_studio
 from b2m_torch.labelling.sheets.reading import digest_of
-from b2m_torch.labelling.store import states
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store import audits, states
+from b2m_torch.labelling.store.queries import ORDINARY, Store
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
 from b2m_torch.storage.atomic import replacing
 
@@ -56,8 +56,7 @@ class Batch:
     suggested: np.ndarray | None = None  # (n, L), and NaN in a row that gets no suggestion
     probabilities: np.ndarray | None = None  # (n, L)
     forecasts: np.ndarray | None = None  # (n, 3, L), the model's first
-    question: int | None = None  # the tag of a hunt
-    is_asked: np.ndarray | None = None  # (n,), whether an item has an answer, and comes back for that tag alone
+    questions: np.ndarray | None = None  # (n,): the one tag for which an answered item comes back, or −1
 
     def __getitem__(self, is_kept: np.ndarray) -> "Batch":
         by_row = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray | pd.DataFrame)}
@@ -71,8 +70,8 @@ class Batch:
             None if self.forecasts is None or is_blind else tags.spread(self.forecasts[row]).astype("<f4").tobytes()
             for row, is_blind in enumerate(np.isnan(suggested[:, 0]))
         ]
-        is_asked = np.zeros(len(self.rows), bool) if self.is_asked is None else self.is_asked
-        questions = [tags.positions[self.question or 0] if asked else None for asked in is_asked]
+        asked = [-1] * len(self.rows) if self.questions is None else self.questions.tolist()
+        questions = [None if tag < 0 else tags.positions[tag] for tag in asked]
         return list(zip(self.rows.tolist(), to_verdicts(tags.spread(suggested)), forecasts, questions, strict=True))
 
     @property
@@ -86,6 +85,15 @@ def help_for(scheme: Scheme) -> str:
     return HELP + f" Give exactly one tag of each group: {listed(list(scheme.groups))}." * bool(scheme.groups)
 
 
+def audit_batch(store: Store, n: int, person: str) -> Batch:
+    if not (offered := audits.draw(store, n)):
+        raise InputError("Every item has an answer or is out. b2m release takes batches back.")
+    tags, rows = store.tags(), np.array([item for item, *_ in offered])
+    questions = np.array([-1 if question is None else tags.today[question] for *_, question in offered])
+    form, n_labelled = Form(tags.scheme, store.layout().image_column), store.counts().get(ORDINARY, 0)
+    return Batch("audit", person, rows, store.items(rows), form, n_labelled, questions=questions)
+
+
 def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
     """Record the batch, write it to `path`, and give it as a table."""
     if path is not None:
@@ -97,9 +105,10 @@ def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
     table = batch.items.reset_index()
     if batch.person and "by" not in table:
         table["by"] = batch.person
-    if batch.is_asked is not None and batch.is_asked.any() and "question" not in table:
-        question = f"Only this: {tags.names[batch.question or 0]}? Write yes or no."
-        table["question"] = np.where(batch.is_asked, question, "")
+    if batch.questions is not None and (batch.questions >= 0).any() and "question" not in table:
+        table["question"] = [
+            f"Only this: {tags.names[tag]}? Write yes or no." * (tag >= 0) for tag in batch.questions.tolist()
+        ]
     cells = np.where(np.isnan(suggested[:, 0]), "", tag_cells(suggested, tags.names))
     table = table.assign(suggested=cells, labels="")
     table.attrs |= {"batch": number, "help": help_for(tags.scheme)}

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from b2m_torch.labelling.store.queries import AUDIT, REMOVED, Store, StoredAnswer
 
@@ -13,17 +14,19 @@ class Answers:
     """Of all N answered items, or of the given ones, in the order of their first answers. Removed ones are left out.
 
     An answer with no name, or one from a review, replaces all before it. A named one replaces only that person's own,
-    and any with no name. Where people differ, the tag is unknown. `said` is what stands, and `y` the same but unknown
+    and any with no name. A settlement outlasts answers that were unaware of it.
+
+    Where people differ, the tag is unknown. `said` is what stands, and `y` the same but unknown
     where it breaks a group. Either kind of item `needs_review`.
     """
 
-    def __init__(self, store: Store, items: Sequence[int] | None = None) -> None:
+    def __init__(self, store: Store, items: Sequence[int] | None = None, *, with_removed: bool = False) -> None:
         self.tags = store.tags()
         self.states = store.states() if items is None else {item: store.state(item) for item in items}
         self.all = store.answers() if items is None else [answer for item in items for answer in store.answers(item)]
         self.standing: dict[int, dict[str, StoredAnswer]] = {}
         for answer in self.all:
-            if self.states.get(answer.item) != REMOVED:
+            if with_removed or self.states.get(answer.item) != REMOVED:
                 self.take(answer)
         self.items = np.array(list(self.standing), np.int64)
         self.said = self.labels([next(iter(people.values())) for people in self.standing.values()])
@@ -36,6 +39,7 @@ class Answers:
         self.is_broken = self.tags.scheme.broken(self.said)
         self.y = np.where(self.is_broken, np.nan, self.said)
         self.needs_review = (self.is_disputed | self.is_broken).any(1)
+        self.is_whole = np.isin(self.items, [answer.item for answer in self.all if not answer.is_partial])
         self.is_audit = np.array([self.states.get(item) == AUDIT for item in self.standing], bool)
         self.is_confirmed = np.array(
             [any(a.settles for a in people.values()) for people in self.standing.values()], bool
@@ -49,18 +53,29 @@ class Answers:
 
     def take(self, answer: StoredAnswer) -> None:
         """Into `standing` alone."""
+        if answer.is_unaware and self.settlement(answer.item):
+            return
         earlier = self.standing.get(answer.item, {}) if answer.person and not answer.settles else {}
         self.standing[answer.item] = {person: said for person, said in earlier.items() if person} | {
             answer.person: answer
         }
+
+    def of(self, items: np.ndarray) -> np.ndarray:
+        """`y` of any items, (M, L), with NaN for those that have no answer."""
+        rows = pd.Index(self.items).get_indexer(items)
+        return np.vstack([self.y, np.full(len(self.tags.names), np.nan, np.float32)])[rows]
+
+    def settlement(self, item: int) -> StoredAnswer | None:
+        return next((answer for answer in self.standing.get(item, {}).values() if answer.settles), None)
 
     def as_seen_by(self, item: int, person: str, *, settles: bool) -> str:
         """The verdicts that a new answer of this person would change, or ''."""
         people = self.standing.get(item, {})
         if person and not settles:
             return next((people[name].verdicts for name in (person, "") if name in people), "")
-        columns = zip_longest(*(answer.verdicts for answer in people.values()), fillvalue="?")
-        return "".join(said.pop() if len(said := set(column) - {"?"}) == 1 else "?" for column in columns)
+        columns = zip_longest(*(answer.verdicts for answer in people.values()), fillvalue="-")
+        said = (set(column) - {"?", "-"} or {max(column)} for column in columns)
+        return "".join(marks.pop() if len(marks) == 1 else "?" for marks in said)
 
     def agreement(self) -> dict[str, Any] | None:
         """Between the first two people who answered an item on their own, whatever was settled later."""
@@ -71,16 +86,20 @@ class Answers:
         if not (pairs := [list(people.values())[:2] for people in own.values() if len(people) > 1]):
             return None
         first, second = (self.labels(list(side)) for side in zip(*pairs, strict=True))
-        by_tag = {name: _agreement(first[:, tag], second[:, tag]) for tag, name in enumerate(self.tags.names)}
-        return {"items": len(pairs), "overall": _agreement(first.ravel(), second.ravel()), "tags": by_tag}
+        by_tag = {name: _agreement(first[:, [tag]], second[:, [tag]]) for tag, name in enumerate(self.tags.names)}
+        return {"items": len(pairs), "overall": _agreement(first, second), "tags": by_tag}
 
     def labels(self, answers: list[StoredAnswer]) -> np.ndarray:
         return self.tags.scheme.implied(self.tags.labels(answer.verdicts for answer in answers))
 
 
 def _agreement(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
-    """Krippendorff's α is 1 − observed / expected disagreement. It is None where nobody or everybody gave the tag."""
+    """Krippendorff's α, of labels (N, L), is 1 − observed / expected disagreement. Each tag has a chance of its own.
+
+    It is None where nobody or everybody gave the tags.
+    """
     known = ~np.isnan(first + second)
-    n, n_present, n_differing = 2 * known.sum(), (first + second)[known].sum(), (first != second)[known].sum()
-    alpha = float(1 - (n - 1) * n_differing / (n_present * (n - n_present))) if 0 < n_present < n else None
-    return {"shared": int(n // 2), "differing": int(n_differing), "alpha": alpha}
+    n, n_present, n_differing = 2 * known.sum(0), np.nansum(first + second, 0), int((first != second)[known].sum())
+    expected = (n_present * (n - n_present) / np.maximum(n - 1, 1)).sum()
+    alpha = float(1 - n_differing / expected) if expected else None
+    return {"shared": int(known.sum()), "differing": n_differing, "alpha": alpha}

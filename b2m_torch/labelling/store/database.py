@@ -1,26 +1,30 @@
 """The one SQLite file that holds all that cannot be rebuilt: its tables, and transactions on it."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from b2m_torch.errors import InputError, note
+from b2m_torch.labelling.store import checksums
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
 
-FILE_NAME = "project.sqlite"
+FILE_NAME, BACKUPS = "project.sqlite", "backups"
+PASSING = re.compile("SQLITE_(BUSY|LOCKED|FULL|IOERR|CANTOPEN|READONLY|NOMEM|PERM|TOOBIG)")  # no fault of the file
 APPLICATION_ID = int.from_bytes(b"b2mp")
 WAIT_SECONDS = 300  # for another command to finish
 PAUSE_SECONDS = 0.2  # SQLite's own wait ignores Ctrl-C, so it is kept short
-DURABLE = "PRAGMA synchronous = EXTRA"  # a commit then outlasts a power cut too
+DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a commit outlasts a power cut, on macOS too
 
 # Tags keep their positions for good: one that is merged or removed stays, marked so. A column `marks` holds verdicts,
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
 # The page's handouts expire, and its lessons carry the id of their request, so that a repeated one is taken once.
+# `draws` has each item that an audit could have sampled: since which draw, its random rank, and whether it went out.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (
@@ -51,8 +55,15 @@ CREATE TABLE lessons (
 );
 CREATE TABLE answers (
     number INTEGER PRIMARY KEY, item INTEGER NOT NULL REFERENCES items, lesson INTEGER NOT NULL REFERENCES lessons,
-    marks TEXT NOT NULL, settles INTEGER NOT NULL DEFAULT 0
+    marks TEXT NOT NULL, settles INTEGER NOT NULL DEFAULT 0, partial INTEGER NOT NULL DEFAULT 0,
+    unaware INTEGER NOT NULL DEFAULT 0
 );
+CREATE TABLE draws (
+    item INTEGER PRIMARY KEY REFERENCES items, cohort INTEGER NOT NULL, rank REAL NOT NULL, drawn INTEGER NOT NULL
+);
+CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL);
+CREATE TABLE checksum (value INTEGER NOT NULL);
+CREATE INDEX draws_by_rank ON draws (rank);
 CREATE INDEX answers_by_item ON answers (item);
 CREATE INDEX answers_by_lesson ON answers (lesson);
 CREATE INDEX handouts_by_batch ON handouts (batch);
@@ -66,20 +77,45 @@ class StoreError(InputError):
     """The file could not be read or written, so the same request may work later."""
 
 
+class Damaged(StoreError):
+    """The file is not as it was written."""
+
+
+def _damaged(path: Path, cause: object) -> Damaged:
+    advice = "b2m restore puts the latest whole backup in its place" if backups_of(path.parent) else "It has no backup"
+    return Damaged(f"{path} is damaged ({' '.join(str(cause).split())[:200]}). Nothing was changed. {advice}.")
+
+
+def backups_of(folder: Path) -> list[Path]:
+    """The latest first."""
+    return sorted((folder / BACKUPS).glob("[0-9]*.sqlite"), reverse=True)
+
+
 @contextmanager
-def transaction(folder: Path, *, write: bool = False) -> Iterator[Store]:
-    """Commits if the block ends without an error. Writers take turns."""
-    path = folder / FILE_NAME
-    if not path.is_file():
+def transaction(folder: Path, *, write: bool = False, verify: bool = False) -> Iterator[Store]:
+    """Commits if the block ends without an error. Writers take turns. To `verify` reads the whole file first."""
+    if not (path := folder / FILE_NAME).is_file():
+        if backups_of(folder):
+            raise _damaged(path, "it is missing")
         raise InputError(f"{folder} is not a labelling project: it has no {FILE_NAME}. Make one with b2m init.")
-    with _connected(path) as connection:
+    with opened(path, write=write, verify=verify) as connection:
+        yield Store(connection, folder)
+
+
+@contextmanager
+def opened(path: Path, *, write: bool = False, verify: bool = False) -> Iterator[sqlite3.Connection]:
+    """A transaction on a project's file or on a backup, in today's format."""
+    with connected(path) as connection:
         _begin(connection, write=write)
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-            raise InputError(f"{path} was not written by b2m_torch.")
+            raise _damaged(path, "or it was not written by b2m_torch")
         if _version(connection) != current_version("project"):
             _upgrade(path, connection)
             _begin(connection, write=write)
-        yield Store(connection, folder)
+        if verify and (fault := checksums.broken_structure(connection, path) or checksums.changed_content(connection)):
+            raise _damaged(path, fault)
+        with checksums.kept_current(connection) if write else nullcontext():
+            yield connection
         connection.execute("COMMIT")
 
 
@@ -87,7 +123,8 @@ def _begin(connection: sqlite3.Connection, *, write: bool) -> None:
     """Take the lock now, so that no later statement has to wait for it."""
     for attempt in count():
         try:
-            connection.execute(DURABLE)  # it reads the schema, so it too has to wait for a writer
+            for pragma in DURABLE:  # these read the schema, so they too have to wait for a writer
+                connection.execute(pragma)
             connection.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
             _version(connection)
             return
@@ -107,27 +144,36 @@ def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
     """In a transaction of its own, so that a kill leaves the old version whole. Another command may have been first."""
     connection.execute("ROLLBACK")
     _begin(connection, write=True)
-    migrate(path, "project", _version(connection), connection)
-    connection.execute(f"PRAGMA user_version = {current_version('project')}")
+    if fault := checksums.broken_structure(connection, path):
+        raise _damaged(path, fault)
+    if _version(connection) != current_version("project"):
+        migrate(path, "project", _version(connection), connection)
+        connection.execute(f"PRAGMA user_version = {current_version('project')}")
+        checksums.record(connection)
     connection.execute("COMMIT")
 
 
 @contextmanager
 def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Store]:
     """The file appears once the block has ended without an error."""
-    with replacing(folder / FILE_NAME, overwrite=False) as draft, _connected(draft) as connection:
+    with replacing(folder / FILE_NAME, overwrite=False) as draft, connected(draft) as connection:
         header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {current_version('project')};"
-        connection.executescript(f"{DURABLE}; PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
+        connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
         Store(connection, folder).change_settings(**settings)
         yield Store(connection, folder)
+        checksums.record(connection)
         connection.execute("COMMIT")
 
 
 @contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+def connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=PAUSE_SECONDS, isolation_level=None)) as connection:
             yield connection
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes
+        if not isinstance(error, sqlite3.ProgrammingError) and not PASSING.match(
+            getattr(error, "sqlite_errorname", "")
+        ):
+            raise _damaged(path, error) from error
         advice = " Is the disk full?" if "I/O" in str(error) else ""
         raise StoreError(f"{path.parent / FILE_NAME}: {error}. Nothing was changed.{advice}") from error

@@ -21,11 +21,14 @@ TAKEN = "answers JOIN lessons ON lesson = lessons.number AND NOT undone"
 
 class StoredAnswer(NamedTuple):
     item: int
-    verdicts: str
+    verdicts: str  # 1, 0 or ? for each stored tag, and - for one that came later and has not been judged
     person: str
     settles: bool  # whether it was given in a review, with the other answers in sight
-    time: str
-    path: str | None
+    is_partial: bool = False  # whether only one tag was judged
+    is_unaware: bool = False  # of a settlement that stood when it arrived
+    number: int = 0
+    time: str = ""
+    path: str | None = None
 
 
 class Handout(NamedTuple):
@@ -66,6 +69,25 @@ class Store:
             (position, *tag[:5], json.dumps(tag.former_names), tag.group) for position, tag in enumerate(tags.stored)
         ]
         self.execute_many("INSERT INTO tags VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def change_tags(self, tags: TagSet) -> None:
+        """In a way that can be undone."""
+        if tags.stored != (before := self.tags().stored):
+            self.execute("INSERT INTO tag_changes (tags_before) VALUES (?)", (json.dumps(before),))
+            self.save_tags(tags)
+
+    def tags_before(self) -> TagSet | None:
+        """As they were before the last change that has not been undone."""
+        found = self.column("SELECT tags_before FROM tag_changes ORDER BY number DESC LIMIT 1")
+        return TagSet(list(map(StoredTag._make, json.loads(found[0])))) if found else None
+
+    def undo_tag_change(self) -> str:
+        """Says what it was."""
+        if (before := self.tags_before()) is None:
+            raise InputError("There is no change of the tags to undo.")
+        self.execute("DELETE FROM tag_changes WHERE number = (SELECT max(number) FROM tag_changes)")
+        self.save_tags((tags := self.tags()).back_to(before))
+        return tags.change_since(before)
 
     def n_items(self) -> int:
         return self.column("SELECT coalesce(max(position) + 1, 0) FROM items")[0]
@@ -113,13 +135,18 @@ class Store:
 
     def answers(self, item: int | None = None) -> list[StoredAnswer]:
         """All that were ever taken and not undone, or one item's, oldest first."""
-        query = f"SELECT item, marks, person, settles, time, path FROM {TAKEN} {_only(item)} ORDER BY answers.number"
-        return list(map(StoredAnswer._make, self.execute(query)))
+        query = f"""SELECT item, marks, person, settles, partial, unaware, answers.number, time, path
+                    FROM {TAKEN} {_only(item)} ORDER BY answers.number"""
+        found, n_at_first = [], dict[int, int]()
+        for own, marks, *more in self.execute(query):
+            n = n_at_first.setdefault(own, len(marks))
+            found.append(StoredAnswer(own, marks[:n] + marks[n:].replace("?", "-"), *more))
+        return found
 
     def counts(self) -> dict[str, int]:
-        """Of the answered items, by their state."""
-        states = self.states()
-        return Counter(states.get(item, ORDINARY) for item in self.column(f"SELECT DISTINCT item FROM {TAKEN}"))
+        """Of the items that have a whole answer, by their state."""
+        states, query = self.states(), f"SELECT DISTINCT item FROM {TAKEN} WHERE NOT partial"
+        return Counter(states.get(item, ORDINARY) for item in self.column(query))
 
     def last_change(self) -> tuple[object, ...]:
         """It differs whenever the answers, the items or the tags do."""

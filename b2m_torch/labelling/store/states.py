@@ -1,7 +1,7 @@
 """The one place where an item's state changes.
 
 out        with a person, from a handout until they answer, it is given back or released, or a lease ends
-answered   some answer stands; `Answers` works out whether it is disputed, or settled by a review
+answered   a whole answer stands, not just one tag's; `Answers` works out if it is disputed, or settled by a review
 audit      last handed out at random while unanswered. It leaves only if it comes back with no answer.
 postponed  unanswered and set aside, until it is handed out or answered, or all batches are released
 removed    takes no answer and is never out. It comes back in the state that it had.
@@ -13,12 +13,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 from b2m_torch.errors import InputError
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, Store
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, Store, StoredAnswer
 
 LEASES_IN_A_BATCH = 25
-UNANSWERED = f"NOT EXISTS (SELECT 1 FROM {TAKEN} WHERE item = position)"
+WHY_NOT_POSTPONED = "Only unanswered items can be, and not the audit's: to skip its hard ones would flatter the model."
+UNANSWERED = f"NOT EXISTS (SELECT 1 FROM {TAKEN} WHERE item = position AND NOT partial)"
 
 Offered = tuple[int, str, bytes | None, int | None]  # an item, the suggested verdicts, any forecasts, any question
+
+
+class Stale(InputError):
+    """An action from a view that is out of date."""
 
 
 def hand_out(store: Store, offered: Sequence[Offered], **batch: Any) -> int:
@@ -60,17 +65,24 @@ def release(store: Store, batches: Sequence[int]) -> int:
     return len(before - {handout.item for handout in store.out()})
 
 
-def answer(store: Store, answers: dict[int, tuple[str, bool]], **lesson: object) -> None:
-    """Record a file or a request, with each item's verdicts and whether they settle it."""
+def answer(store: Store, answers: Sequence[StoredAnswer], **lesson: object) -> None:
+    """Record a file or a request, with its answers."""
     number = _insert(store, "lessons", **lesson)
-    rows = [(item, number, *said) for item, said in answers.items()]
-    store.execute_many("INSERT INTO answers (item, lesson, marks, settles) VALUES (?, ?, ?, ?)", rows)
-    store.execute_many("DELETE FROM reviews WHERE item = ?", [(item,) for item in answers])
-    resume(store, answers)
+    rows = [
+        (own.item, number, own.verdicts.replace("-", "?"), own.settles, own.is_partial, own.is_unaware)
+        for own in answers
+    ]
+    store.execute_many("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+    store.execute_many("DELETE FROM reviews WHERE item = ?", [(own.item,) for own in answers if own.settles])
+    resume(store, [own.item for own in answers])
 
 
 def undo(store: Store, request: str, person: str) -> None:
-    """Set that request's answers aside, if it is this person's."""
+    """Set that request's answers aside, if it is this person's, and no later answer has taken the place of one."""
+    query = f"SELECT item, answers.number FROM {TAKEN} WHERE request = ? AND person = ?"
+    for item, number in store.execute(query, (request, person)).fetchall():
+        if any(own.number > number and (own.settles or own.person in ("", person)) for own in store.answers(item)):
+            raise Stale("That answer has been changed since, so it was not undone.")
     store.execute("UPDATE lessons SET undone = 1 WHERE request = ? AND person = ?", (request, person))
 
 
@@ -97,6 +109,8 @@ def _join(store: Store, batch: int, offered: Sequence[Offered], kind: str, expir
     for item in _set(store, items, ORDINARY, f"state = '{POSTPONED}'"):  # whoever had it then has let it go
         store.execute("UPDATE handouts SET expires = 0 WHERE item = ?", (item,))
     store.execute_many("INSERT INTO handouts VALUES (?, ?, ?, ?, ?, ?)", [(batch, *row, expires) for row in offered])
+    if kind == "audit":
+        store.execute_many("UPDATE draws SET drawn = 1 WHERE item = ?", [(item,) for item in items])
     _set(store, items, AUDIT if kind == "audit" else ORDINARY, UNANSWERED)
 
 

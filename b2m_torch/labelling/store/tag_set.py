@@ -3,14 +3,16 @@
 Stored answers speak of every tag that there has ever been, so that no change loses any. All else speaks of today's.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError, listed, unknown_name
 from b2m_torch.io.table import folded
 from b2m_torch.io.tag_cells import IGNORED, Answer, TagReader, tag_key
 from b2m_torch.io.tag_lists import Tags, checked, new_tags, one_line, scheme_of
@@ -23,7 +25,7 @@ class StoredTag(NamedTuple):
     merged_into: int | None = None
     removed: bool = False
     group: str = ""
-    former_names: Sequence[str] = ()
+    former_names: Sequence[str] = []
 
 
 class TagSet:
@@ -46,8 +48,9 @@ class TagSet:
         for today, tag in enumerate(self.stored[position] for position in self.positions):
             descriptions[tag.name] = tag.description
             groups.setdefault(tag.group, []).append(tag.name)
-            if tag.parent is not None and self.today[tag.parent] not in (IGNORED, today):
-                parents[tag.name] = self.names[self.today[tag.parent]]
+            above = (self.today[parent] for parent in self._line(self.positions[today])[1:])
+            if (parent := next((own for own in above if own not in (IGNORED, today)), None)) is not None:
+                parents[tag.name] = self.names[parent]
         pairs = zip(self.stored, self.today, strict=True)
         aliases = {name: today for tag, today in pairs for name in (*tag.former_names, tag.name)}
         return Scheme(
@@ -59,12 +62,58 @@ class TagSet:
             raise unknown_name("tag", name, self.names)
         return keys.index(key)
 
+    @cached_property
+    def _implied_through_gone_tags(self) -> dict[int, list[int]]:
+        """By stored position. A tag that was merged or removed still brings its parent to the items that had it."""
+        live = set(self.positions)
+        lines = {
+            position: list(dropwhile(live.__contains__, self._line(position))) for position in range(len(self.stored))
+        }
+        return {position: line[1:] for position, line in lines.items() if line[1:]}
+
+    def _line(self, position: int) -> list[int]:
+        """A stored tag, its parent, and so on."""
+        line = [position]
+        while (parent := self.stored[line[-1]].parent) is not None and parent not in line:
+            line.append(parent)
+        return line
+
     def labels(self, verdicts: Iterable[str]) -> np.ndarray:
-        """(N, L) of 1, 0 and NaN, from stored verdicts. A merged tag is present if any part is, absent if all are."""
-        padded = "".join(row.ljust(len(self.stored), "?") for row in verdicts).encode()
+        """(N, L) of 1, 0 and NaN, from stored verdicts.
+
+        A merged tag is present if any part is, and absent if all are but for those that came after the answer.
+        """
+        padded = "".join(row.ljust(len(self.stored), "-") for row in verdicts).encode()
         codes = np.frombuffer(padded, "S1").reshape(-1, len(self.stored))
-        y = self.highest(np.where(codes == b"?", 0.5, codes == b"1"))
-        return np.where(y == 0.5, np.nan, y).astype(np.float32)
+        values = np.select([codes == b"1", codes == b"?", codes == b"0"], [1, 0.5, 0], -1)
+        for position, ancestors in self._implied_through_gone_tags.items():
+            values[np.ix_(codes[:, position] == b"1", ancestors)] = 1
+        y = self.highest(values)
+        return np.where((y == 0) | (y == 1), y, np.nan).astype(np.float32)
+
+    def verdicts(self, answer: Answer, earlier: str, seen: Collection[int], named: Collection[int] = ()) -> str:
+        """What to store of an answer in today's tags, on top of the `earlier` verdicts.
+
+        It speaks only of the stored tags that were `seen`. A merged tag's yes is that of its parts that were `named`,
+        or else of the part that lives on. A partial answer takes back the earlier tags that it rules out.
+        """
+        (old,), new = self.labels([earlier]), answer.labels(len(self.names))
+        is_spoken = ~np.isnan(new) | np.isin(np.arange(len(new)), answer.unsure)
+        ruled_out = self.scheme.rivals(new[None] == 1) | self.scheme.with_descendants(new[None] == 0)
+        is_taken_back = ruled_out[0] & (old == 1) & ~is_spoken
+        new[is_taken_back], is_spoken = 0, is_spoken | is_taken_back
+        marks, n_parts = list(earlier.ljust(len(self.stored), "-" if earlier else "?")), Counter(self.today)
+        named = [own for own in named if self.today[own] in answer.present]
+        chosen = {*named, *(self.positions[tag] for tag in set(answer.present) - {self.today[own] for own in named})}
+        for position, tag in enumerate(self.today):
+            if tag != IGNORED and position in seen and is_spoken[tag] and (n_parts[tag] == 1 or new[tag] != old[tag]):
+                marks[position] = "0" if new[tag] == 0 else "1" if position in chosen else "?"
+        (is_given,) = self.scheme.with_ancestors(np.where(is_spoken, new, old)[None] == 1)
+        for position, ancestors in self._implied_through_gone_tags.items():
+            is_refused = any(not is_given[tag] for own in ancestors if (tag := self.today[own]) != IGNORED)
+            if marks[position] == "1" and is_refused and position not in (*self.positions, *chosen):
+                marks[position] = "?"
+        return "".join(marks[: max(len(earlier), max(seen, default=0) + 1)])
 
     def highest(self, values: np.ndarray) -> np.ndarray:
         """(..., L) from a value for each stored tag."""
@@ -86,15 +135,11 @@ class TagSet:
         present, unsure, absent = (part and sorted({self.today[n] for n in part} - {IGNORED}) for part in answer)
         return Answer(present or [], [tag for tag in unsure or () if tag not in (present or ())], absent)
 
-    def with_groups_kept(self, answer: Answer) -> Answer:
-        """Of today's tags. It may not give two of a group. A partial one refuses its tags' rivals."""
-        if not self.scheme.groups:
-            return answer
-        y = answer.labels(len(self.names))[None]
-        for clash in self.scheme.clashes(y).values():
-            raise InputError(clash)
-        rivals = set(np.flatnonzero(self.scheme.rivals(y == 1)).tolist()) - set(answer.unsure)
-        return answer if answer.absent is None else answer._replace(absent=sorted(rivals.union(answer.absent)))
+    def refuse_clashes(self, answer: Answer) -> None:
+        """Of today's tags."""
+        if self.scheme.groups:
+            for clash in self.scheme.clashes(answer.labels(len(self.names))[None]).values():
+                raise InputError(clash)
 
     def reader(self) -> TagReader:
         return TagReader(self.names, aliases=self.scheme.aliases)
@@ -154,6 +199,26 @@ class TagSet:
         if parent and self.find(parent) == self.find(name):
             raise InputError("A tag cannot be its own parent.")
         return self._changed(self.find(name), parent=self.positions[self.find(parent)] if parent else None)._checked()
+
+    def back_to(self, before: "TagSet") -> "TagSet":
+        """Tags that were added since are removed, and keep their answers."""
+        added = [tag._replace(removed=True, merged_into=None) for tag in self.stored[len(before.stored) :]]
+        taken = {tag.name for tag in before.stored}
+        for place, tag in enumerate(added):
+            if tag.name in taken:
+                added[place] = tag._replace(name=f"{tag.name} (former tag {len(before.stored) + place + 1})")
+        return TagSet([*before.stored, *added])
+
+    def change_since(self, before: "TagSet") -> str:
+        """In a few words."""
+        if added := [self.stored[position].name for position in self.positions if position >= len(before.stored)]:
+            return f"adding {listed(added)}"
+        gone = [position for position in before.positions if position not in self.positions]
+        if gone:
+            names, into = listed([before.stored[position].name for position in gone]), self.today[gone[0]]
+            return f"removing {names}" if into == IGNORED else f"merging {names} into {self.names[into]!r}"
+        edited = [before.stored[own].name for own in self.positions if self.stored[own] != before.stored[own]]
+        return f"editing {listed(edited)}"
 
     def _checked(self) -> "TagSet":
         checked(self.scheme)
