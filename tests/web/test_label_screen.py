@@ -1,6 +1,7 @@
 """Labelling in Chromium, from the keyboard."""
 
 import pytest
+from pages import press, shown, tags_of, ticked
 from playwright.sync_api import expect
 from problems import WORDS
 from serving import until
@@ -9,28 +10,6 @@ from serving import until
 @pytest.fixture(autouse=True)
 def opened(page, server):
     page.goto(server.link)
-
-
-def shown(page, other_than=None):
-    """The id of the item on the screen, once the page is ready for keys."""
-    return page.locator(f".stage[aria-busy=false] .shown:not([data-item='{other_than}'])").get_attribute("data-item")
-
-
-def press(page, *keys):
-    """Keys of which the last leads to another item. Gives the one that was left."""
-    item = shown(page)
-    for key in keys:
-        page.keyboard.press(key)
-    shown(page, other_than=item)
-    return item
-
-
-def ticked(page):
-    return set(page.locator("[aria-checked=true] .name").all_text_contents())
-
-
-def tags_of(cell):
-    return set(cell.split("; ")) - {"none"}
 
 
 def test_one_key_accepts_the_suggestions_and_the_likeliest_come_first(page, answers, truth):
@@ -89,6 +68,10 @@ def test_an_audit_suggests_nothing(page, project):
     assert (ticked(page), page.locator(".chance").count()) == (set(), 0)
     press(page, "1", "Enter")
     assert project.status()["audited"] == 1
+    expect(page.get_by_text("1 of 100 audited")).to_be_visible()
+    shown(page)
+    page.get_by_role("button", name="Postpone").click()
+    expect(page.get_by_text("would flatter the model")).to_be_visible()
 
 
 def test_a_review_shows_a_disagreement_and_settles_it(page, project, answers):

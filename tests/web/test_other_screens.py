@@ -1,15 +1,13 @@
 """Browse, Tags, Quality and Team in Chromium."""
 
 import pandas as pd
+from pages import button
 from playwright.sync_api import expect
+from serving import until
 
 from b2m_torch import load
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-
-
-def button(place, name):
-    return place.get_by_role("button", name=name, exact=True)
 
 
 def test_browse_finds_items_and_gives_them_a_tag(page, server, project):
@@ -53,18 +51,19 @@ def test_reversing_many_answers_is_asked_about_first(page, server, project):
     assert project.history().equals(before)
 
 
-def test_quality_before_and_after_an_audit_and_the_downloads(page, server, project, truth, tmp_path):
+def test_quality_before_and_after_an_audit_and_the_downloads(page, server, owner, project, truth, tmp_path):
     page.goto(f"{server.link}#quality")
     expect(page.get_by_text("Nothing is measured yet")).to_be_visible()
     expect(page.get_by_role("link", name="Label more")).to_be_visible()
     page.get_by_label("Promised precision").fill("3")
     expect(page.get_by_text("the model's own belief")).to_be_visible()
     project.teach({item: truth[item] for item in project.audit(100)["item_id"]})
+    until(lambda: owner.project["precision"] == 0.9)
     page.reload()
     expect(page.locator(".chart circle")).to_have_count(6)
     expect(page.locator(".big").last).to_have_text(f"{project.status()['audit']['overall']['f1']['value']:.0%}")
-    page.get_by_label("Promised precision").fill("3")
-    expect(page.get_by_text("The audit vouches for it")).to_be_visible()
+    expect(page.get_by_text("vouches for a precision of 0.9")).to_be_visible()
+    expect(page.get_by_text("recall on the audit")).to_be_visible()
     for name in ("Tagged file", "Answers", "Tagger"):
         with page.expect_download() as download:
             button(page, name).click()

@@ -1,6 +1,7 @@
 // Requests to the server, and what the page knows of it.
 
-export const KEY = new URLSearchParams(location.search).get("key");
+import { KEY } from "./address.js";
+
 export const events = new EventTarget(); // "state" and "connection"
 export const state = { isGone: false };
 
@@ -9,6 +10,7 @@ export class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    this.isStale = status === 409;
     this.isFinal = status < 500 && status !== 401;
   }
 }

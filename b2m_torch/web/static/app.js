@@ -1,8 +1,9 @@
 // The frame: which screen is shown, the counts, and any trouble with the server.
 
+import { KEY, place } from "./address.js";
 import { call, events, pause, refresh, state } from "./api.js";
 import { browseScreen } from "./browse.js";
-import { busy, count, h, number, put, reporting, toast } from "./dom.js";
+import { busy, count, empty, h, number, put, reporting, toast } from "./dom.js";
 import { labelScreen } from "./label.js";
 import { outbox, sendLeftovers } from "./outbox.js";
 import { qualityScreen } from "./quality.js";
@@ -19,7 +20,7 @@ let shownProject;
 let refusal = "";
 
 function route() {
-  const [wanted, query] = location.hash.slice(1).split("?");
+  const [wanted, parameters] = place();
   const names = state.project ? Object.keys(SCREENS).filter((name) => name !== "team" || state.is_owner) : [];
   const name = names.includes(wanted) ? wanted : "label";
   leaving.abort();
@@ -27,7 +28,7 @@ function route() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   put($("nav"), names.map((own) => h("a", { href: `#${own}`, "aria-current": own === name ? "page" : null }, titled(own))));
   document.title = state.project ? `${titled(name)} · ${state.project.name}` : "Start · b2m";
-  put($("main"), (state.project ? SCREENS[name] : startScreen)(new URLSearchParams(query), leaving.signal));
+  put($("main"), (state.project ? SCREENS[name] : startScreen)(parameters, leaving.signal));
   $("main").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -75,6 +76,7 @@ async function poll() {
       refusal = "";
     } catch (error) {
       refusal = error.status === 401 ? "This link no longer works. Ask the project's owner for a new one." : error.status && error.message;
+      if (error.status === 401 && shownProject === undefined) put($("main"));
     }
     showTrouble();
     await pause(state.project && !state.isGone ? 3 : 0.7);
@@ -89,6 +91,8 @@ $("#theme").onclick = () => {
 events.addEventListener("state", showState);
 events.addEventListener("connection", showTrouble);
 addEventListener("hashchange", () => shownProject !== undefined && route());
-put($("main"), busy("Opening"));
-for (const message of await sendLeftovers()) toast(`An earlier answer was refused: ${message}`);
-poll();
+put($("main"), KEY ? busy("Opening") : empty("This needs a key", "Open the whole link that you were given, with the part after #."));
+if (KEY) {
+  for (const message of await sendLeftovers()) toast(`An earlier answer was refused: ${message}`);
+  poll();
+}

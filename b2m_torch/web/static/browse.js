@@ -1,8 +1,9 @@
 // The screen for finding items, and for giving or refusing one tag to many of them.
 
-import { get, post, refresh, state, tagName, tagOptions } from "./api.js";
+import { get, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { ask, busy, chip, count, empty, failure, h, heading, number, put, reporting, select, toast } from "./dom.js";
 import { itemView } from "./item.js";
+import { tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
 
 const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
@@ -10,12 +11,20 @@ const MANY = 10; // answered items, from which a change is asked about first
 const UNFILTERED = { phrase: "", like: null, tag: null, source: "", person: null, offset: 0 };
 let filters = UNFILTERED; // kept while other screens are visited
 
+/** The other tags that an item loses if this one is given or refused: its group's, or its children. */
+function goingWith(id, isGiven) {
+  const line = (tag) => (tag ? [tag, ...line(tags().find((own) => own.id === tag.parent))] : []);
+  const given = line(tags().find((tag) => tag.id === id));
+  const isLost = (tag) => (isGiven ? !given.includes(tag) && given.some(({ group }) => group && group === tag.group) : tag.id === id);
+  return tags().filter((tag) => tag.id !== id && line(tag).some(isLost)).map((tag) => tag.id);
+}
+
 export function browseScreen(parameters) {
   if (parameters.has("tag")) filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) };
   if (!tagName(filters.tag)) filters = { ...filters, tag: null };
   const [results, likeness, people] = [h("div", busy("Looking")), h("span"), h("span")];
-  const selected = new Map();
-  let [latest, page, timer] = [0, null, null];
+  const [selected, inView] = [new Map(), tagsInView()];
+  let [latest, page, timer, isSending] = [0, null, null, false];
 
   async function load(changes = {}) {
     filters = { ...filters, offset: 0, ...changes };
@@ -64,12 +73,12 @@ export function browseScreen(parameters) {
   const choosable = () => page?.items.filter((item) => item.state !== "audit") ?? [];
   const all = h("input", { type: "checkbox", onchange: () => (choose(choosable(), all.checked), put(results, list())) });
   const total = h("span.muted.grow", { role: "status" });
-  const bulkTag = select(tagOptions(), filters.tag, { "aria-label": "The tag to give or refuse" });
+  const bulkTag = select([["", "Choose a tag"], ...tagOptions()], filters.tag, { "aria-label": "The tag to give or refuse", onchange: showSelection });
   const [give, refuse] = [true, false].map((isGiven) => h(isGiven ? "button.primary" : "button", { onclick: reporting(() => decide(isGiven)) }, isGiven ? "Give" : "Refuse"));
 
   function showSelection() {
     put(total, [page && count(page.total, "item"), selected.size && `${number(selected.size)} selected`].filter(Boolean).join(" · "));
-    give.disabled = refuse.disabled = !selected.size;
+    give.disabled = refuse.disabled = !selected.size || bulkTag.value === "" || isSending;
     all.disabled = !choosable().length;
     all.checked = !all.disabled && choosable().every((item) => selected.has(item.id));
   }
@@ -78,15 +87,27 @@ export function browseScreen(parameters) {
     const [tag, request, items] = [Number(bulkTag.value), newRequest(), [...selected.values()]];
     const reload = () => Promise.all([load({ offset: filters.offset }), refresh()]);
     const undo = reporting(() => send("undo", { request }).then(reload).then(() => toast("Undone.")));
+    const seen = Object.fromEntries(items.map((item) => [item.id, item.seen]));
+    const others = goingWith(tag, isGiven);
+    const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
+    const also = !isGiven && others.length ? ` Its children are refused with it: ${others.map(tagName).join(", ")}.` : "";
     const action = async () => {
-      const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven })) ?? items.length;
+      isSending = true;
+      showSelection();
+      try {
+        const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView })) ?? items.length;
+        toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.${also}`, h("button", { onclick: undo }, "Undo"));
+      } catch (error) {
+        toast(error.message);
+      }
+      isSending = false;
       selected.clear();
-      toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.`, h("button", { onclick: undo }, "Undo"));
       await reload();
     };
     const changed = items.filter((item) => (isGiven ? item.is_complete && !item.given.includes(tag) : item.given.includes(tag))).length;
-    if (changed < MANY) return action();
-    ask({ title: "Change people's answers?", content: h("p.warning", `This reverses what people said of ${tagName(tag)} on ${count(changed, "item")}.`), confirm: "Change them", isDanger: true, action });
+    if (changed < MANY && !lost) return action();
+    const content = [changed > 0 && `This reverses what people said of ${tagName(tag)} on ${count(changed, "item")}.`, lost && `It also takes away ${lost}, which people gave.`];
+    ask({ title: "Change people's answers?", content: h("p.warning", content.filter(Boolean).join(" ")), confirm: "Change them", isDanger: true, action });
   }
 
   const oninput = (event) => {
@@ -94,7 +115,7 @@ export function browseScreen(parameters) {
     timer = setTimeout(() => load({ phrase: event.target.value }), 200);
   };
   const byTag = (event) => {
-    if (event.target.value) bulkTag.value = event.target.value;
+    bulkTag.value = event.target.value;
     load({ tag: event.target.value === "" ? null : Number(event.target.value) });
   };
   get("tally").then((tally) => {

@@ -1,5 +1,7 @@
 // Building blocks. Strings only ever become text nodes, so users' text cannot become markup.
 
+import { linkTo } from "./address.js";
+
 const PROPERTIES = new Set(["value", "checked", "disabled", "hidden", "selected"]);
 
 /** h("button.primary", { onclick }, "Save"). Children that are null or false are left out. */
@@ -19,6 +21,7 @@ function filled(element, rest) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on") || PROPERTIES.has(name)) element[name] = value;
     else if (name === "style") Object.assign(element.style, value);
+    else if (name === "href" && value.startsWith("#")) element.href = linkTo(value.slice(1));
     else if (value != null) element.setAttribute(name, value);
   }
   return element;

@@ -1,13 +1,17 @@
 // The screen for labelling: one item at a time.
 
+import { go } from "./address.js";
 import { events, groups, pause, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { busy, chip, count, empty, failure, h, key, loading, put, select, toast } from "./dom.js";
+import { othersView, overtakenView, reasonsView } from "./context.js";
+import { busy, count, empty, failure, h, key, number, put, select, toast } from "./dom.js";
 import { itemView, markWords } from "./item.js";
+import { tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
 import { Picker } from "./picker.js";
 import { askForTag } from "./tags.js";
 import { Trail } from "./trail.js";
 
+const GLANCE_MS = 350; // nobody has read a new item by then, so a key that saves is a slip of the hand
 const MODES = {
   informative: ["Most informative", "The items that teach the model most.", "Every item has an answer, or is with someone else."],
   hunt: ["Hunt a tag", "The items likeliest to have this tag.", "No item is left that could have this tag."],
@@ -20,6 +24,12 @@ export function labelScreen(parameters, signal) {
   return [h("h1.unseen", "Label"), screen.modeBar(), screen.stage];
 }
 
+function history({ given }, { postponed, answer }) {
+  const ticks = ({ present }) => String(present.toSorted());
+  if (postponed) return given ? "Answered elsewhere since" : "Postponed earlier";
+  return answer && given && ticks(given) !== ticks(answer) ? "Answered earlier, and changed since" : "Answered earlier";
+}
+
 class LabelScreen {
   constructor(parameters, signal) {
     this.signal = signal;
@@ -28,26 +38,37 @@ class LabelScreen {
     const wanted = Number(parameters.get("tag") ?? NaN);
     this.mode = { kind, tag: kind !== "hunt" ? null : tagName(wanted) ? wanted : tagOptions()[0][0] };
     this.chosenItem = parameters.get("item"); // from Browse, to which it then returns
-    this.picker = new Picker((name) => askForTag({ name }, (id) => this.giveNewTag(id)));
+    this.picker = new Picker((name) => askForTag({ name }, (id) => this.giveNewTag(id)), () => this.keepTicks());
     this.stage = h(".stage");
+    this.isUnread = false;
     this.saved = h("span.saved", { role: "status" });
+    this.progress = h("span.row.small", { role: "status" });
     this.spoken = h(".unseen", { "aria-live": "polite" });
     document.addEventListener("keydown", (event) => this.press(event), { signal });
-    events.addEventListener("state", () => this.followTags(), { signal });
+    events.addEventListener("state", () => (this.followTags(), this.showProgress()), { signal });
+    this.showProgress();
     this.work(() => this.resume());
   }
 
   modeBar() {
     const link = (kind) => h("a", { href: `#label?mode=${kind}`, "aria-current": kind === this.mode.kind && !this.chosenItem ? "true" : null }, MODES[kind][0]);
-    const onchange = (event) => (location.hash = `label?mode=hunt&tag=${event.target.value}`);
+    const onchange = (event) => go(`label?mode=hunt&tag=${event.target.value}`);
     return h(
       ".row.modes",
       h(".segments", { role: "group", "aria-label": "Mode" }, Object.keys(MODES).map(link)),
       this.mode.kind === "hunt" && select(tagOptions(), this.mode.tag, { "aria-label": "The tag to hunt", onchange }),
       h("span.muted.grow", this.chosenItem ? "An item that you chose." : MODES[this.mode.kind][1]),
+      this.progress,
       this.saved,
       this.spoken,
     );
+  }
+
+  showProgress() {
+    const { audited, useful_audit: aim } = state.project;
+    const text = audited < aim ? `${number(audited)} of ${number(aim)} audited` : `${number(audited)} audited. More narrow the ranges.`;
+    if (this.mode.kind !== "audit" || this.progress.textContent === text) return;
+    put(this.progress, h("progress", { max: aim, value: audited, "aria-label": "The audit" }), text);
   }
 
   /** One action at a time: a key that is pressed meanwhile must not answer an item that nobody has seen. */
@@ -60,7 +81,15 @@ class LabelScreen {
       if (this.card) toast(error.message);
       else put(this.stage, h(".empty", failure(error), h("a.button", { href: "#browse" }, "Browse the items")));
     }
-    this.stage.ariaBusy = this.isBusy = false;
+    this.isBusy = false;
+    this.stage.ariaBusy = this.isUnread;
+  }
+
+  setUnread(isUnread) {
+    clearTimeout(this.glance);
+    this.isUnread = isUnread;
+    this.stage.ariaBusy = isUnread || this.isBusy;
+    if (isUnread) this.glance = setTimeout(() => this.setUnread(false), GLANCE_MS);
   }
 
   async resume() {
@@ -69,7 +98,7 @@ class LabelScreen {
       return this.show(await post("open", { item: this.chosenItem }));
     }
     const { open } = this.trail;
-    if (open && JSON.stringify(open.mode) === JSON.stringify(this.mode)) return this.show(open.card);
+    if (open && JSON.stringify(open.mode) === JSON.stringify(this.mode)) return this.show(await this.asItStands(open));
     await this.giveBack();
     await this.advance();
   }
@@ -91,6 +120,8 @@ class LabelScreen {
       });
       if (reply.card && this.signal.aborted) return send("give-back", { item: reply.card.id });
       if (reply.card) {
+        const last = this.trail.steps.at(-1);
+        if (last?.postponed && last.card.id === reply.card.id) toast("No other item is left, so the postponed one is back.");
         this.trail.hold(reply.card, this.mode);
         return this.show(reply.card);
       }
@@ -106,29 +137,32 @@ class LabelScreen {
     put(this.stage, empty("Nothing is left here", MODES[this.mode.kind][2], actions));
   }
 
+  /** With no server, the card as it was. The server then refuses an answer that would overwrite a newer one. */
+  async asItStands({ card, answer }) {
+    const known = { seen: [], ...(answer && { given: answer }) };
+    return { ...card, ...(await post("look", { item: card.id, settles: card.settles }).catch(() => known)) };
+  }
+
   /** `step` is there for an item that has been gone back to. */
-  async show(card, step = null, answer = step?.answer) {
+  async show(card, step = null) {
     if (card.tags_version !== state.project.tags_version) await refresh().catch(() => {});
     Object.assign(this, { card, step, version: state.project.tags_version });
+    const draft = this.trail.draftOf(card.id);
+    const isOvertaken = Boolean(draft) && card.seen.some((number) => !draft.seen.includes(number));
+    const take = (answer) => (this.picker.show(card, answer), this.keepTicks(), this.picker.focus());
     this.view = itemView(card, 1600);
     this.reasons = h(".reasons");
-    const about = h(".row.muted.small", h("bdi.grow", card.id), step && h("strong", step.postponed ? "Postponed earlier" : "Answered earlier"));
-    const item = h("section.panel.shown", { "aria-label": "Item", tabindex: 0, "data-item": card.id }, about, this.view, this.others(card), this.reasons);
-    put(this.stage, item, h("section.panel.answer", { "aria-label": "Answer" }, card.question === null ? this.choices(card, answer) : this.question(card)), this.toolbar(card));
+    const about = h(".row.muted.small", h("bdi.grow", card.id), step && h("strong", history(card, step)));
+    const context = [isOvertaken && overtakenView(draft, take), othersView(card, take), this.reasons];
+    const item = h("section.panel.shown", { "aria-label": "Item", tabindex: 0, "data-item": card.id }, about, this.view, context);
+    const answer = card.question === null ? this.choices(card, isOvertaken ? null : draft) : this.question(card);
+    put(this.stage, item, h("section.panel.answer", { "aria-label": "Answer" }, answer), this.toolbar(card));
     put(this.spoken, card.fields.map(({ value }) => value.slice(0, 300)).join(". ") || `Item ${card.id}`);
   }
 
-  others({ others, doubt }) {
-    const take = (answer) => (this.picker.show(this.card, answer), this.picker.focus());
-    const line = ({ by, ...answer }) =>
-      h(
-        ".row",
-        h("bdi.muted", by || "No name"),
-        answer.present.length ? answer.present.map((id) => chip(tagName(id))) : "No tag",
-        others.length > 1 && h("button.link.small", { onclick: () => take(answer) }, "Use this answer"),
-      );
-    const isOdd = doubt && others.length < 2;
-    return others.length > 0 && h(".others", h("h3", others.length > 1 ? "What people said" : "The answer so far"), others.map(line), isOdd && h("p.muted", doubt.startsWith("needs") ? `It ${doubt}.` : `The model doubts that it ${doubt}.`));
+  keepTicks() {
+    this.trail.keep(this.card.id, { ...this.picker.answer(), seen: this.card.seen });
+    this.setUnread(false);
   }
 
   choices(card, answer) {
@@ -137,7 +171,7 @@ class LabelScreen {
     const unsuggested = card.kind === "informative" && state.project.labelled ? "A second opinion, with no suggestions" : "No suggestions";
     return [
       this.picker.input,
-      h("p.muted.small", card.given || this.step?.answer ? "Change the answer, or save it as it is" : card.suggested ? source : unsuggested),
+      h("p.muted.small", card.disputed?.length ? "Choose for each tag in dispute" : card.given ? "Change the answer, or save it as it is" : card.suggested ? source : unsuggested),
       this.picker.list,
       h(".row.saving", this.picker.summary, this.button("Save", "↵", () => this.save(), ".primary")),
     ];
@@ -156,7 +190,7 @@ class LabelScreen {
       ".row.toolbar",
       this.button("Back", "←", () => this.move(-1), "", !hasPast),
       this.button("Undo", "Ctrl Z", () => this.undo(), "", !hasPast),
-      this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward(), "", card.kind === "audit" && !this.step),
+      this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward()),
       card.question === null && !groups().size && this.button("No tag applies", "0", () => this.save({ present: [], unsure: [] })),
       this.button("Why?", ".", async () => this.explain(), "", !card.probabilities),
       card.question === null && h("span.muted.small.grow.keys", key("1"), "–", key("9"), " toggle · ", key("↑"), key("↓"), key("Space"), " choose · ", key("?"), " unsure"),
@@ -167,60 +201,69 @@ class LabelScreen {
     return h(`button${kind}`, { disabled, onclick: () => this.work(action) }, text, shortcut && key(shortcut));
   }
 
-  save(fixed = {}) {
-    const open = this.picker.openGroup();
-    if (open) return toast(`Choose one tag of ${open}, or press ? if you are unsure.`);
-    const answer = { ...this.picker.answer(), ...fixed };
-    return this.record("answer", { item: this.card.id, settles: this.card.settles, ...answer }, { answer });
+  /** `fixed` is an answer in place of the ticks. */
+  save(fixed) {
+    if (!fixed && this.picker.marks.lack) return toast(this.picker.marks.lack);
+    const { id: item, settles, seen } = this.card;
+    const answer = { ...this.picker.answer(), disputed: [], ...fixed };
+    return this.record("answer", { item, settles, seen, ...answer }, { answer });
   }
 
   answerQuestion(isGiven) {
-    return this.record("answer-tag", { items: [this.card.id], tag: this.card.question, is_given: isGiven }, {});
+    const { id, question: tag, seen } = this.card;
+    return this.record("answer-tag", { items: [id], tag, is_given: isGiven, seen: { [id]: seen }, ...tagsInView() }, {});
   }
 
   async record(path, body, done) {
-    const [request, { open }] = [newRequest(), this.trail];
-    if (!this.chosenItem) this.trail.add({ card: this.card, request, ...done }); // first, so that a reload goes on from here
+    if (this.isUnread) return;
+    const [request, { open }, { card, step }] = [newRequest(), this.trail, this];
+    const draft = done.answer ? { ...done.answer, seen: card.seen } : this.trail.draftOf(card.id);
+    if (done.answer) this.trail.keep(card.id, null);
+    if (!this.chosenItem) this.trail.add({ card, request, ...done }); // first, so that a reload goes on from here
     put(this.saved, "Saving…");
     try {
       await send(path, { request, ...body });
     } catch (error) {
       if (!this.chosenItem) this.trail.drop();
       this.trail.hold(open?.card, open?.mode);
+      this.trail.keep(card.id, draft);
       put(this.saved, "Not saved");
+      if (error.isStale) await this.show(await this.asItStands({ card }), step).then(() => this.setUnread(true));
       throw error;
     }
     put(this.saved, done.postponed ? "Postponed" : "✓ Saved");
-    if (this.chosenItem) location.hash = "browse";
-    else await this.resume();
+    if (this.chosenItem) go("browse");
+    else await this.resume().then(() => this.setUnread(true));
     refresh().catch(() => {});
   }
 
   forward() {
     if (this.step) return this.move(1);
     if (this.card.kind === "audit") return toast("Skipping hard items would flatter the model. Mark a tag as unsure with ?.");
+    if (this.chosenItem && this.card.given) return toast("This item has an answer, so there is nothing to postpone.");
     return this.record("postpone", { item: this.card.id }, { postponed: true });
   }
 
-  move(direction) {
+  async move(direction) {
     const { recent } = this.trail;
     const place = (this.step && this.card ? recent.findIndex(({ card }) => card.id === this.card.id) : recent.length) + direction;
     if (place >= recent.length) return this.resume();
-    if (place >= 0 && !this.chosenItem) return this.show(recent[place].card, recent[place]);
+    if (place >= 0 && !this.chosenItem) return this.show(await this.asItStands(recent[place]), recent[place]);
   }
 
   async undo() {
     const last = this.trail.steps.at(-1);
     if (!last || this.chosenItem) return;
-    await (last.postponed ? send("postpone", { item: last.card.id, undo: true }) : send("undo", { request: last.request }));
-    this.trail.drop();
+    const undoing = last.postponed ? send("postpone", { item: last.card.id, undo: true }) : send("undo", { request: last.request });
+    await undoing.finally(() => this.trail.drop()); // one that is refused must not bar the way to those before it
     put(this.saved, "Undone");
     refresh().catch(() => {});
-    const earlier = this.trail.recent.find(({ card }) => card.id === last.card.id);
-    if (earlier) return this.show(earlier.card, earlier);
+    const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.id === last.card.id)];
+    if (earlier) return this.show(card, earlier);
     await this.giveBack();
-    this.trail.hold(last.card, this.mode);
-    await this.show(last.card, null, last.answer);
+    this.trail.hold(card, this.mode);
+    if (last.answer && !card.disputed?.length) this.trail.keep(card.id, { ...last.answer, seen: last.card.seen });
+    await this.show(card);
   }
 
   explain() {
@@ -229,27 +272,20 @@ class LabelScreen {
     markWords(view, []);
     if (this.reasons.firstChild) return put(this.reasons);
     const current = card.question ?? this.picker.rows[this.picker.current]?.id;
-    const wanted = [...new Set([current, ...card.suggested])].filter((id) => tagName(id)).slice(0, 4);
-    const speaking = (effects) => Object.keys(effects).filter((name) => effects[name] > 0);
-    const reason = ({ tag, words, nearest }) => {
-      const alike = nearest.find((other) => other.has_tag);
-      const shown = speaking(words).length ? speaking(words).map((word) => h("mark", word)) : h("span.muted", "No single word stands out.");
-      return h("div", h(".row", h("strong", h("bdi", tag)), shown), alike && !card.has_image && h("p.muted.small.clipped", `Like: ${alike.text}`));
-    };
-    put(this.reasons, loading("Weighing the words", post("explain", { item: card.id, tags: wanted }), (reasons) => {
-      markWords(view, reasons.flatMap(({ words }) => speaking(words)));
-      return [h("h3", "The words that speak for each tag"), reasons.map(reason)];
-    }));
+    put(this.reasons, reasonsView(card, [...new Set([current, ...card.suggested])].filter(tagName).slice(0, 4), view));
   }
 
   followTags() {
     if (this.card?.question !== null || this.version === state.project.tags_version) return;
     this.version = state.project.tags_version;
+    const before = String(this.picker.marks.having("present"));
     this.picker.followTags();
+    if (before !== String(this.picker.marks.having("present"))) this.setUnread(true);
   }
 
   giveNewTag(id) {
-    this.picker.marks.set(id, "present");
+    this.picker.marks.give(id);
+    this.keepTicks();
     this.picker.clear();
   }
 
@@ -260,6 +296,7 @@ class LabelScreen {
     if (document.querySelector("dialog") || target.matches("select") || isTheControls || isScrolling || event.isComposing) return;
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (hasModifier ? pressed.toLowerCase() !== "z" : event.altKey && pressed.length > 1) return;
+    if (hasModifier && target === this.picker.input && this.picker.hasTyped) return; // the filter's own undo
     const pages = { PageDown: 1, PageUp: -1 }[pressed];
     if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);
     if (pressed === "Tab" || /^F\d/.test(pressed)) return;

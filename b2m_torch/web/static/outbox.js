@@ -1,6 +1,7 @@
 // Answers wait in the browser's storage until the server has them on disk. It takes each request's id once.
 
-import { KEY, call, events, pause } from "./api.js";
+import { KEY } from "./address.js";
+import { call, events, pause } from "./api.js";
 
 const PREFIX = `b2m-outbox ${KEY?.slice(0, 6)} `; // another link's answers are not this one's to send
 export const outbox = { waiting: 0, problem: "" };

@@ -1,11 +1,12 @@
 // The list of tags beside an item: the likeliest first, a filter, and their keys.
 
 import { groups, state, tags } from "./api.js";
-import { chip, h, key, percent, put } from "./dom.js";
+import { chip, h, key, percent, put, toast } from "./dom.js";
+import { Marks, tagsInView } from "./marks.js";
 
 const MOST_ROWS = 120;
 const FEW = 4; // of a long group, so that the next one is in view too
-const STATES = { present: "true", unsure: "mixed" };
+const STATES = { present: "true", unsure: "mixed", disputed: "mixed" };
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[_\s]+/g, " ").trim();
 
 /** How well a tag matches what is typed: 0 is best, and -1 is not at all. */
@@ -22,52 +23,47 @@ function inSections(ordered) {
 }
 
 export class Picker {
-  /** `onAdd` takes the name of a tag that does not exist. */
-  constructor(onAdd) {
-    this.onAdd = onAdd;
+  /** `onAdd` takes the name of a tag that does not exist. `onChange` is called when the person changes a mark. */
+  constructor(onAdd, onChange) {
+    Object.assign(this, { onAdd, onChange });
     const attributes = { type: "search", "aria-label": "Filter the tags", placeholder: "Type to find a tag", autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
-    this.input = h("input", { ...attributes, oninput: () => this.draw(0), onblur: () => (this.isTyping = false) });
+    this.input = h("input", { ...attributes, oninput: () => ((this.hasTyped = true), this.draw(0)), onblur: () => (this.isTyping = false) });
     this.list = h(".choices", { role: "group", "aria-label": "Tags" });
     this.summary = h(".chosen", { role: "status" });
   }
 
+  /** With no answer, it starts from what stands, or else from the suggestions and what was said of single tags. */
   show(card, answer) {
-    const { present, unsure } = answer ?? card.given ?? { present: card.suggested ?? [], unsure: [] };
+    const { given, disputed, singly } = card;
+    const suggested = (card.suggested ?? []).filter((id) => !singly?.absent.includes(id));
     this.card = card;
-    this.marks = new Map([...present.map((id) => [id, "present"]), ...unsure.map((id) => [id, "unsure"])]);
+    this.mark(answer ?? { present: suggested, unsure: [], ...given, disputed });
+    if (!answer) singly?.present.forEach((id) => this.marks.give(id));
     const p = (tag) => card.probabilities?.[tag.id] ?? 0;
     const isMarked = (tag) => Number(this.marks.has(tag.id));
     this.order = inSections([...tags()].sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name)));
     this.unfolded = new Set();
-    this.nTags = state.project.n_tags;
+    this.hasTyped = false;
     this.clear();
     this.list.scrollTop = 0;
   }
 
-  /** After a change of the tags, with the marks and the order as they are. */
+  mark(answer) {
+    this.marks = new Marks(answer);
+    this.tagsInView = tagsInView();
+    if (this.marks.news) toast(this.marks.news);
+  }
+
+  /** After a change of the tags, with the order as it is. */
   followTags() {
-    const place = (tag) => this.order.findIndex(({ id }) => id === tag.id) + 1 || Infinity;
-    const fresh = tags().filter((tag) => place(tag) === Infinity);
-    for (const { id } of fresh) if (!this.marks.has(id)) this.marks.set(id, "unsure"); // nobody has judged it
-    this.order = inSections([...fresh, ...tags().filter((tag) => !fresh.includes(tag)).sort((a, b) => place(a) - place(b))]);
-    this.nTags = state.project.n_tags;
+    const place = (tag) => this.order.findIndex(({ id }) => id === tag.id);
+    this.mark(this.answer());
+    this.order = inSections([...tags()].sort((a, b) => place(a) - place(b)));
     this.draw(this.current);
   }
 
   answer() {
-    const having = (mark) => [...this.marks].filter(([, own]) => own === mark).map(([id]) => id);
-    return { present: having("present"), unsure: having("unsure"), n_tags: this.nTags };
-  }
-
-  /** The first group that has no choice, or several. A ticked child chooses its parent. */
-  openGroup() {
-    const line = (id) => (id == null ? [] : [id, ...line(tags().find((tag) => tag.id === id)?.parent)]);
-    const given = new Set(this.answer().present.flatMap(line));
-    const isOpen = (members) => {
-      const n = members.filter(({ id }) => given.has(id)).length;
-      return n > 1 || (n === 0 && !members.some(({ id }) => this.marks.has(id)));
-    };
-    return [...groups()].find(([, members]) => isOpen(members))?.[0];
+    return { ...this.marks.answer(), ...this.tagsInView };
   }
 
   clear(current = 0) {
@@ -77,10 +73,9 @@ export class Picker {
   }
 
   toggle(tag, mark = "present") {
-    const [members, wasSet] = [groups().get(tag.group) ?? [tag], this.marks.get(tag.id) === mark];
-    for (const { id } of members) this.marks.delete(id);
-    if (mark === "unsure" && !wasSet) for (const { id } of members) this.marks.set(id, mark);
-    else if (mark === "present" && (!wasSet || tag.group)) this.marks.set(tag.id, mark);
+    const dropped = this.marks.toggle(tag.id, mark);
+    if (dropped.length) toast(`No longer ticked either, for want of the parent: ${dropped.join(", ")}.`);
+    this.onChange();
     const wasFiltered = this.input.value !== "";
     this.clear(this.inView().indexOf(tag));
     if (wasFiltered) this.list.scrollTop = 0;
@@ -125,7 +120,7 @@ export class Picker {
     );
     if (hadFocus) this.focus();
     const having = (mark) => this.order.filter((tag) => this.marks.get(tag.id) === mark);
-    const unsure = new Set(having("unsure").map((tag) => tag.group ?? tag.name));
+    const unsure = new Set([...having("unsure"), ...having("disputed")].map((tag) => tag.group ?? tag.name));
     const chips = [...having("present").map((tag) => chip(tag.name)), ...[...unsure].map((name) => chip(`${name}?`, "unsure"))];
     put(this.summary, chips.length ? chips : h("span.muted", "No tag"));
   }
@@ -140,7 +135,9 @@ export class Picker {
       hasNumber && place < 9 ? key(place + 1) : h("span"),
       h("span.box"),
       h("span.about", h("bdi.name", tag.name), tag.description && h("bdi.muted", { title: tag.description }, tag.description)),
-      p >= 0.005 && h("span.chance", { title: "The model's belief" }, this.card.suggested?.includes(tag.id) && h("span.badge", "suggested"), percent(Math.min(p, 0.99))),
+      this.marks.get(tag.id) === "disputed"
+        ? h("span.chance", h("span.badge", "in dispute"))
+        : p >= 0.005 && h("span.chance", { title: "The model's belief" }, this.card.suggested?.includes(tag.id) && h("span.badge", "suggested"), percent(Math.min(p, 0.99))),
     );
     const unsure = { tabindex: -1, "aria-label": `Unsure of ${tag.group ?? tag.name}`, title: "Unsure", onclick: () => this.toggle(tag, "unsure") };
     return h(place === this.current ? ".choice.current" : ".choice", box, h("button.quiet", unsure, "?"));

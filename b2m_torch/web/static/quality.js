@@ -1,6 +1,6 @@
 // The screen that says how good the model is, what to do next, and hands the results over.
 
-import { get, post, state, tags } from "./api.js";
+import { call, get, post, refresh, state, tags } from "./api.js";
 import { curveChart, interval, range } from "./chart.js";
 import { count, field, h, heading, loading, number, panel, percent, put, reporting, select, table } from "./dom.js";
 
@@ -8,10 +8,11 @@ const STEPS = { informative: "Label more", audit: "Answer an audit", review: "Re
 const VERDICTS = { yes: "More labels are worth it.", little: "More labels now help little.", unclear: "It is not clear whether more labels still help." };
 
 export function qualityScreen() {
-  const wanted = { precision: null, suffix: select(["csv", "xlsx", "jsonl", "parquet"].map((suffix) => [suffix, `.${suffix}`])) };
+  const wanted = { precision: state.project.precision, suffix: select(["csv", "xlsx", "jsonl", "parquet"].map((suffix) => [suffix, `.${suffix}`])) };
   const draw = (report) => [
     nextStep(report.next_step, wanted),
     tiles(report),
+    report.audit?.scope.limits && h("p.warning", `The audit speaks only for what it could have drawn. ${report.audit.scope.limits}`),
     h(
       ".columns",
       panel("Learning curve", loading("Fitting earlier models", get("curve"), curve), gain(report.quality)),
@@ -29,16 +30,17 @@ function nextStep({ action, why, tag }, wanted) {
   return h("section.panel.row.next", h(".grow", h("h2", "Next step"), h("p", why)), go);
 }
 
-function tiles({ audit, quality }) {
+function tiles({ audit, quality, fewest_audited: fewest }) {
   const tile = (title, figure, text) => h(".panel.tile", h("h2", title), h("p.big", figure ? percent(figure.value) : "–"), h("p.small", figure ? range(figure) : "Too few examples"), h("p.muted.small", text));
-  if (audit) {
+  if (audit?.items >= fewest) {
     const { precision, recall, f1 } = audit.overall;
     const both = `Both in one figure, measured on the audit's ${count(audit.items, "random item")}.`;
     return h(".tiles", tile("Precision", precision, "Of the tags that the model gives, this share is right."), tile("Recall", recall, "Of the true tags, the model finds this share."), tile("F1", f1, both));
   }
   const estimate = quality && tile("F1 of the suggestions, an estimate", quality.micro_f1, `On the latest ${count(quality.scored, "answer")}. It tends to be too low, as the items were picked for being hard, and too high if people accept suggestions unchecked.`);
   const advice = h("p.muted", "Precision and recall are measured on an audit: random items that you answer with no suggestions.");
-  return h(".tiles", estimate, h(".panel.tile", h("h2", "Nothing is measured yet"), advice, h("a.button", { href: "#label?mode=audit" }, "Start an audit")));
+  const progress = audit && h("p", `The audit has ${count(audit.items, "item")}. Figures appear from ${fewest}.`);
+  return h(".tiles", estimate, h(".panel.tile", h("h2", "Nothing is measured yet"), advice, progress, h("a.button", { href: "#label?mode=audit" }, audit ? "Go on with the audit" : "Start an audit")));
 }
 
 function curve({ on, points }) {
@@ -55,24 +57,29 @@ function gain(quality) {
 
 function promise(promises, wanted) {
   const result = h("div", { role: "status" });
-  const slider = h("input", { type: "range", min: -1, max: promises.length - 1, value: -1, "aria-label": "Promised precision", oninput: () => show(promises[slider.value]) });
+  const chosen = promises.findIndex(({ precision }) => precision === wanted.precision);
+  const onchange = reporting(async () => {
+    if (!state.is_owner) return;
+    state.project.precision = wanted.precision;
+    await call("PUT", "promise", { precision: wanted.precision }).then(refresh);
+  });
+  const slider = h("input", { type: "range", min: -1, max: promises.length - 1, value: chosen, "aria-label": "Promised precision", oninput: () => show(promises[slider.value]), onchange });
 
   function show(own) {
     wanted.precision = own?.precision ?? null;
     slider.ariaValueText = own ? percent(own.precision) : "No promise";
     if (!own) return put(result, h("p", h("strong", "No promise. "), "The tagged file has every likely tag. Move the slider to accept only those that are sure enough."));
     const share = own.accepted / Math.max(own.accepted + own.to_check, 1);
-    const unproven = own.more_items ? `The audit needs about ${number(own.more_items)} more items to vouch for this.` : "The audit shows no threshold that reaches this.";
-    const basis = !own.is_checked ? "This is the model's own belief, which tends to be too high. An audit checks it." : own.accepted ? "The audit vouches for it, at 90% confidence." : unproven;
     put(
       result,
       h("p", h("strong", `At ${percent(own.precision)}, ${percent(share)} of the likely tags are accepted. `), `${number(own.items_to_check)} of ${count(own.items, "unanswered item")} keep a tag to check.`),
       h(".track", h(".fill", { style: { width: percent(share) } })),
-      h("p.muted.small", basis),
+      own.recall && h("p", "Its cost: the accepted tags are ", h("strong", percent(own.recall.value)), ` of the true ones (recall on the audit, ${range(own.recall)}).`),
+      h("p.muted.small", own.basis),
     );
   }
 
-  show();
+  show(promises[chosen]);
   return [slider, h(".scale.muted.small", { "aria-hidden": "true" }, h("span", "None"), promises.map(({ precision }) => h("span", percent(precision)))), result];
 }
 
@@ -94,8 +101,8 @@ function downloads(wanted) {
   return panel("Download", buttons, h("p.muted.small", "The tagged file has every item, under the promise above, and says whose each tag is. The answers are people's alone. The tagger is for b2m serve and Python."));
 }
 
-function byTag({ audit }) {
-  if (!audit) return null;
+function byTag({ audit, fewest_audited: fewest }) {
+  if (!audit || audit.items < fewest) return null;
   const all = Object.entries(audit.tags).sort((a, b) => b[1].examples - a[1].examples);
   const [measured, rare] = [true, false].map((wanted) => all.filter(([, own]) => Boolean(own.precision || own.recall) === wanted));
   const rows = measured.map(([name, own]) => [h("bdi", name), number(own.examples), interval(own.precision), interval(own.recall)]);

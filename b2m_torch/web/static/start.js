@@ -83,7 +83,7 @@ function fileButton(text, take, kind = "") {
   return h(`label.button${kind}`, text, input);
 }
 
-function form(name, source, { rows, columns, tags }, options, make) {
+function form(name, source, { rows, columns, tags, optional }, options, make) {
   const roles = columns.map((column) => select(ROLES, column.role, { "aria-label": `The role of ${column.name}`, onchange: () => showEncoders() }));
   const head = h("thead", h("tr", columns.map((column, n) => h("th", { scope: "col" }, h("bdi", column.name), roles[n]))));
   const body = h("tbody", columns[0]?.cells.map((_, row) => h("tr", columns.map(({ cells }) => h("td", h("span.clipped", { dir: "auto" }, cells[row]))))));
@@ -105,7 +105,7 @@ function form(name, source, { rows, columns, tags }, options, make) {
   const onsubmit = (event) => {
     event.preventDefault();
     put(message);
-    const plan = { ...source, roles: Object.fromEntries(columns.map((column, n) => [column.name, roles[n].value])), tags: typed.value, parents, encoder: encoders.querySelector(":checked")?.value || null };
+    const plan = { ...source, roles: Object.fromEntries(columns.map((column, n) => [column.name, roles[n].value])), optional, tags: typed.value, parents, encoder: encoders.querySelector(":checked")?.value || null };
     make(plan).catch((error) => (put(message, failure(error)), message.scrollIntoView()));
   };
   showEncoders();

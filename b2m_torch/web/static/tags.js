@@ -1,17 +1,17 @@
 // The screen of tags, and the dialogs that change them.
 
 import { call, get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { ask, count, field, h, heading, loading, number, put, select, table, toast } from "./dom.js";
+import { ask, count, field, h, heading, loading, number, put, reporting, select, table, toast } from "./dom.js";
 
-/** Edits a tag or, if it has no id, adds it. `then` takes its id. */
-export function askForTag(tag, then) {
+/** Edits a tag or, if it has no id, adds it. `then` takes its id. `change` sends an edit. */
+export function askForTag(tag, then, change) {
   const isNew = tag.id === undefined;
   const name = h("input", { value: tag.name ?? "", required: "", maxlength: 200 });
   const description = h("input", { value: tag.description ?? "", maxlength: 2000 });
   const parent = select([["", "None"], ...tagOptions().filter(([id]) => id !== tag.id)], tag.parent);
   const action = async () => {
     const body = { name: name.value, description: description.value, parent: parent.value === "" ? null : Number(parent.value) };
-    const id = await (isNew ? post("tags", body) : call("PUT", `tags/${tag.id}`, body));
+    const id = await (isNew ? post("tags", body) : change("PUT", `tags/${tag.id}`, body));
     await refresh();
     then(id);
   };
@@ -26,18 +26,30 @@ export function askForTag(tag, then) {
 export function tagsScreen() {
   const [place, groupButtons] = [h(".panel.flush"), h(".row")];
   const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally.tags)));
-  const change = (request, message) => request.then(() => (toast(message), load()));
+  const done = (...message) => (toast(...message, h("button", { onclick: undo }, "Undo")), load());
+  const undo = reporting(() => change("POST", "undo-tag-change").then((what) => (toast(`Undid ${what}.`), load())));
+  let version; // of the list that is shown
+
+  /** From a list that is out of date, the server refuses it. The list is then drawn anew. */
+  async function change(method, path, body) {
+    try {
+      return await call(method, path, { ...body, tags_version: version });
+    } catch (error) {
+      if (error.isStale) document.querySelector("dialog")?.close(), toast(error.message), load();
+      throw error;
+    }
+  }
 
   function merge(tag, counts) {
-    const into = select(tagOptions().filter(([id]) => id !== tag.id));
-    const warning = h("p.warning", `${count(counts.yes, "item")} with ${tag.name} will have the other tag in its place. This cannot be undone.`);
-    const action = () => change(post(`tags/${tag.id}/merge`, { into: Number(into.value) }), `Merged ${tag.name}.`);
+    const into = select([["", "Choose a tag"], ...tagOptions().filter(([id]) => id !== tag.id)], "", { required: "" });
+    const warning = h("p.warning", `${count(counts.yes, "item")} with ${tag.name} will have the other tag in its place.`);
+    const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then(() => done(`Merged ${tag.name}.`));
     ask({ title: `Merge ${tag.name}`, content: [field("Into", into), warning], confirm: "Merge", isDanger: true, action });
   }
 
   function remove(tag, counts) {
-    const content = h("p.warning", `People have given it to ${count(counts.yes, "item")}, and refused it for ${number(counts.no)}. It will be gone from all answers and predictions. This cannot be undone.`);
-    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change(call("DELETE", `tags/${tag.id}`), `Removed ${tag.name}.`) });
+    const content = h("p.warning", `People have given it to ${count(counts.yes, "item")}, and refused it for ${number(counts.no)}. It will be gone from all answers and predictions, unless you undo this.`);
+    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then(() => done(`Removed ${tag.name}.`)) });
   }
 
   function group(name = "") {
@@ -45,7 +57,7 @@ export function tagsScreen() {
     const boxes = tags().filter((tag) => !tag.group || tag.group === name).map((tag) => [tag, h("input", { type: "checkbox", checked: tag.group === name })]);
     const action = async () => {
       if (!name && groups().has(title.value.trim())) throw new Error("There is a group of that name already.");
-      const broken = await call("PUT", "group", { name: title.value, tags: boxes.filter(([, box]) => box.checked).map(([tag]) => tag.id) });
+      const broken = await change("PUT", "group", { name: title.value, tags: boxes.filter(([, box]) => box.checked).map(([tag]) => tag.id) });
       toast(broken ? [`Saved. ${count(broken, "answer")} with no tag of a group, or several: `, h("a", { href: "#label?mode=review" }, "review them")] : "Saved.");
       load();
     };
@@ -55,7 +67,9 @@ export function tagsScreen() {
   }
 
   function list(tally) {
-    put(groupButtons, [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
+    const { last_tag_change: last } = state.project;
+    version = state.project.tags_version;
+    put(groupButtons, last && h("button", { onclick: undo }, "Undo ", h("bdi", last)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
     const row = (tag) => {
       const counts = tally[tag.id] ?? { yes: 0, no: 0, unknown: 0 };
@@ -68,7 +82,7 @@ export function tagsScreen() {
         h(
           ".row.end.tight",
           h("a.button.quiet", { href: `#label?mode=hunt&tag=${tag.id}`, "aria-label": `Hunt ${tag.name}` }, "Hunt"),
-          state.is_owner && act("Edit", () => askForTag(tag, load)),
+          state.is_owner && act("Edit", () => askForTag(tag, load, change)),
           state.is_owner && tags().length > 1 && [act("Merge", () => merge(tag, counts)), act("Remove", () => remove(tag, counts))],
         ),
       ];

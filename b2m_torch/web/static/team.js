@@ -1,5 +1,6 @@
 // The owner's screen of people and their links.
 
+import { linkTo } from "./address.js";
 import { call, get, post, refresh, state } from "./api.js";
 import { ask, field, h, heading, loading, number, panel, percent, put, reporting, select, table, toast } from "./dom.js";
 
@@ -10,7 +11,7 @@ export function teamScreen() {
   function list([links, { people }]) {
     const answered = (name) => number(Object.hasOwn(people, name) ? people[name] : 0);
     const row = ([name, key]) => {
-      const link = h("input.grow", { value: `${location.origin}${location.pathname}?key=${key}`, readonly: "", "aria-label": `The link of ${name}`, onfocus: () => link.select() });
+      const link = h("input.grow", { value: `${location.origin}${location.pathname}${linkTo("", key)}`, readonly: "", "aria-label": `The link of ${name}`, onfocus: () => link.select() });
       const copy = reporting(() => navigator.clipboard.writeText(link.value).then(() => toast("Copied.")));
       const action = () => call("DELETE", "links", { name }).then(load);
       const revoke = () => ask({ title: `Revoke the link of ${name}?`, content: h("p", "It stops working at once. The answers stay."), confirm: "Revoke", isDanger: true, action });

@@ -1,6 +1,7 @@
-// The cards that this tab has held, so that a reload keeps its place and going back needs no server.
+// The cards that this tab has held, and its unsaved ticks, so that a reload or a look back loses nothing.
 
-import { KEY, state } from "./api.js";
+import { KEY } from "./address.js";
+import { state } from "./api.js";
 
 const MOST_STEPS = 30;
 
@@ -8,7 +9,7 @@ const MOST_STEPS = 30;
 export class Trail {
   constructor() {
     this.name = `b2m-trail ${KEY.slice(0, 6)} ${state.project.name}`;
-    Object.assign(this, { steps: [], open: null }, JSON.parse(sessionStorage.getItem(this.name)));
+    Object.assign(this, { steps: [], open: null, drafts: [] }, JSON.parse(sessionStorage.getItem(this.name)));
     if (this.open && Date.now() - this.open.since > 1000 * state.project.lease_seconds) this.open = null;
   }
 
@@ -21,6 +22,16 @@ export class Trail {
   add(step) {
     this.steps = [...this.steps, step].slice(-MOST_STEPS);
     if (this.open?.card.id === step.card.id) this.open = null;
+    this.save();
+  }
+
+  draftOf(item) {
+    return this.drafts.find((draft) => draft.item === item);
+  }
+
+  /** With no draft, the item's is forgotten. */
+  keep(item, draft) {
+    this.drafts = [...this.drafts.filter((own) => own.item !== item), ...(draft ? [{ item, ...draft }] : [])].slice(-MOST_STEPS);
     this.save();
   }
 
@@ -37,7 +48,7 @@ export class Trail {
 
   save() {
     try {
-      sessionStorage.setItem(this.name, JSON.stringify({ steps: this.steps, open: this.open }));
+      sessionStorage.setItem(this.name, JSON.stringify({ steps: this.steps, open: this.open, drafts: this.drafts }));
     } catch {
       sessionStorage.removeItem(this.name); // very long texts: a reload then starts afresh
     }
