@@ -51,7 +51,7 @@ def through_the_page(job: Job, folder: Path, seconds: float) -> list[int]:
             page, keys = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
             page.goto(link)
             for _ in range(N_ANSWERS):
-                item = page.locator(".shown").get_attribute("data-item")
+                item = page.locator("[aria-busy=false] .shown").get_attribute("data-item")
                 time.sleep(seconds)
                 keys.append(answer(page, set(job.y.columns[job.y.loc[item] == 1])))
                 page.locator(f".shown[data-item={item}]").wait_for(state="detached")

@@ -28,7 +28,7 @@ N_PEOPLE, N_AT_FIRST = 5, 500
 
 class Team:
     def __init__(self, link: str, truth: dict[str, str], seconds: float) -> None:
-        self.address, key = link.split("/?key=")
+        self.address, key = link.split("/#key=")
         self.truth, self.seconds, owner = truth, seconds, self.client(key)
         for number in range(N_PEOPLE):
             owner.post("links", json={"name": f"person {number}"})

@@ -1,6 +1,6 @@
 """Whether a project's figures can be trusted, on collections as in tagging.py. Their labels stand in for people.
 
-Intervals, promise and stopping hold out a third of the items. It is the population that audits are drawn from, and on
+Intervals and stopping hold out a third of the items. It is the population that audits are drawn from, and on
 which the true figures are measured. Hunting works on a whole collection.
 """
 
@@ -19,7 +19,6 @@ from b2m_torch.evaluation.metrics import micro_f1
 from b2m_torch.io.tag_lists import described_tags
 
 N_AUDITS = AUDIT_SIZE = N_ANSWERS = 200
-PRECISION = 0.9
 RARE = 0.01
 
 
@@ -49,37 +48,28 @@ class Job:
         return table.iloc[:, -self.y.shape[1] :].to_numpy(float), decisions.fillna(0).to_numpy(bool)
 
 
-def audits(p: np.ndarray, decisions: np.ndarray, y: np.ndarray, seed: int) -> dict[str, float]:
+def audits(decisions: np.ndarray, y: np.ndarray, seed: int) -> dict[str, float]:
     names = list(map(str, range(y.shape[1])))
     hits, given, present = (np.append(part.sum(0), part.sum()) for part in (decisions & (y == 1), decisions, y))
     with np.errstate(invalid="ignore"):
         truth = {"precision": hits / given, "recall": hits / present, "f1": 2 * hits / (given + present)}
-    overall, by_tag, precisions, recalls = [], [], [], []
+    overall, by_tag = [], []
     for rows in np.random.default_rng(seed).integers(len(y), size=(N_AUDITS, AUDIT_SIZE)):
         report = audit.scores(y[rows], decisions[rows], names)
         for place, figures in enumerate([*report["tags"].values(), report["overall"]]):
             held = [figures[n]["low"] <= truth[n][place] <= figures[n]["high"] for n in truth if figures[n]]
             (by_tag if place < len(names) else overall).extend(held)
-        accepted = p >= audit.vouched(p[rows], y[rows], PRECISION).threshold
-        precisions.append(y[accepted].mean() if accepted.any() else 1)
-        recalls.append(y[accepted].sum() / y.sum())
-    return {
-        "Overall intervals hold": np.mean(overall),
-        "Tags' intervals hold": np.mean(by_tag),
-        "Promise broken": np.mean(np.array(precisions) < PRECISION),
-        "Recall under it": np.mean(recalls),
-        "Precision of belief": y[p >= audit.believed(p, PRECISION).threshold].mean(),
-    }
+    return {"Overall intervals hold": np.mean(overall), "Tags' intervals hold": np.mean(by_tag)}
 
 
 def vouching(job: Job, seed: int, most_answers: int) -> dict[str, float]:
     y, f1, ranges, figures = job.y.loc[job.test].to_numpy(float), [], [], {}
     for n in range(100, most_answers + 1, 100):
         job.label(100)
-        p, decisions = job.predicted(job.project, job.test)
+        _, decisions = job.predicted(job.project, job.test)
         f1.append(micro_f1(y, decisions))
         ranges.append(job.project.status()["quality"]["next_100"])
-        figures |= audits(p, decisions, y, seed) if n == N_ANSWERS else {}
+        figures |= audits(decisions, y, seed) if n == N_ANSWERS else {}
     gains = list(zip(np.diff(f1), ranges, strict=False))
     return figures | {
         "Gain in range": np.mean([said["low"] <= gain <= said["high"] for gain, said in gains]),
