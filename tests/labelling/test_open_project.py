@@ -196,7 +196,7 @@ def test_filters_find_what_a_scan_of_the_tables_finds(live, project, truth):
 
 def test_the_quality_screen_has_the_figures_of_the_commands(live, project, truth):
     project.teach(dict(list(truth.items())[:12]))
-    project.teach({item: truth[item] for item in project.audit(100)["item_id"]})
+    project.teach({item: truth[item] for item in project.audit(250)["item_id"]})
     status, points = project.status(), live.model.curve()["points"]
     assert live.model.quality()["audit"] == status["audit"]
     assert points[-1] == {"answers": 12} | status["audit"]["overall"]["f1"]

@@ -31,7 +31,7 @@ def test_a_promise_holds_for_an_overconfident_model():
     generator = np.random.default_rng(0)
     log_odds = generator.normal(-2, 4, (5000, 8))
     p, y = 1 / (1 + np.exp(-2 * log_odds)), generator.random(log_odds.shape) < 1 / (1 + np.exp(-log_odds))
-    p, samples = p * (p > 0.3), generator.integers(len(y), size=(100, 200))
+    p, samples = p * (p > 0.3), generator.integers(len(y), size=(100, 600))
     accepted = [p >= vouched(p, p[rows], y[rows].astype(float), 0.93).threshold for rows in samples]
     assert np.mean([tags.any() and y[tags].mean() < 0.93 for tags in accepted]) <= 0.1
     hits = y.ravel()[np.argsort(-log_odds, axis=None)].cumsum()
