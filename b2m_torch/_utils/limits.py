@@ -12,6 +12,7 @@ MAX_ROWS = 50_000_000
 MAX_FEATURES = 2**24
 MAX_LABELS = 20_000
 MAX_FILE_BYTES = 16 * 2**30  # after decompression
+LINE_BYTES = 100  # the least that a parsed line takes beside its text
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")  # cgroup v2 and v1
 
 
@@ -52,6 +53,12 @@ def check_file_size(n_bytes: int) -> None:
             f"The content is larger than the limit of {MAX_FILE_BYTES / 2**30:g} GiB. Take a sample of the rows."
         )
     check_memory(n_bytes, "Reading the file", "Take a sample of the rows")
+
+
+def check_lines(n_lines: int, n_bytes: int) -> None:
+    """Refuse a text file that has at least these, before any of it is parsed."""
+    check_size(rows=n_lines)
+    check_memory(n_bytes + LINE_BYTES * n_lines, f"Reading its first {n_lines:,} lines", "Take a sample of the rows")
 
 
 def check_labels(rows: int, labels: int) -> None:

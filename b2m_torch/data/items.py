@@ -1,5 +1,6 @@
 """Raw items, before they have features."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ class Items:
     """M items. What they do not have is None."""
 
     texts: list[str] | None = None
-    images: list[Any] | None = None  # paths or PIL images, until they are among the vectors
+    images: list[Any] | None = None  # paths or files' bytes, until they are among the vectors
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # blocks of numbers by name, each (M, width)
     guesses: np.ndarray | None = None  # from 0 to 1, and NaN where there is none, (M, L)
 
@@ -34,8 +35,21 @@ class Items:
 
     def keys(self) -> list[tuple[Any, ...]]:
         """Equal for copies of an item."""
-        images = self.images and [image if isinstance(image, str) else id(image) for image in self.images]
         numbers = (
             [row.tobytes() for row in block] for block in (*self.vectors.values(), self.guesses) if block is not None
         )
-        return list(zip(*filter(None, (self.texts, images, *numbers)), strict=True))
+        return list(zip(*filter(None, (self.texts, self.images, *numbers)), strict=True))
+
+    def digests(self) -> np.ndarray:
+        """(M,) of all that is learned from but for guesses, once images are among the vectors.
+
+        It is 0 with no text, image or embedding: rows can share all their categories and be no copies.
+        """
+        texts = self.texts or [""] * len(self)
+        blocks = [self.vectors[name].astype("<f4") + 0 for name in sorted(self.vectors)]
+        contents = (
+            b"".join([text.encode(errors="replace"), *(block[row].tobytes() for block in blocks)])
+            for row, text in enumerate(texts)
+        )
+        digests = np.frombuffer(b"".join(hashlib.blake2s(own, digest_size=8).digest() for own in contents), "<i8")
+        return digests * [bool(text.strip() or self.vectors.keys() - {"metadata"}) for text in texts]

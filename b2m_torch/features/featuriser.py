@@ -1,5 +1,6 @@
 """From raw items and named tags to views and hints."""
 
+import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -63,6 +64,8 @@ def with_image_vectors(items: Items, encoder: Encoder | None, cache: Path | None
 
 
 def _identity(image: Any) -> str:
-    with suppress(OSError, ValueError, TypeError):
-        return repr((str(image), Path(image).stat().st_size, Path(image).stat().st_mtime_ns))
-    return str(id(image))
+    if isinstance(image, bytes):
+        return hashlib.sha256(image).hexdigest()
+    with suppress(OSError, ValueError):
+        return repr((image, Path(image).stat().st_size, Path(image).stat().st_mtime_ns))
+    return image

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
+
+from b2m_torch.data.texts import normalised
 
 N_BUCKETS = 2**19
 MANY_TEXTS = 100
@@ -48,7 +49,7 @@ class Bag(NamedTuple):
 
 
 def plain(text: str) -> str:
-    return normalize("NFKC", text).lower()
+    return normalised("NFKC", text).lower()
 
 
 def hashed_counts(texts: Sequence[str], bag: Bag | None = None) -> sparse.csr_matrix:

@@ -7,17 +7,28 @@ from typing import IO, Any
 
 import pandas as pd
 
-from b2m_torch._utils.limits import check_file_size, check_memory, check_size
+from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.errors import InputError, unknown_name
-from b2m_torch.io import exports
+from b2m_torch.io import documents, exports, label_studio
+from b2m_torch.io.arrow import arrow_cells, read_arrow
 from b2m_torch.io.delimited import read_delimited
-from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, open_bytes, open_text
+from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, open_text
 from b2m_torch.io.headers import named_frame
-from b2m_torch.io.table import TEXT, Names, as_text
+from b2m_torch.io.surveys import without_question_rows
+from b2m_torch.io.table import TEXT, Names, Uncopied
+from b2m_torch.io.values import as_cell, text_cells
 from b2m_torch.io.workbooks import read_xlsx
 
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".train", ".valid", ".test")
-TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
+ARROW_SUFFIXES, JSON_SUFFIXES = (".parquet", ".arrow", ".feather"), (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (
+    *DELIMITED_SUFFIXES,
+    ".xlsx",
+    *ARROW_SUFFIXES,
+    *JSON_SUFFIXES,
+    *documents.MAIL_SUFFIXES,
+    *documents.RECORD_SUFFIXES,
+)
 
 
 def read_cells(path: Path, options: ReadOptions, key: str | None = None) -> pd.DataFrame:
@@ -25,66 +36,58 @@ def read_cells(path: Path, options: ReadOptions, key: str | None = None) -> pd.D
 
     The index is the row's number as a spreadsheet shows it. Columns with no name are `column_1`, `column_2`, ….
     Another tool's export comes as a table with a column `labels`. `key` is a column that the file must have; it then
-    decides the header, the separator and a workbook's sheet. `attrs` may hold `has_header`, `is_workbook`, the
-    `separator`, the `repeated` names, and `times`, by row, at which an export's answers were given.
+    decides the header, the separator and a workbook's sheet.
+
+    `attrs` may hold `has_header`, `is_workbook`, the `separator`, the `repeated` names, `other_names` for columns, the
+    `classes` that columns declare, columns of `texts` and `bookkeeping`, `pictures` by the names in their cells, and
+    `times`, by row, at which an export's answers were given.
     """
     suffix = format_suffix(path)
-    if suffix == ".parquet":
-        cells = _read_parquet(path)
-    elif suffix in (".json", ".jsonl", ".ndjson"):
-        cells = _read_records(path, options.encoding, is_one_list=suffix == ".json")
-    else:
-        cells = read_xlsx(path, options, key) if suffix == ".xlsx" else exports.read_fasttext(path, options.encoding)
-        cells = read_delimited(path, options, key) if cells is None else cells
-    check_size(rows=len(cells), features=cells.shape[1])
-    return _without(exports.as_labelled_table(cells), options.ignored)
+    if suffix in ARROW_SUFFIXES:
+        cells = arrow_cells(read_arrow(path, is_parquet=suffix == ".parquet"))
+    elif suffix in JSON_SUFFIXES:
+        cells = _read_json(path, options, is_one_list=suffix == ".json")
+    elif suffix == ".xlsx":
+        cells = read_xlsx(path, options, key)
+    elif suffix in documents.MAIL_SUFFIXES:
+        cells = documents.read_mail(path)
+    elif (cells := documents.read_records(path, options.encoding)) is None:
+        if suffix in documents.RECORD_SUFFIXES:
+            raise InputError("No record begins in its first lines, as with TY or PMID.")
+        cells = exports.read_fasttext(path, options.encoding)
+    return finished(read_delimited(path, options, key) if cells is None else cells, options)
 
 
 def frame_cells(frame: pd.DataFrame, options: ReadOptions = GUESSED) -> pd.DataFrame:
     """A data frame in the form that `read_cells` gives, with rows numbered from 1."""
-    columns = {place: list(map(as_text, frame.iloc[:, place])) for place in range(frame.shape[1])}
-    cells = named_frame(pd.DataFrame(columns, range(1, len(frame) + 1), dtype=TEXT), list(map(str, frame.columns)))
-    return _without(exports.as_labelled_table(cells), options.ignored)
+    check_size(rows=len(frame))
+    pictures = Uncopied()
+    columns = {place: text_cells(frame.iloc[:, place], pictures).array for place in range(frame.shape[1])}
+    cells = named_frame(pd.DataFrame(columns, range(1, len(frame) + 1)), list(map(str, frame.columns)))
+    cells.attrs["pictures"] = pictures
+    return finished(cells, options)
 
 
-def _without(cells: pd.DataFrame, ignored: Iterable[str]) -> pd.DataFrame:
-    for name in ignored:
-        if (found := Names(cells.columns).find(name)) is None:
+def finished(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """The steps that all formats share."""
+    check_size(rows=len(cells), features=cells.shape[1])
+    cells = exports.as_labelled_table(without_question_rows(cells), options)
+    for name in options.ignored:
+        if (found := Names(cells.columns, cells.attrs.get("other_names")).find(name)) is None:
             raise unknown_name("column to ignore", name, list(cells.columns))
         cells = cells.drop(columns=found)
     return cells
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow as pa
-    from pyarrow import compute, parquet
-
-    def as_cells(column: pa.ChunkedArray) -> pd.Series:
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return compute.cast(column, pa.string()).fill_null("").to_pandas().astype(TEXT)
-        return pd.Series([as_text(value) for value in column.to_pylist()], dtype=TEXT)
-
-    with open_bytes(path) as stream:
-        try:
-            file = parquet.ParquetFile(stream)
-            about = file.metadata
-            check_size(rows=about.num_rows, features=about.num_columns)
-            check_file_size(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
-            check_memory(32 * about.num_rows * about.num_columns, "Reading the file", "Save the numbers as .npz")
-            columns = [as_cells(column) for column in file.read(use_threads=False).columns]
-        except pa.ArrowException as error:
-            raise InputError(f"The file is cut off or is not Parquet ({str(error).splitlines()[0]})") from None
-    cells = named_frame(pd.DataFrame(dict(enumerate(columns))), file.schema_arrow.names)
-    return cells.set_axis(cells.index + 1)
-
-
-def _read_records(path: Path, encoding: str | None, *, is_one_list: bool) -> pd.DataFrame:
+def _read_json(path: Path, options: ReadOptions, *, is_one_list: bool) -> pd.DataFrame:
+    check_memory(4 * path.stat().st_size, "Reading the file", "Take a sample of the rows")
     numbers, rows = [], []
-    with open_text(path, encoding) as text:
+    with open_text(path, options.encoding) as text:
         for number, record in _listed_records(text) if is_one_list else _line_records(text):
-            for row in exports.rows_of(record, number):
+            is_task = label_studio.is_task(record)
+            for row in label_studio.rows_of(record, number, options.answers) if is_task else [exports.with_ids(record)]:
                 numbers.append(number)
-                rows.append({name.strip(): as_text(value) for name, value in row.items()})
+                rows.append({name.strip(): as_cell(value, {}) for name, value in row.items()})
             check_size(rows=len(rows))
     return pd.DataFrame(rows, index=numbers, dtype=TEXT).fillna("")
 

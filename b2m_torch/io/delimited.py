@@ -12,7 +12,8 @@ import pandas as pd
 
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.files import ReadOptions, format_suffix, open_text
-from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, Row, frame_of, has_key, is_named, length_in_words
+from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, frame_of, has_key, is_named, length_in_words
+from b2m_torch.io.surveys import Row
 from b2m_torch.io.table import column_key
 from b2m_torch.io.writing import ESCAPED, is_our_header
 

@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from b2m_torch._utils.limits import check_file_size
+from b2m_torch._utils.limits import check_file_size, check_lines
 from b2m_torch._utils.options import Flag, check
 from b2m_torch.errors import InputError
 
@@ -28,12 +28,16 @@ class ReadOptions:
     header: bool | None = None  # whether a table's first row has names
     named: Sequence[str] = ()  # columns that were named, so a row that has one is the header
     ignored: Sequence[str] = ()
+    answers: Sequence[str] = ()  # those of the named columns that hold them
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "header", check("header", self.header, Flag | None))
 
     def naming(self, *columns: str | Iterable[str] | None) -> "ReadOptions":
         return replace(self, named=[*self.named, *(name for entry in columns for name in comma_list(entry))])
+
+    def answering(self, columns: str | Iterable[str] | None) -> "ReadOptions":
+        return replace(self.naming(columns), answers=comma_list(columns))
 
 
 GUESSED = ReadOptions()
@@ -49,6 +53,12 @@ def without_compression(path: Path) -> Path:
 
 def format_suffix(path: Path) -> str:
     return without_compression(path).suffix.lower()
+
+
+def files_in(folder: Path) -> list[str]:
+    """Relative paths, sorted, without hidden files and folders."""
+    found = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
+    return sorted(file.as_posix() for file in found if not any(part.startswith(".") for part in file.parts))
 
 
 @contextmanager
@@ -79,18 +89,19 @@ def reading_source(source: Any) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, *, has_lines: bool = False) -> Iterator[IO[bytes]]:
     """The decompressed content, once its size is known to be within the limits."""
     if path.is_dir():
         raise InputError("This is a folder. Name a file in it.")
     decompress = DECOMPRESSORS.get(path.suffix.lower())
+    check_file_size(size := path.stat().st_size)
     with decompress(path) if decompress else path.open("rb") as stream:
-        size = 0 if decompress else path.stat().st_size
-        # Neither format states its size reliably, so count without keeping anything.
-        while decompress and (chunk := stream.read(2**24)):
-            size += len(chunk)
-            check_file_size(size)
-        check_file_size(size)
+        if decompress or has_lines:  # to count without keeping anything takes a hundredth of the time of reading
+            size = n_lines = 0
+            while chunk := stream.read(2**22):
+                size, n_lines = size + len(chunk), n_lines + has_lines * (chunk.count(b"\n") or chunk.count(b"\r"))
+                check_file_size(size)
+                check_lines(n_lines, size)
         if size == 0:
             raise InputError("The file is empty.")
         stream.seek(0)
@@ -114,7 +125,10 @@ def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
     try:
-        with open_bytes(path) as stream, io.TextIOWrapper(stream, "utf-8-sig" if codec == "utf-8" else codec) as text:
+        with (
+            open_bytes(path, has_lines=True) as stream,
+            io.TextIOWrapper(stream, "utf-8-sig" if codec == "utf-8" else codec) as text,
+        ):
             if "\0" in text.read(4096):
                 raise UnicodeError
             text.seek(0)

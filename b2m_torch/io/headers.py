@@ -10,16 +10,16 @@ import pandas as pd
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions
+from b2m_torch.io.surveys import RESPONSE_IDS, Row, with_one_header
 from b2m_torch.io.table import LABEL_NAMES, MISSING, TEXT, column_key
 
 SAMPLE_ROWS = 100  # how many rows decide the separator and the header
 CHUNK_ROWS = 10_000  # how many rows are held as Python strings at a time
 NUMBERS = re.compile(r"[-+]?\.?\d[-+\d.,;| eE]*")
 
-Row = tuple[int, list[str]]  # its number in the file, and its cells
 TEXT_NAMES = ("text", "texts", "comment", "comments", "message", "messages", "review", "reviews", "body", "sentence")
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
-KNOWN_NAMES = ("id", "itemid", "image", *TEXT_NAMES, *LABEL_NAMES)
+KNOWN_NAMES = ("id", "itemid", "image", *RESPONSE_IDS, *TEXT_NAMES, *LABEL_NAMES)
 
 
 class NoSuchColumn(InputError):
@@ -32,6 +32,7 @@ def frame_of(rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad:
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         raise InputError("The file is empty.")
+    sample, joined = with_one_header(sample)
     if key:
         sample = _from_key(sample, key)
     elif options.header is not False:
@@ -58,7 +59,7 @@ def frame_of(rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad:
     frame = pd.concat(chunks)
     used = [column for column, name in enumerate(names) if name or (frame[column] != "").any()]
     frame = named_frame(frame[used], [names[column] or f"column_{column + 1}" for column in used])
-    frame.attrs["has_header"] = has_header
+    frame.attrs |= {"has_header": has_header, "repeated": set(frame.attrs.get("repeated", ())) - joined}
     return frame
 
 

@@ -2,21 +2,24 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Number
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from b2m_torch.data.texts import normalised
 from b2m_torch.errors import InputError, unknown_name
 
+TICKS = {"x", "✓", "✔", "☑", "✅"}  # beside which a blank says no
 YES_NO = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "x"], 1.0),
-    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0),
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "checked", "selected", *TICKS], 1.0),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "unchecked", "not selected"], 0.0),
 }
 MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 TEXT = pd.StringDtype("pyarrow")
@@ -38,13 +41,21 @@ def as_text(value: object) -> str:
         value = value.tolist() if isinstance(value, np.ndarray) else list(value)
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False, default=lambda part: getattr(part, "tolist", part.__str__)())
-    text = "" if value is None or value is pd.NA or value != value else str(value).strip()
+    text = (
+        ""
+        if is_nothing(value)
+        else (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    )
     return UNWRITABLE.sub("\ufffd", text)
+
+
+def is_nothing(value: object) -> bool:
+    return value is None or value is pd.NA or value is pd.NaT or (isinstance(value, Number) and value != value)
 
 
 def folded(name: str) -> str:
     """The form in which names are compared: letter case, extra spaces and Unicode form do not count."""
-    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+    return normalised("NFKC", " ".join(name.split())).casefold()
 
 
 def spellings(cells: pd.Series) -> set[str]:
@@ -63,12 +74,20 @@ def refuse_cells(cells: pd.Series, is_bad: pd.Series | np.ndarray, problem: str)
         raise InputError(f"Row {bad.index[0]}, column {cells.name!r}: {shown} {problem}")
 
 
+class Uncopied(dict[Any, Any]):
+    """pandas copies a frame's attributes at every step, which for a large one would take most of the time."""
+
+    def __deepcopy__(self, memo: object) -> "Uncopied":
+        return self
+
+
 class Names:
     """Finds a name as it is spelled or, failing that, whatever its letter case."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], other_names: dict[str, str] | None = None) -> None:
         self._exact = dict.fromkeys(names)
-        self._by_folded = {folded(name): name for name in self._exact}
+        self._by_folded = {folded(other): name for other, name in (other_names or {}).items() if name in self._exact}
+        self._by_folded |= {folded(name): name for name in self._exact}
 
     def find(self, name: str) -> str | None:
         return name if name in self._exact else self._by_folded.get(folded(name))
@@ -86,11 +105,10 @@ class Table:
     is_sparse: bool = False
     folder: Path = field(default_factory=Path)  # from which the paths in its cells start
     embeddings: np.ndarray | None = None  # that came with it, (M, width)
-    pictures: list[object] | None = None  # PIL images, which stand in for its one column
 
     @cached_property
     def lookup(self) -> Names:
-        return Names(self.names)
+        return Names(self.names, self.cells.attrs.get("other_names"))
 
     def find(self, name: str) -> str:
         if (found := self.lookup.find(name)) is None:
@@ -118,3 +136,9 @@ class Table:
         values = self.declared_numbers([name]).toarray()[:, 0]
         cells = ["?" if np.isnan(value) else repr(value).removesuffix(".0") for value in values.tolist()]
         return pd.Series(cells, index=self.cells.index, name=name, dtype=TEXT)
+
+
+def with_times(rows: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    rows = rows.astype(TEXT)
+    rows.attrs = {"times": Uncopied(times.dropna().to_dict())}
+    return rows

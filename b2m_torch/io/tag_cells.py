@@ -19,7 +19,21 @@ FAINT = r"#/+&\s"  # and these separate only what are known tags
 NUMBERS = re.compile(r"[\[(]?(?:\d++(?:\.0)?[\s,;|]*+)+[\])]?")
 LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,\[\]][^,\[\]]*)""")
 
+# Separators inside brackets or quotation marks are part of the tag. A smiley opens none.
+ENCLOSED = r"""\((?=\w)(?:[^()]|\([^()]*\)){1,300}\)|\[[^\[\]]{1,300}\]|（[^（）]{1,300}）|"[^"]{1,300}\""""
+URI = r"<[a-z][\w+.-]*:[^\s<>]+>|https?://[^\s<>;,|]+"
+
 IGNORED = -2  # the position of a name that is known, but is no tag any more
+
+
+class TagPath(str):
+    """A choice in a taxonomy, from its root: `Billing > Other`."""
+
+    @property
+    def steps(self) -> list[tuple[str, str]]:
+        """Each level, by its path and by its own name."""
+        names = self.split(" > ")
+        return [(" > ".join(names[: depth + 1]), name) for depth, name in enumerate(names)]
 
 
 class Answer(NamedTuple):
@@ -108,6 +122,11 @@ class TagReader:
 
     def _split(self, piece: str) -> list[tuple[int, str]]:
         """The one way to cut the piece into tags, by the stronger separators if that can be done."""
+        if isinstance(piece, TagPath):  # the levels above the choice need not be tags
+            levels = [self._find(path) or self._find(name) for path, name in piece.steps]
+            if not levels[-1]:
+                raise unknown_name("tag", piece[:80], self.names)
+            return list(filter(None, levels))
         if whole := self._find(piece) or {"none": (-1, "0"), "?": (-1, "?")}.get(tag_key(piece)):
             return [whole]
         stuck = piece
@@ -131,11 +150,18 @@ class TagReader:
 def tag_key(name: str) -> str:
     """The form in which tags are compared. Spreadsheets curl apostrophes, and add .0 to whole numbers."""
     key = re.sub(r" ?([,|]) ?", r"\1", folded(re.sub("[\0-\x08\x0e-\x1b\x7f\ufffd-\uffff]", "", name)))
-    return re.sub(r"^(\d+)\.0$", r"\1", key.replace("’", "'"))
+    return re.sub(r'^(\d+)\.0$|^<(\w+:\S+)>$|^"([^"]+)"$', r"\1\2\3", key.replace("’", "'"))
+
+
+def split_tags(text: str, separators: str) -> list[str]:
+    parts = (part.strip() for part in re.findall(f"(?:{ENCLOSED}|[^{separators}])+", text))
+    return [re.sub(r'^"([^"]*,[^"]*)"$', r"\1", part) for part in parts]
 
 
 def structure(cell: str) -> list[str] | dict[str, Any] | None:
     """The names in a list as any program prints it, however nested; an object's verdicts; or None for plain text."""
+    if cell.startswith(("<", "http")) and not re.sub(URI, "", cell).strip(" \n,;|"):
+        return [uri.strip("<>") for uri in re.findall(URI, cell)]
     if not (match := re.fullmatch(r"(?s)(?:c|list|array|set|frozenset)?\(.*\)|\[.*\]|\{.*\}|character\(0\)", cell)):
         return None
     try:
@@ -161,7 +187,8 @@ def _printed(cell: str) -> Any:
     return ["".join(groups) for groups in LIST_ITEM.findall(inside)]
 
 
-def _leaves(value: Any) -> Iterator[str]:
+def _leaves(value: Any, is_inner: bool = False) -> Iterator[str]:
+    """A list of names inside a list is a path."""
     if isinstance(value, dict):
         lists = [part for part in value.values() if isinstance(part, list)]  # such as {"choices": [...]}
         if len(lists) != 1 and (named := [value[key] for key in ("name", "label", "tag") if key in value]):
@@ -169,8 +196,10 @@ def _leaves(value: Any) -> Iterator[str]:
         if len(lists) != 1:
             raise InputError(f"It is not clear which part of {as_text(value)[:60]} has the tags.")
         value = lists[0]
-    if isinstance(value, list | tuple | set):
-        yield from (leaf for part in value for leaf in _leaves(part))
+    if is_inner and isinstance(value, list) and len(value) > 1 and all(isinstance(part, str) for part in value):
+        yield TagPath(" > ".join(map(as_text, value)))
+    elif isinstance(value, list | tuple | set):
+        yield from (leaf for part in value for leaf in _leaves(part, isinstance(part, list)))
     else:
         yield as_text(int(value) if isinstance(value, bool) else value)
 

@@ -1,7 +1,9 @@
 """A whole column of tag cells: which tags it uses, and its labels."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,18 @@ import pandas as pd
 from b2m_torch._utils.limits import check_labels
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.table import MISSING, SPREADSHEET_ERRORS, Names
-from b2m_torch.io.tag_cells import NUMBERS, STRONG, Answer, TagReader, as_bits, structure, tag_key
+from b2m_torch.io.tag_cells import (
+    ENCLOSED,
+    NUMBERS,
+    STRONG,
+    Answer,
+    TagPath,
+    TagReader,
+    as_bits,
+    split_tags,
+    structure,
+    tag_key,
+)
 
 COMMAS, BARS = ",，、،", "|｜"
 
@@ -68,6 +81,7 @@ def tags_used(cells: pd.Series, known: Sequence[str] = ()) -> list[str]:
         listed_tags += list(value or ())
         plain += [cell] * (value is None and cell not in SPREADSHEET_ERRORS)
 
+    listed_tags = _with_levels(listed_tags, known)
     names = {tag_key(name): name for name in reversed([*listed_tags, *_plain_tags(plain, [*listed_tags, *known])])}
     taken = {*map(tag_key, known), "", "?"}
     taken |= {key for key in names if key.endswith("?") and key[:-1].rstrip() in names.keys() | taken}
@@ -76,10 +90,14 @@ def tags_used(cells: pd.Series, known: Sequence[str] = ()) -> list[str]:
 
 def _plain_tags(cells: list[str], certain: list[str]) -> list[str]:
     """Commas separate tags, unless the column uses semicolons or bars, which leaves tags free to hold commas."""
-    separators = STRONG + BARS if any(re.search(f"[{STRONG}{BARS}]", cell) for cell in cells) else COMMAS
+    separators = (
+        STRONG + BARS if any(re.search(f"[{STRONG}{BARS}]", re.sub(ENCLOSED, "", cell)) for cell in cells) else COMMAS
+    )
+    rows = [
+        re.findall(r"\d+(?:\.0)?", cell) if NUMBERS.fullmatch(cell) else split_tags(cell, separators) for cell in cells
+    ]
     pieces = []
-    for cell in cells:
-        parts = re.findall(r"\d+(?:\.0)?", cell) if NUMBERS.fullmatch(cell) else re.split(f"[{separators}]", cell)
+    for parts in _with_own_commas(rows, certain) if separators == COMMAS else rows:
         parts = [part for part in map(str.strip, parts) if part.lower() != "none"]
         pieces += [part.removeprefix("not ") if "?" in parts else part for part in parts]
 
@@ -94,7 +112,7 @@ def _plain_tags(cells: list[str], certain: list[str]) -> list[str]:
     seen, tags, doubtful = set(map(tag_key, pieces)) | whole, [], []
 
     def is_made_of_tags(piece: str, joints: str) -> bool:
-        parts = [part for part in re.split(f"[{joints}]", piece) if part.strip()]
+        parts = list(filter(None, split_tags(piece, joints)))
         return len(parts) > 1 and seen.issuperset(map(tag_key, parts)) and tag_key(piece) not in whole
 
     for piece in pieces:
@@ -104,6 +122,31 @@ def _plain_tags(cells: list[str], certain: list[str]) -> list[str]:
     if doubtful:
         note(f"{listed(doubtful)} count as one tag each, though their parts are tags too. To split them, use ;.")
     return tags
+
+
+def _with_levels(names: list[str], known: Sequence[str]) -> list[str]:
+    """Each level of a taxonomy is a tag. It goes by its path where another has the same name."""
+    steps = [step for name in names for step in (name.steps if isinstance(name, TagPath) else [(name, name)])]
+    n_places, keys = (
+        Counter(tag_key(name) for name in {tag_key(path): name for path, name in steps}.values()),
+        set(map(tag_key, known)),
+    )
+    return [path if n_places[tag_key(name)] > 1 or tag_key(path) in keys else name for path, name in steps]
+
+
+def _with_own_commas(rows: list[list[str]], certain: list[str]) -> list[list[str]]:
+    """Forms join options by commas, though `Yes, please` has one. Its halves never come apart."""
+    before, after = defaultdict(set), defaultdict(set)
+    for first, second in (pair for parts in rows for pair in pairwise(["", *parts, ""])):
+        after[first].add(second)
+        before[second].add(first)
+    firsts = [parts[0] for parts in rows if parts]
+    if len(rows) < 2 or not all(first[:1].isupper() for first in firsts):
+        return rows
+    known = set(map(tag_key, certain))
+    halves = {part for part in before if part[:1].islower() and len(before[part]) == 1 and tag_key(part) not in known}
+    halves = {part for part in halves if after[next(iter(before[part]))] == {part}}
+    return ["".join(f", {part}" if part in halves else f"\n{part}" for part in parts).split("\n")[1:] for parts in rows]
 
 
 def _n_bits(cells: Sequence[str]) -> int:

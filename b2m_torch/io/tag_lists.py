@@ -1,34 +1,24 @@
 """The tags that a user names, with their descriptions, groups and parents: in a call, in a file, or typed."""
 
-import csv
-import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError, listed, note, unknown_name
-from b2m_torch.io.cells import read_cells
-from b2m_torch.io.files import ReadOptions, format_suffix, open_text, reading
-from b2m_torch.io.headers import NoSuchColumn
-from b2m_torch.io.table import SPREADSHEET_ERROR, SPREADSHEET_ERRORS, as_text, column_key, folded, refuse_cells
-from b2m_torch.io.tag_cells import STRONG, tag_key
+from b2m_torch.errors import InputError, listed, unknown_name
+from b2m_torch.io.files import ReadOptions, reading
+from b2m_torch.io.table import as_text, folded
+from b2m_torch.io.tag_cells import ENCLOSED, STRONG, split_tags, tag_key
+from b2m_torch.io.tag_entries import Entry, entries_in, entries_of_text
 
-NAME_COLUMNS = ("tag", "tags", "name", "label", "labels", "tagname", "labelname", "category", "class")
-TEXT_COLUMNS = ("description", "definition", "meaning", "desc", "explanation")
-GROUP_COLUMNS, PARENT_COLUMNS = ("group", "groups", "groupname", "taggroup"), ("parent", "parents", "parenttag")
 NO_TAGS = Scheme({})
 
 Tags = str | PathLike[str] | Iterable[str] | Scheme
 Groups = Mapping[str, str | Iterable[str]]
-Entry = tuple[str, str, str, str]  # a tag's name, description, group and parent, of which all but the first may be ''
 
 
 def scheme_of(
@@ -38,6 +28,7 @@ def scheme_of(
     if not isinstance(groups, Mapping | None) or not isinstance(parents, Mapping | None):
         raise InputError("groups must be a dictionary from names to lists of tags, and parents one from tags to tags.")
     new = read_tag_list(Path(tags)) if isinstance(tags, PathLike) else tags
+    new = typed_tags(new) if isinstance(new, str) and "\n" in new.strip() and ";" not in new else new
     new = new if isinstance(new, Scheme) else Scheme(described_tags(new))
     joined: dict[str, list[str]] = {}
     for group, names in [*known.groups.items(), *new.groups.items(), *(groups or {}).items()]:
@@ -91,7 +82,7 @@ def described_tags(given: str | Iterable[object], existing: Sequence[str] = ()) 
 def _names(given: str | Iterable[object]) -> list[str]:
     """In one string, semicolons or lines separate them or, if it has none, commas."""
     if isinstance(given, str):
-        given = re.split(f"[{STRONG}]" if re.search(f"[{STRONG}]", given) else "[,，、،]", given)
+        given = split_tags(given, STRONG if re.search(f"[{STRONG}]", re.sub(ENCLOSED, "", given)) else ",，、،")
     return list(filter(None, map(one_line, given)))
 
 
@@ -113,20 +104,10 @@ def new_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> lis
 
 
 def typed_tags(text: str) -> Scheme:
-    """One on each line, with any description after " = " or a tab. A lone line may list several.
-
-    A line such as [mood] starts a group, which goes on to the next blank line.
-    """
-    entries, group = [], ""
-    for line in map(str.strip, text.splitlines()):
-        if not line or re.fullmatch(r"\[[^\[\]]+\]", line):
-            group = line[1:-1]
-        else:
-            name, description, *_ = *re.split(r"\s=\s|\t", line, maxsplit=1), ""
-            entries.append((name, description, group, ""))
-    if not entries:
+    """As `entries_of_text` reads them. A lone line may list several."""
+    if not (entries := entries_of_text(text)):
         raise InputError("No tags are named. Type one on each line.")
-    return scheme_of(entries[0][0] if len(entries) == 1 and not entries[0][1] else _of_entries(entries))
+    return scheme_of(entries[0].name if len(entries) == 1 and not entries[0].description else _of_entries(entries))
 
 
 def as_typed(scheme: Scheme) -> str:
@@ -143,61 +124,20 @@ def as_typed(scheme: Scheme) -> str:
 def read_tag_list(path: Path, encoding: str | None = None) -> Scheme:
     """`scheme_of` checks its groups and parents, since they may name tags that a project has already."""
     with reading(path):
-        return _of_entries(_entries(path, ReadOptions(encoding)))
+        return _of_entries(entries_in(path, ReadOptions(encoding)))
 
 
 def _of_entries(entries: list[Entry]) -> Scheme:
-    names = new_tags([entry[0] for entry in entries])  # a dictionary would hide a repeated name
+    """Tags of one name under several parents go by their paths, as `Billing > Other`."""
+    entries = [entry for entry in entries if one_line(entry.name)]
+    n_parents = Counter(name for name, _ in {(tag_key(entry.name), tag_key(entry.parent)) for entry in entries})
+    given = [
+        f"{own.parent} > {own.name}" if own.parent and n_parents[tag_key(own.name)] > 1 else own.name for own in entries
+    ]
     descriptions, groups, parents = dict[str, str](), dict[str, list[str]](), dict[str, str]()
-    for name, (_, description, group, parent) in zip(names, (e for e in entries if one_line(e[0])), strict=True):
+    for name, (_, description, group, parent) in zip(new_tags(given), entries, strict=True):
         descriptions[name] = one_line(description)
         parents |= {name: parent} if parent else {}
         if group:
             groups.setdefault(group, []).append(name)
     return Scheme(descriptions, groups, parents)
-
-
-def _entries(path: Path, options: ReadOptions) -> list[Entry]:
-    suffix = format_suffix(path)
-    if suffix not in (".xlsx", ".parquet", ".jsonl", ".ndjson"):
-        with open_text(path, options.encoding) as text:
-            content = text.read()
-        if suffix == ".json":
-            return _from_json(content) or _from_table(read_cells(path, options))
-        lines = [line for line in content.splitlines() if line.strip(" \t,;")]
-        rows = [list(map(column_key, re.split(r"[,;\t|]", line.replace('"', "")))) for line in lines]
-        is_table = suffix in (".csv", ".tsv", ".tab") and bool(rows)
-        has_header = any(len(row) > 1 and set(row) & set(NAME_COLUMNS) for row in rows[:10])
-        if not has_header and not (is_table and min(map(len, rows)) > 1):
-            names = [next(csv.reader([line], delimiter="\0"))[0] if is_table else line for line in lines]
-            is_headed = is_table and rows[0][0] in NAME_COLUMNS[:2] + NAME_COLUMNS[3:5]
-            return [(name, "", "", "") for name in names[is_headed:]]
-    for name in NAME_COLUMNS:
-        with suppress(NoSuchColumn):
-            return _from_table(read_cells(path, options, name))
-    return _from_table(read_cells(path, replace(options, header=False)))
-
-
-def _from_json(content: str) -> list[Entry]:
-    """Of a list of names or an object of descriptions."""
-    with suppress(ValueError, TypeError, RecursionError):
-        value: Any = json.loads(content)
-        if isinstance(value, dict):
-            return [(name, as_text(text), "", "") for name, text in value.items()]
-        if isinstance(value, list) and all(isinstance(name, str) for name in value):
-            return [(name, "", "", "") for name in value]
-    return []
-
-
-def _from_table(cells: pd.DataFrame) -> list[Entry]:
-    def column(keys: tuple[str, ...], others: Sequence[str] = ()) -> str | None:
-        return next((name for key in keys for name in cells if column_key(name) == key), next(iter(others), None))
-
-    group, parent = column(GROUP_COLUMNS), column(PARENT_COLUMNS)
-    names = column(NAME_COLUMNS, list(cells))
-    others = [name for name in cells if name not in (names, group, parent)]
-    used = names, column(TEXT_COLUMNS, others if cells.shape[1] == 2 else []), group, parent
-    if unused := [name for name in cells if name not in used]:
-        note(f"The tags are in {names!r}, and these columns are not used: {listed(unused)}.")
-    refuse_cells(cells[names], cells[names].isin(SPREADSHEET_ERRORS), SPREADSHEET_ERROR)
-    return list(zip(*(cells[name] if name else [""] * len(cells) for name in used), strict=True))

@@ -26,7 +26,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         fill_file(table, draft)
 
 
-def fill_file(table: pd.DataFrame, path: Path, *, encoding: str = "utf-8") -> None:
+def fill_file(table: pd.DataFrame, path: Path, *, needs_mark: bool = False) -> None:
     suffix = check_table_path(path)
     if suffix == ".xlsx":
         write_workbook(table, path)
@@ -37,6 +37,10 @@ def fill_file(table: pd.DataFrame, path: Path, *, encoding: str = "utf-8") -> No
     else:
         quoted = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
         separator = "\t" if suffix == ".tsv" else ","
+        texts = [quoted.columns, *(column for _, column in quoted.items() if column.dtype.kind not in "biuf")]
+        # Without the mark at its start, Excel takes UTF-8 for a local encoding.
+        is_ascii = not needs_mark and all(str(cell).isascii() for cells in texts for cell in cells)
+        encoding = "utf-8" if is_ascii else "utf-8-sig"
         # With this line ending, a cell with either of its characters gets quotes.
         quoted.rename(columns=_as_text).to_csv(
             path, index=False, sep=separator, encoding=encoding, lineterminator="\r\n"

@@ -10,8 +10,9 @@ import pandas as pd
 
 from b2m_torch.data.items import Items
 from b2m_torch.data.scheme import Scheme
+from b2m_torch.data.texts import readable
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.io.table import SPREADSHEET_ERRORS, TEXT, Table, refuse_cells
+from b2m_torch.io.table import SPREADSHEET_ERRORS, TEXT, Table, refuse_cells, spellings
 from b2m_torch.io.tag_columns import align_labels, read_labels
 from b2m_torch.items.choosing import is_readable
 from b2m_torch.items.feature_columns import encode_features, read_vectors
@@ -20,6 +21,7 @@ from b2m_torch.items.id_columns import machine_rows
 from b2m_torch.items.label_columns import Answered, choose_answers, read_yes_no_columns
 from b2m_torch.items.layout import Layout
 
+IF_NONE = "If a blank says that no tag applies, pass --blank-is-none."
 EMBEDDINGS = "embeddings"  # the column in which a table may bring its own
 
 
@@ -31,11 +33,11 @@ class Collection:
     vectors: dict[str, np.ndarray]  # blocks of numbers by name, each (M, width)
     guesses: list[str] | None  # the cells of the guess column
     y: np.ndarray  # (M, L), NaN where there is no answer; (M, 0) if none were read
-    images: list[Any] | None = None  # paths or PIL images, until they are among the vectors
+    images: list[Any] | None = None  # paths or files' bytes, until they are among the vectors
 
     def items(self, scheme: Scheme) -> Items:
         columns = self.layout.text_columns
-        texts = ["\n".join(row) for row in self.cells[columns].to_numpy()] if columns else None
+        texts = ["\n".join(map(readable, row)) for row in self.cells[columns].to_numpy()] if columns else None
         guesses = None if self.guesses is None else read_guesses(self.guesses, scheme.names, scheme.aliases)
         return Items(texts, self.images, self.vectors, guesses)
 
@@ -51,7 +53,8 @@ def read_collection(table: Table, layout: Layout) -> Collection:
     blocks = {EMBEDDINGS: _embeddings(table, layout.vector_width)} if layout.vector_width else {}
     if table.embeddings is not None and not blocks:
         raise InputError("This model takes no embeddings.")
-    if table.pictures and not layout.image_column:
+    pictures = table.cells.attrs.get("pictures", {})
+    if any(table.text(table.find(name)).isin(list(pictures)).any() for name in chosen.texts if pictures):
         raise InputError("This model takes no images.")
     if layout.feature_columns:
         blocks["metadata"] = np.asarray(encode_features(table, layout.feature_columns, as_sparse=False))
@@ -62,8 +65,8 @@ def read_collection(table: Table, layout: Layout) -> Collection:
         else:
             cells[name] = table.text(found) if (found := table.lookup.find(source)) else ""
     if column := layout.image_column:
-        cells[column] = [os.path.abspath(table.folder / path) if path else "" for path in cells[column]]  # noqa: PTH100
-        images = table.pictures or cells[column]
+        cells[column] = [path if not path or path in pictures else _absolute(table, path) for path in cells[column]]
+        images = [pictures.get(path, path) for path in cells[column]]
     if layout.guess_column:
         if not (found := table.lookup.find(layout.guess_column)):
             note(f"There is no column {layout.guess_column!r}, so these items have no guesses, and fare worse.")
@@ -105,9 +108,22 @@ def read_answers(table: Table, answered: Answered, scheme: Scheme, *, blank_is_n
     if len(guessed := machine_rows(table)) and answered.tag_column == "tags":
         note(f"The tags of {len(guessed):,} rows are a model's predictions, so they are not taken as answers.")
         y[guessed] = np.nan
+    if not blank_is_none and _is_placeholder(table, answered, y):
+        note(f"No row has a tag in {listed(answered.columns)}, so that is no answer. {IF_NONE}")
+        y[:] = np.nan
     for row, clash in scheme.clashes(y).items():
         raise InputError(f"Row {table.cells.index[row]}: {clash}")
     return y
+
+
+def _absolute(table: Table, path: str) -> str:
+    return os.path.abspath(table.folder / path)  # noqa: PTH100  (links stay as they are)
+
+
+def _is_placeholder(table: Table, answered: Answered, y: np.ndarray) -> bool:
+    """Empty lists or zeros all the way down. The word none is an answer."""
+    says_none = answered.tag_column and "none" in spellings(table.text(answered.tag_column))
+    return bool((y == 0).any() and not (y == 1).any() and not says_none)
 
 
 def _with_optional_columns(table: Table, layout: Layout) -> Table:

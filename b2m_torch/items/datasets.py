@@ -10,6 +10,7 @@ from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.arff import declared_labels, read_arff
 from b2m_torch.io.cells import TABLE_SUFFIXES, read_cells
 from b2m_torch.io.files import ReadOptions, comma_list, format_suffix, reading, without_compression
+from b2m_torch.io.folders import read_folder
 from b2m_torch.io.named_sets import NAMED_SETS, fetch
 from b2m_torch.io.npz import read_npz
 from b2m_torch.io.svmlight import looks_like_svmlight, read_svmlight
@@ -54,7 +55,7 @@ def read_named(
     if source == "synthetic" and not Path(source).is_file():
         return synthetic_dataset()
     path, name = locate(os.fspath(source))
-    table = read_table(path, options.naming(labels))
+    table = read_table(path, options.answering(labels))
     with reading(path):
         dataset = dataset_from_table(table, labels, schema) if table else _read_matrix(path, labels, schema, options)
     dataset.name = name
@@ -69,13 +70,15 @@ def locate(source: str) -> tuple[Path, str]:
         return fetch(source.lower()), source.lower()
     if not exists and source.isalnum():
         raise unknown_name("file or data set", source, ["synthetic", *NAMED_SETS])
-    if not is_file:
-        raise InputError(f"{path}: {'This is a folder or a device, not a file' if exists else 'No such file'}.")
+    if not is_file and not path.is_dir():
+        raise InputError(f"{path}: {'This is a device, not a file' if exists else 'No such file'}.")
     return path, without_compression(path).stem
 
 
 def read_table(path: Path, options: ReadOptions) -> Table | None:
     """None for the formats that are no tables."""
+    if path.is_dir():
+        return Table(list((cells := read_folder(path, options, None)).columns), cells, folder=path)
     with reading(path):
         suffix = format_suffix(path)
         is_table = (

@@ -5,7 +5,6 @@ import json
 import re
 from itertools import groupby
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from scipy import sparse
 
 from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.data.dataset import Matrix
+from b2m_torch.data.texts import normalised
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.headers import UNSPACED, length_in_words
 from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
@@ -117,7 +117,8 @@ def kind_of(cells: pd.Series) -> str | None:
     if filled.str.fullmatch(r"\[[-+\d.,\seE]+\]").mean() >= 0.5:
         return "vector"
     is_varied = len(distinct) > max(20, len(filled) / 2)
-    is_text = folded(str(cells.name)) == "text" or is_varied or np.mean(list(map(length_in_words, filled[:1000]))) >= 3
+    is_named_so = folded(str(cells.name)) in ("text", *cells.attrs.get("texts", ()))
+    is_text = is_named_so or is_varied or np.mean(list(map(length_in_words, filled[:1000]))) >= 3
     return "text" if is_text else "category"
 
 
@@ -139,7 +140,7 @@ def _word_counter(by_character: bool, **options: Any) -> Any:
     # Stored vocabularies depend on these ways of finding words.
     if by_character:
         options["token_pattern"] = rf"{UNSPACED.pattern}|[^\W{UNSPACED.pattern[1:]}{{2,}}"
-    return CountVectorizer(preprocessor=lambda text: normalize("NFC", text).lower(), dtype=np.float64, **options)
+    return CountVectorizer(preprocessor=lambda text: normalised("NFC", text).lower(), dtype=np.float64, **options)
 
 
 def _vocabulary(cells: pd.Series, by_character: bool) -> list[str]:

@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from b2m_torch.errors import listed, note
+from b2m_torch.io.surveys import is_record
 from b2m_torch.io.table import Table, folded
 
-ID_NAME = re.compile(r"(?i:(item[-_ ]?)?id|uuid)")
+ID_NAME = re.compile(r"(?i:((item|response|respondent)[-_ ]?)?id|uuid)")
 # The last two are how pandas saves an index.
 ID_LIKE_NAME = re.compile(r"(?i:(.*[-_ .])?(id|uuid)|index|row|unnamed: 0)|.*[a-z]I[dD]|__index_level_0__")
 NUMBER_LIKE = "[-+−($€£ ]*\\.?\\d[\\d.,' \xa0\u202f]*(?:[eE][-+]?\\d+)?[ %$€£)]*"
@@ -57,9 +58,13 @@ def _is_id(table: Table, name: str) -> bool:
 
 def worth_learning_from(table: Table, names: list[str]) -> list[str]:
     """The names less those of times, addresses and our own predictions, which a model would learn by heart."""
-    left_out = {*our_outputs(table), *(name for name in names if _is_time_or_address(table, name))}
+    left_out = {
+        *our_outputs(table),
+        *table.cells.attrs.get("bookkeeping", ()),
+        *(name for name in names if _is_time_or_address(table, name) or is_record(name, list(table.cells))),
+    }
     if found := [name for name in names if name in left_out]:
-        note(f"Left out as times, addresses or a model's output: {listed(found)}.")
+        note(f"Left out as times, addresses, bookkeeping or a model's output: {listed(found)}.")
     return [name for name in names if name not in left_out]
 
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from b2m_torch._utils.limits import check_labels
 from b2m_torch.errors import InputError, listed, note, unknown_name
 from b2m_torch.io.files import comma_list
-from b2m_torch.io.table import LABEL_NAMES, MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
+from b2m_torch.io.table import LABEL_NAMES, MISSING, TICKS, YES_NO, Table, folded, is_missing, refuse_cells, spellings
 from b2m_torch.io.tag_columns import tags_used
 from b2m_torch.items.id_columns import find_id_columns
 
@@ -30,6 +31,8 @@ class Answered(NamedTuple):
     def tags(self, table: Table, known: Sequence[str] = ()) -> list[str]:
         """The known ones, and then any others that the table uses."""
         if self.tag_column:
+            declared = table.cells.attrs.get("classes", {}).get(self.tag_column, ())
+            known = [*known, *(name for name in declared if folded(name) not in {"none", *map(folded, known)})]
             return [*known, *tags_used(table.text(self.tag_column), known)]
         return [*known, *(name for name in self.yes_no if folded(name) not in set(map(folded, known)))]
 
@@ -77,8 +80,13 @@ def is_tag_column(table: Table, names: list[str]) -> bool:
     return not distinct <= YES_NO.keys() - {"1,0"} and yes_no_words.mean() < 0.5
 
 
+def _ticks(cells: pd.Series) -> pd.Series:
+    """Forms with a column for each option write the option's name where it is ticked."""
+    return cells if str(cells.name).lower() in YES_NO.keys() | MISSING else cells.mask(cells == cells.name, "x")
+
+
 def _says_yes_or_no(table: Table, name: str) -> bool:
-    return not (said := spellings(table.text(name)) - MISSING) or bool(said & YES_NO.keys())
+    return not (said := spellings(_ticks(table.text(name))) - MISSING) or bool(said & YES_NO.keys())
 
 
 def read_yes_no_columns(table: Table, names: list[str]) -> np.ndarray:
@@ -92,12 +100,12 @@ def read_yes_no_columns(table: Table, names: list[str]) -> np.ndarray:
     is_blank = np.empty(y.shape, dtype=bool)
     is_ticked = np.empty(len(names), dtype=bool)
     for label, name in enumerate(names):
-        cells = table.column(name)
+        cells = _ticks(table.column(name))
         lower = cells.str.lower()
         refuse_cells(cells, ~lower.isin(YES_NO.keys() | MISSING), NOT_A_LABEL)
         y[:, label] = lower.map(YES_NO).to_numpy(float, na_value=np.nan)
         is_blank[:, label] = cells == ""
-        is_ticked[label] = spellings(cells) - MISSING == {"x"}
+        is_ticked[label] = set() < spellings(cells) - MISSING <= TICKS
     if (y == 1).any() and not (y == 0).any():
         if is_blank.any() and not is_ticked.any():
             note("No label cell says no, so the blank ones are taken as no. Write ? for unknown.")
@@ -132,6 +140,6 @@ def _yes_no_block(table: Table) -> list[str]:
         return []
     ids = find_id_columns(table, table.names)
     names = [name for name in table.names if name not in ids]
-    found = [name for name in names if spellings(table.text(name)) - MISSING <= YES_NO.keys()]
+    found = [name for name in names if spellings(_ticks(table.text(name))) - MISSING <= YES_NO.keys()]
     is_block = 1 < len(found) < len(names) and found in (names[: len(found)], names[-len(found) :])
     return found if is_block and not all(is_missing(table.text(name)).all() for name in found) else []

@@ -14,14 +14,12 @@ from b2m_torch.io.files import ReadOptions, comma_list, reading, without_compres
 from b2m_torch.io.table import Table
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
 from b2m_torch.items.choosing import choose_layout
-from b2m_torch.items.collection import Collection, read_answers, read_collection
+from b2m_torch.items.collection import IF_NONE, Collection, read_answers, read_collection
 from b2m_torch.items.datasets import locate, read_named, read_table
 from b2m_torch.items.label_columns import choose_answers, is_tag_column
 from b2m_torch.items.layout import Columns
 from b2m_torch.items.sources import read_embeddings
 from b2m_torch.items.table_datasets import dataset_from_table
-
-IF_NONE = "If a blank says that no tag applies, pass --blank-is-none."
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ class Request:
 
     @property
     def options(self) -> ReadOptions:
-        return ReadOptions(self.encoding, self.header, self.columns.names, comma_list(self.ignore_columns))
+        return ReadOptions(self.encoding, self.header, self.columns.names, comma_list(self.ignore_columns)).answering(
+            self.label_column
+        )
 
 
 def labels_or_column(table: Table, labels: Any, named: Columns) -> tuple[Any, Columns]:
@@ -104,7 +104,7 @@ def read_labelled(
     labels: str | Sequence[str] | None = tags if named.labels is None and isinstance(tags, str) else named.labels
     is_plain = not (named.texts or named.image or named.features or named.guesses or request.encoder)
     is_plain = is_plain and embeddings is None and (tags is None or tags is labels)
-    options = request.options.naming(labels)
+    options = request.options.answering(labels)
     path = None if source == "synthetic" and not Path(source).is_file() else locate(str(source))[0]
     if path is None or (table := read_table(path, options)) is None:
         if not is_plain:

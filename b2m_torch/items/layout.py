@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import pandas as pd
+
+from b2m_torch.data.texts import readable
 from b2m_torch.errors import listed
 from b2m_torch.io.files import comma_list
 
@@ -61,6 +64,10 @@ class Layout:
         """The one that a plain list of texts or images stands for."""
         chosen = self.chosen
         return chosen.image or min(chosen.texts, key=self.optional_columns.__contains__, default=None)
+
+    def as_read(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """The items' cells for people: with the text of HTML in its place."""
+        return cells.assign(**{name: cells[name].map(readable) for name in self.text_columns})
 
     @property
     def summary(self) -> str:

@@ -1,19 +1,24 @@
-"""Whatever a user passes as items, as a table: a file, a data frame, a list, a folder of images, or embeddings."""
+"""Whatever a user passes as items, as a table: a file, a folder, a data frame, a list, or embeddings."""
 
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from b2m_torch._utils.options import one_of
-from b2m_torch.data.images import images_in, looks_like_image
+from b2m_torch.data.images import looks_like_image
 from b2m_torch.data.rows import Rows
-from b2m_torch.errors import InputError
-from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
+from b2m_torch.errors import InputError, listed
+from b2m_torch.io.arrow import arrow_cells
+from b2m_torch.io.cells import TABLE_SUFFIXES, finished, frame_cells, read_cells
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, is_path, reading
+from b2m_torch.io.folders import read_folder
 from b2m_torch.io.npz import read_array
-from b2m_torch.io.table import Table
+from b2m_torch.io.table import Table, is_nothing
 from b2m_torch.items.layout import Layout
 
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -23,35 +28,73 @@ def read_source(
     source: Any, options: ReadOptions = GUESSED, *, embeddings: Any = None, list_column: str | None = None
 ) -> Table:
     """A list of texts, of images or of their paths becomes `list_column`. Embeddings may be a file too."""
-    folder, pictures = Path(source).parent if is_path(source) else Path(), None
+    source, folder = collected(source), Path(source).parent if is_path(source) else Path()
     if is_path(source) and Path(source).is_dir():
-        if not (names := images_in(folder := Path(source))):
-            raise InputError(f"{source}: This folder has no images. Name a table's file, or a folder of images.")
-        source = pd.DataFrame({"id": names, list_column or "image": names})
-    elif isinstance(source, list | tuple) and any(hasattr(item, "getexif") for item in source):
-        source, pictures = pd.DataFrame({list_column or "image": ["picture.png"] * len(source)}), list(source)
-    elif isinstance(source, list | tuple | pd.Series | np.ndarray) and all(map(is_path, source)):
-        are_images = all(map(looks_like_image, source)) and any(Path(name).is_file() for name in source)
-        source = pd.DataFrame({list_column or ("image" if are_images else "text"): list(map(str, source))})
-
-    if isinstance(source, pd.DataFrame):
-        cells = frame_cells(source, options)
+        cells = read_folder(folder := Path(source), options, list_column)
     elif is_path(source) and Path(source).suffix.lower() not in ARRAY_SUFFIXES:
         with reading(Path(source)):
             one_of("file type", format_suffix(Path(source)), (*TABLE_SUFFIXES, *ARRAY_SUFFIXES))
             cells = read_cells(Path(source), options)
+    elif isinstance(source, pa.Table):
+        cells = finished(arrow_cells(source), options)
+    elif isinstance(source, pd.DataFrame):
+        cells = frame_cells(source, options)
+    elif isinstance(source, list) and (column := _column_for(source)):
+        cells = frame_cells(pd.DataFrame({list_column or column: pd.Series(source, dtype=object)}), options)
     else:
         embeddings = read_embeddings(source)
         cells = pd.DataFrame(index=range(1, len(embeddings) + 1))
     if not len(cells):
         raise InputError("The pool has no rows.")
     embeddings = None if embeddings is None else read_embeddings(embeddings, len(cells))
-    return Table(list(cells.columns), cells, folder=folder, embeddings=embeddings, pictures=pictures)
+    return Table(list(cells.columns), cells, folder=folder, embeddings=embeddings)
 
 
-def read_later(source: Any, layout: Layout, embeddings: Any = None, encoding: str | None = None) -> Table:
+def collected(source: Any) -> Any:
+    """What programs hold items in, as a list, a data frame or an Arrow table. A path or numbers pass."""
+    if is_path(source) or isinstance(source, pd.DataFrame | pa.Table):
+        return source
+    if isinstance(source, set | frozenset):
+        raise InputError("A set has no order in which its tags could be given. Pass a list.")
+    if isinstance(source, Mapping):
+        return _from_columns(source)
+    if hasattr(source, "features") and hasattr(source, "with_format"):  # a Hugging Face set
+        return source.with_format("arrow")[:] if hasattr(source, "__len__") else collected(list(source))
+    if hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", ())) == 2:  # as of Polars
+        return pa.table(source)
+    if isinstance(source, np.ndarray) and source.dtype.kind in "OSUT" and source.shape[1:] == (1,):
+        source = source[:, 0]
+    if len(getattr(source, "shape", ())) > 1 or not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
+        return source
+    values = source.to_pylist() if hasattr(source, "to_pylist") else list(source)
+    are_records = values and all(isinstance(value, Mapping) and value.keys() != {"bytes", "path"} for value in values)
+    return pd.DataFrame(values, dtype=object) if are_records else values
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    if any(hasattr(part, "features") for part in columns.values()):
+        raise InputError(f"These are the splits {listed(list(columns))}. Pass one of them.")
+    are_lists = all(hasattr(cells, "__len__") and not is_path(cells) for cells in columns.values())
+    if not are_lists or len(set(map(len, columns.values()))) != 1:
+        raise InputError("A dictionary must have a list of the same length for each column. Put one item in a list.")
+    return pd.DataFrame({name: pd.Series(list(cells), dtype=object) for name, cells in columns.items()})
+
+
+def _column_for(values: list[Any]) -> str | None:
+    """What a list holds, where None and NaN are blanks. None says that it is numbers."""
+    filled = [value for value in values if not is_nothing(value)]
+    if any(hasattr(value, "getexif") or isinstance(value, Mapping) for value in filled):
+        return "image"
+    if filled and all(map(looks_like_image, filled)) and any(os.path.isfile(str(name)) for name in filled):  # noqa: PTH113
+        return "image"
+    return "text" if not filled or any(is_path(value) or isinstance(value, bytes) for value in filled) else None
+
+
+def read_later(
+    source: Any, layout: Layout, embeddings: Any = None, encoding: str | None = None, answers: str | None = None
+) -> Table:
     """Items like those that decided the layout."""
-    options = ReadOptions(encoding, named=layout.source_columns)
+    options = ReadOptions(encoding, named=layout.source_columns).answering(answers)
     return read_source(source, options, embeddings=embeddings, list_column=layout.list_column)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.options import usable_device
 from b2m_torch.errors import InputError, note
+from b2m_torch.features.encoders import Encoder
 from b2m_torch.io.files import path_of, reading_source
 from b2m_torch.io.tag_lists import Tags
 from b2m_torch.items.collection import Collection, distinct_ids, later_answers, read_collection
@@ -21,6 +22,7 @@ from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.database import new_database, transaction
 from b2m_torch.labelling.store.queries import Store, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
+from b2m_torch.storage.atomic import replacing
 from b2m_torch.tagger.encoding import encoder_for, readable_part
 
 
@@ -33,7 +35,7 @@ def create(folder: Path, pool: Any, request: Request, device: str, **settings: A
         found.items(first.scheme)  # a bad guess must leave no project behind
     encoder = encoder_for(layout, request.encoder, str(usable_device(device)))
     settings |= asdict(layout) | {"encoder": encoder and encoder.record()}  # a wrong name fails here
-    found = readable_part(found, encoder, folder / "cache")
+    found = _with_images(found, encoder, folder)
     is_single = all(block.dtype == np.float32 for block in found.vectors.values())
     settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
     with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
@@ -55,12 +57,22 @@ def add(folder: Path, pool: Any, embeddings: Any, labels: Tags | None, encoding:
         (found := replace(read_collection(table, layout), ids=ids, y=y)).items(tags.scheme)
     if encoder := encoder_for(layout, record, device):
         _ = encoder.loaded  # if its weights have changed, nothing is added
-    found = readable_part(found, encoder, folder / "cache")
+    found = _with_images(found, encoder, folder)
     with transaction(folder, write=True) as store, reading_source(pool):
         if store.tags().stored != before.stored:
             raise InputError("Another command has changed the tags meanwhile. Try again.")
         store.change_tags(tags)
         return _store_items(store, found, path_of(pool))
+
+
+def _with_images(found: Collection, encoder: Encoder | None, folder: Path) -> Collection:
+    """Images that came inside a table become files in the project."""
+    result = readable_part(found, encoder, folder / "cache")
+    for name, image in zip(found.cells.get(found.layout.image_column, ()), found.images or (), strict=True):
+        if isinstance(image, bytes) and not (folder / name).exists():
+            with replacing(folder / name) as draft:
+                draft.write_bytes(image)
+    return result
 
 
 def _store_items(store: Store, collection: Collection, path: Path | None) -> int:

@@ -12,6 +12,7 @@ from b2m_torch.errors import listed, note
 # The weight of macro F1 in each goal. Micro F1 has the rest.
 GOALS = {"f1": 0.5, "micro_f1": 0.0, "macro_f1": 1.0}
 STEPS = 8
+GAP = 1e-4  # from any row's probability, so that rounding cannot put copies of a row on either side
 LEAST_FROM_HINTS = 0.25  # above any label's probability where its hints say nothing
 
 
@@ -38,7 +39,11 @@ def f1_thresholds(p: Tensor, macro_weight: float) -> Tensor:
     micro, macro = micro_weight / total_size, macro_weight / size.gather(0, k)
     break_even = (micro * micro_f1 + macro * label_f1.gather(0, k)) / (micro + macro) / 2
     edges = pad(pad(ranked, (0, 0, 1, 0), value=1), (0, 0, 0, 1))
-    return torch.minimum(break_even, edges.gather(0, k) * (1 - 1e-6)).maximum(edges.gather(0, k + 1))[0]
+    return (
+        torch.minimum(break_even, edges.gather(0, k) * (1 - GAP))
+        .maximum(edges.gather(0, k + 1) * (1 + GAP))[0]
+        .clamp(max=1 - 1e-6)
+    )
 
 
 def with_evidence(thresholds: Tensor, y: Tensor, *, has_hints: bool) -> Tensor:

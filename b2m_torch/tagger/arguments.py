@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from b2m_torch.data.items import Items
 from b2m_torch.data.labels import as_labels
@@ -69,4 +70,4 @@ def read_answers(answers: Any, scheme: Scheme, n_items: int) -> np.ndarray:
 def is_empty(source: Any) -> bool:
     if isinstance(source, str) and not Path(source[:255]).exists():
         raise InputError(f"There is no file {source[:60]!r}. To tag one text, put it in a list.")
-    return isinstance(source, list | tuple | pd.Series | pd.DataFrame | np.ndarray) and not len(source)
+    return isinstance(source, list | pd.DataFrame | np.ndarray | pa.Table) and not len(source)

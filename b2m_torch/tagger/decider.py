@@ -55,7 +55,7 @@ class Decider:
         for tags in sorted(rules.members, key=lambda tags: -max(len(rules.ancestors.get(tag, ())) for tag in tags)):
             p[:, tags] /= p[:, tags].sum(1, keepdims=True).clip(min=1e-30) ** is_known[:, tags].any(1, keepdims=True)
             rank = p[:, tags] - (is_refused | rules.rivals(given))[:, tags]
-            is_blind = (thresholds[tags] >= 1).all() & (np.ptp(rank, axis=1) == 0)
+            is_blind = ((thresholds[tags] >= 1).all() & (np.ptp(rank, axis=1) == 0)) | ~p[:, tags].any(1)
             rows = np.flatnonzero(~given[:, tags].any(1) & ~is_blind)
             given[rows, np.array(tags)[rank[rows].argmax(1)]] = True
             given = rules.with_ancestors(given)

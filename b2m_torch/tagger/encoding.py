@@ -30,7 +30,7 @@ def readable(items: Items, encoder: Encoder | None, cache: Path | None = None) -
     """The items that can be read, with their images among the vectors, and their positions."""
     encoded, is_readable = with_image_vectors(items, encoder, cache)
     if not is_readable.any():
-        raise InputError(f"None of the images can be read. The first is {str(items.images and items.images[0])!r}.")
+        raise InputError(f"None of the images can be read. The first is {names_of(items[np.arange(1)], ~is_readable)}.")
     if not is_readable.all():
         note(f"Left out because they cannot be read as images: {names_of(items, ~is_readable)}.")
     return encoded[kept := np.flatnonzero(is_readable)], kept
@@ -45,4 +45,8 @@ def readable_part(found: Collection, encoder: Encoder | None, cache: Path | None
 
 
 def names_of(items: Items, is_named: np.ndarray) -> str:
-    return ", ".join(repr(str(image)) for image in items[np.flatnonzero(is_named)].images or ())
+    return ", ".join(
+        repr(image) if image and isinstance(image, str) else f"that of row {row + 1}"
+        for row, image in enumerate(items.images or ())
+        if is_named[row]
+    )

@@ -9,7 +9,8 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.items.layout import Layout
 from b2m_torch.registry.loading import model_from
-from b2m_torch.storage.tensor_files import complete, read_file
+from b2m_torch.storage.tensor_files import complete, read_file, unpacked
+from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider
 from b2m_torch.tagger.encoding import encoder_for
 from b2m_torch.tagger.tagger import Tagger
@@ -29,5 +30,8 @@ def load(path: str | PathLike[str], *, kernel: Kernel | None = None) -> Any:
         featuriser.load_state(content["statistics"])
         tagger = Tagger.of(scheme, layout, featuriser, model_from(content["model"], kernel))
         tagger.decider = Decider.from_content(scheme, content["decider"])
+        tagger.originals = (
+            Originals(*map(unpacked, content["originals"])) if "originals" in content else tagger.originals
+        )
         tagger.count_model = model_from(content["count_model"], kernel) if "count_model" in content else None
         return tagger

@@ -20,6 +20,7 @@ from b2m_torch.items.layout import Columns
 from b2m_torch.items.sources import read_later
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import note_missing_evidence
+from b2m_torch.tagger.copies import COPIED
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
 from b2m_torch.tagger.tagger import Tagger
@@ -41,7 +42,7 @@ def read_new(tagger: Tagger, new: NewItems, *, any_ids: bool = False) -> tuple[C
     With `any_ids`, they may come from a column that the first table did not have.
     """
     layout, scheme = tagger.layout, tagger.scheme
-    table = read_later(new.source, layout, new.embeddings, new.encoding)
+    table = read_later(new.source, layout, new.embeddings, new.encoding, new.label_column or new.labels)
     with reading_source(new.source):
         found, (tags, named) = (
             read_collection(table, layout),
@@ -65,10 +66,14 @@ def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
     """The columns id or row, tags and p_<tag>."""
     if isinstance(saved, Tagger):
         (found, has_ids), names = read_new(saved, new, any_ids=True), saved.scheme.names
-        ids, y, decisions = found.ids or [], found.y, saved.decide(found.items(saved.scheme))
+        ids, y, p = found.ids or [], found.y, saved.probabilities(items := found.items(saved.scheme))
+        known, decider = saved.originals.known(items.digests()), saved.decider
         front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, {}
-        if promise := saved.decider.promise:
-            more = promise_columns(decisions, names, promise.basis)
+        decisions = decider(p, known)._replace(p=p)
+        if not np.isnan(known).all():
+            more["source"] = sources(saved, p, np.full_like(known, np.nan), known)
+        if promise := decider.promise:
+            more |= promise_columns(decisions, names, np.where(np.isnan(known).any(1), promise.basis, ""))
         saved.note_evidence()
     else:  # a model of features, which knows no names if it was saved from Python
         if new.embeddings is not None:
@@ -79,21 +84,36 @@ def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
         )
         p, names = saved.predict_proba(data.x).cpu().numpy(), saved.metadata.get("label_names", data.label_names)
         names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
-        y, decisions = data.y, Decider.of(saved, Scheme(dict.fromkeys(names, "")))(p)
+        y, decisions = data.y, (decider := Decider.of(saved, Scheme(dict.fromkeys(names, ""))))(p)
         front, more = {"id": data.ids} if data.ids else {"row": list(range(1, len(p) + 1))}, {}
         note_missing_evidence(saved.labels.cpu().numpy(), names)
-    return tagged_table(pd.DataFrame(front), decisions, names, y, **more)
+    return scored(tagged_table(pd.DataFrame(front), decisions, names, **more), y, decider(p).tags, names)
 
 
-def tagged_table(
-    front: pd.DataFrame, decisions: Decisions, tags: list[str], y: np.ndarray, **more: Any
-) -> pd.DataFrame:
-    """`front`, and then tags, the `more` columns and p_<tag>. True tags y give `attrs["scores"]`."""
+def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Whose each row's tags are. `own` is what people said of the item, and `known` the same with its copies'."""
+    has_own, is_whole = ~np.isnan(own), ~np.isnan(known).any(1)
+    kinds = {
+        "person": has_own.all(1),
+        "person and model": has_own.any(1),
+        COPIED: is_whole,
+        f"{COPIED}, and model": ~np.isnan(known).all(1),
+        "empty item": ~p.any(1),
+    }
+    return np.select(list(kinds.values()), list(kinds), tagger.source)
+
+
+def tagged_table(front: pd.DataFrame, decisions: Decisions, tags: list[str], **more: Any) -> pd.DataFrame:
+    """`front`, and then tags, the `more` columns and p_<tag>."""
     p = pd.DataFrame(decisions.p.astype(float).round(6), columns=[f"p_{name}" for name in tags])
     table = front.rename(columns={name: f"{name} (item)" for name in (*p, *more)})
-    table = table.assign(tags=tag_cells(decisions.tags, tags), **more).join(p)
-    if y.shape == p.shape and not np.isnan(y).all():
-        table.attrs["scores"] = scores(y, decisions.tags, tags)
+    return table.assign(tags=tag_cells(decisions.tags, tags), **more).join(p)
+
+
+def scored(table: pd.DataFrame, y: np.ndarray, given: np.ndarray, tags: list[str]) -> pd.DataFrame:
+    """True tags y give `attrs["scores"]`. `given` are the model's own, as a copy's would flatter it."""
+    if y.shape == given.shape and not np.isnan(y).all():
+        table.attrs["scores"] = scores(y, given, tags)
     return table
 
 

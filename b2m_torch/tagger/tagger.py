@@ -19,12 +19,14 @@ from b2m_torch.features.encoders import full_name
 from b2m_torch.features.featuriser import Featuriser, with_image_vectors
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
 from b2m_torch.items.layout import Columns, Layout
+from b2m_torch.items.sources import collected
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.registry.names import make_model
-from b2m_torch.storage.tensor_files import write_file
+from b2m_torch.storage.tensor_files import packed, write_file
 from b2m_torch.tagger import arguments
+from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider, Decisions, coherent
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
 
@@ -73,6 +75,7 @@ class Tagger:
         if not isinstance(self._unfitted, Model):
             raise InputError("A tagger's model must be a built-in one, or its name.")
         self._model: Model | None = None
+        self.originals = Originals(np.empty(0, np.int64), np.empty((0, len(self.tags)), np.float32))
 
     @property
     def tags(self) -> dict[str, str]:
@@ -113,26 +116,22 @@ class Tagger:
         """
         if (items is None) != (tags is None) or (items is None and unlabeled is None):
             raise InputError("Give items with their tags, a pool as unlabeled=, or both.")
-        sources = (items, embeddings), (unlabeled, unlabeled_embeddings)
+        sources = (collected(items), embeddings), (collected(unlabeled), unlabeled_embeddings)
         layout, pool, labelled = arguments.read_pool(*sources, self.scheme, self._columns, self._encoder_name)
         y = np.full((len(pool), len(self.tags)), np.nan, np.float32)
         y[labelled] = arguments.read_answers([] if tags is None else tags, self.scheme, len(labelled))
         return self.fit_items(layout, pool, y)
 
     def predict_proba(self, items: Any, *, embeddings: Any = None) -> np.ndarray:
-        """Each tag's probability, (M, L), in the order of `tags`."""
-        _ = self.model
-        if arguments.is_empty(items):
-            return np.empty((0, len(self.tags)), np.float32)
-        found = arguments.read_items(items, embeddings, self.layout, self.scheme)
-        encoded, is_readable = with_image_vectors(found, self.featuriser.encoder)
-        if not is_readable.all():
-            raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
-        return self.probabilities(encoded)
+        """The model's probability of each tag, (M, L), in the order of `tags`. An empty text has 0 for all."""
+        return self.tagged(items, embeddings).p
 
     def predict(self, items: Any, *, threshold: str | float = "f1", embeddings: Any = None) -> list[list[str]]:
-        """Each item's tags: one of each group, and the others whose probability is above their threshold."""
-        given = self.decider(self.predict_proba(items, embeddings=embeddings), threshold=threshold).tags
+        """Each item's tags: one of each group, and the others whose probability is above their threshold.
+
+        An exact copy of an item that was learned from gets that item's answer.
+        """
+        given = self.tagged(items, embeddings, threshold).tags
         self.note_evidence()
         return [np.array(self.scheme.names, object)[row].tolist() for row in given]
 
@@ -143,6 +142,7 @@ class Tagger:
             "scheme": asdict(self.scheme),
             "layout": asdict(self.layout),
             "decider": self.decider.content(),
+            "originals": list(map(packed, self.originals)),
         }
         content |= {
             "encoder": encoder.record() if encoder else None,
@@ -178,6 +178,7 @@ class Tagger:
             note(f"{n_open:,} answers give no tag of a group, so that group counts as unknown there.")
         self.learn(featuriser(pool), np.arange(len(kept)), y[kept], one_tag_each=self.scheme.has_one_tag_each(y))
         self.layout, self.featuriser, self.count_model = layout, featuriser, None
+        self.originals = Originals.of(pool.digests(), y[kept])
         if self.model.groups and not self.groups:
             note(ONE_TAG_EACH)
         return self
@@ -209,12 +210,36 @@ class Tagger:
     def probabilities(self, items: Items | Rows) -> np.ndarray:
         """(M, L), of items whose images are among their vectors, or of their rows."""
         if isinstance(items, Rows):
-            return coherent(self.model.predict_proba(items).cpu().numpy(), self.scheme)
+            return coherent(self.model.predict_proba(items).cpu().numpy(), self.scheme) * ~self.is_empty(items)[:, None]
         parts = np.array_split(np.arange(len(items)), -(-len(items) // ITEMS_AT_ONCE))
         return np.concatenate([self.probabilities(self.featuriser(items[part])) for part in parts])
 
-    def decide(self, items: Items | Rows, known: np.ndarray | None = None) -> Decisions:
-        return self.decider(self.probabilities(items), known)
+    def is_empty(self, rows: Rows) -> np.ndarray:
+        """(M,) whether the text is, and nothing else was asked to be learned from."""
+        chosen, words = self.layout.chosen, rows.blocks.get("words", rows)
+        if (
+            not chosen.texts
+            or chosen.image
+            or self.layout.vector_width
+            or set(chosen.features) - set(self.layout.optional_columns)
+        ):
+            return np.zeros(len(rows), bool)
+        return words.keys == 0
+
+    def decide(self, rows: Rows, known: np.ndarray | None = None) -> Decisions:
+        return self.decider(self.probabilities(rows), known)
+
+    def tagged(self, items: Any, embeddings: Any = None, threshold: str | float = "f1") -> Decisions:
+        """Of items as a user passes them. The probabilities are the model's, for copies too."""
+        _ = self.model
+        p = known = np.empty((0, len(self.tags)), np.float32)
+        if not arguments.is_empty(items := collected(items)):
+            found = arguments.read_items(items, embeddings, self.layout, self.scheme)
+            encoded, is_readable = with_image_vectors(found, self.featuriser.encoder)
+            if not is_readable.all():
+                raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
+            p, known = self.probabilities(encoded), self.originals.known(encoded.digests())
+        return self.decider(p, known, threshold)._replace(p=p)
 
     def with_promise(self, promise: Promise | None) -> Self:
         other = copy.copy(self)

@@ -79,7 +79,7 @@ def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
     )
     def predict(request: Items) -> Predictions:
         with turn, tempfile.TemporaryDirectory() as folder:
-            decisions = tagger.decider(tagger.predict_proba(_source(request.items, tagger.layout, Path(folder))))
+            decisions = tagger.tagged(_source(request.items, tagger.layout, Path(folder)))
         predictions = [
             Tagged(
                 tags=names[given].tolist(),

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from b2m_torch.data.images import looks_like_image
 from b2m_torch.errors import InputError
 from b2m_torch.io.cells import TABLE_SUFFIXES
+from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
 from b2m_torch.io.tag_lists import as_typed, typed_tags
 from b2m_torch.storage.atomic import replacing
@@ -58,6 +59,7 @@ def folder(path: str = ".") -> dict[str, Any]:
         "folders": [(entry.name, entry) for entry in entries if entry.is_dir()][:MOST_ENTRIES],
         "tables": [(entry.name, entry) for entry in entries if format_suffix(entry) in TABLE_SUFFIXES][:MOST_ENTRIES],
         "n_images": sum(map(looks_like_image, entries)),
+        "n_texts": sum(entry.suffix.lower() in DOCUMENT_SUFFIXES for entry in entries),
     }
 
 
@@ -77,7 +79,7 @@ def tag_list(source: Source, workspace: TheWorkspace) -> dict[str, Any]:
 @router.post("/project")
 def create(plan: Plan, workspace: TheWorkspace) -> None:
     scheme = typed_tags(plan.tags)
-    scheme = replace(scheme, parents=plan.parents).only(scheme.names)
+    scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
     options = {"labels": scheme, "encoder": plan.encoder, "encoding": plan.encoding}
     workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header, "optional": plan.optional})
 

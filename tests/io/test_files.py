@@ -54,5 +54,5 @@ def test_the_size_limit_applies_after_decompression(write, tmp_path, monkeypatch
 
 def test_the_row_limit(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 999)
-    with pytest.raises(InputError, match="1,000 rows are more than the limit of 999"):
+    with pytest.raises(InputError, match="1,001 rows are more than the limit of 999"):
         read_dataset(write("d.csv", ROWS))

@@ -31,7 +31,7 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
 
     def nearest(tag: int) -> list[dict[str, Any]]:
         order = [row for row in np.argsort(-likeness) if not np.isnan(labels[row, tag])][:N_SHOWN]
-        cells = snapshot.features.items(neighbours[order]).iterrows()
+        cells = snapshot.features.as_read(neighbours[order]).iterrows()
         return [
             {"item_id": item_id, "text": task_text(own), "has_tag": bool(labels[row, tag])}
             for row, (item_id, own) in zip(order, cells, strict=True)
@@ -58,7 +58,9 @@ def _word_effects(tagger: Tagger, items: Items) -> tuple[list[str], np.ndarray]:
         return [], np.empty((0, len(tagger.tags)))
     without = [TOKEN.sub(lambda token, word=word: "" if token[0] == word else token[0], text) for word in words]  # type: ignore[misc]
     variants = replace(items[np.zeros(len(words) + 1, int)], texts=[text, *without])
-    log_odds = logit(tagger.probabilities(variants).astype(float).clip(1e-9, 1 - 1e-7))
+    log_odds = logit(
+        tagger.model.predict_proba(tagger.featuriser(variants)).cpu().numpy().astype(float).clip(1e-9, 1 - 1e-7)
+    )
     return words, log_odds[0] - log_odds[1:]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from b2m_torch._utils.progress import report
 from b2m_torch.data.rows import Hints, Rows
+from b2m_torch.data.texts import readable
 from b2m_torch.data.views import Views
 from b2m_torch.errors import InputError
 from b2m_torch.features.featuriser import Featuriser
@@ -27,6 +29,7 @@ class ItemFeatures:
 
     def __init__(self, store: Store, device: str) -> None:
         self.cache, self._scheme, self.layout = Cache(store.folder / "cache"), store.tags().scheme, store.layout()
+        self._folder = store.folder
         self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
         self._settings, self._vectors, self._basis = store.settings(), bytearray().join(store.vectors()), _basis(store)
         self.present = np.delete(np.arange(len(self.ids)), self._basis[-1])  # the positions of the pool's rows
@@ -38,7 +41,12 @@ class ItemFeatures:
     def items(self, positions: Any = None) -> pd.DataFrame:
         """The items' own columns, indexed by their ids."""
         rows = range(len(self.ids)) if positions is None else positions
-        return item_table([self.ids[row] for row in rows], [self._cells[row] for row in rows], self.layout.columns)
+        return item_table(
+            [self.ids[row] for row in rows], [self._cells[row] for row in rows], self.layout, self._folder
+        )
+
+    def as_read(self, positions: Any) -> pd.DataFrame:
+        return self.layout.as_read(self.items(positions))
 
     def position(self, item_id: object) -> int:
         if str(item_id) not in self.ids:
@@ -79,6 +87,11 @@ class ItemFeatures:
         return self.featuriser(self.collection(positions).items(self._scheme))
 
     @cached_property
+    def digests(self) -> np.ndarray:
+        """Of all items, removed ones too."""
+        return replace(self.collection(np.arange(len(self.ids))), guesses=None).items(self._scheme).digests()
+
+    @cached_property
     def key(self) -> str:
         """Of all that decides the features."""
         about = [
@@ -91,7 +104,7 @@ class ItemFeatures:
 
     @cached_property
     def _folded(self) -> list[str]:
-        return ["\n".join(map(folded, row)) for row in json.loads(f"[{','.join(self._cells)}]")]
+        return ["\n".join(folded(readable(cell)) for cell in row) for row in json.loads(f"[{','.join(self._cells)}]")]
 
     @cached_property
     def _features(self) -> tuple[Featuriser, Rows]:

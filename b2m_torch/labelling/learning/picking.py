@@ -39,6 +39,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     out = np.array([handout.item for handout in snapshot.handouts if handout.is_out], np.int64)
     last = [item for item, state in answers.states.items() if state != REMOVED]  # postponed, or left over from an audit
     last += snapshot.ledger.audit.gaps.tolist()
+    last += snapshot.features.present[snapshot.tagger.is_empty(snapshot.features.pool)].tolist()
     answered = answers.items[answers.is_whole]
     removed = [item for item, state in answers.states.items() if state == REMOVED]
     taken = np.unique(np.concatenate([answered, out, removed]).astype(np.int64))
@@ -72,7 +73,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
 def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | None = None, n_shared: int = 0) -> Batch:
     """With suggestions, but for a review and the last `n_shared` rows."""
     form = Form(snapshot.scheme, snapshot.features.layout.image_column)
-    batch = Batch(kind, "", rows, snapshot.features.items(rows), form, len(snapshot.labelled))
+    batch = Batch(kind, "", rows, snapshot.features.as_read(rows), form, len(snapshot.labelled))
     if kind == "review":
         return batch
     questions = None if question is None else np.where(np.isin(rows, snapshot.labelled), question, -1)

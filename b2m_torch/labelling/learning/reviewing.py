@@ -19,7 +19,7 @@ def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
     worst = rank.argsort(kind="stable")[: min(n, int((rank < np.inf).sum()))]
 
     likely = snapshot.tagger.decider(np.nan_to_num(p[worst])).tags
-    table = snapshot.features.items(answers.items[worst]).reset_index()
+    table = snapshot.features.as_read(answers.items[worst]).reset_index()
     return answers.items[worst], table.assign(
         given=tag_cells(answers.said[worst], tags),
         doubt=[_doubt(answers, row, p[row]) for row in worst],

@@ -23,6 +23,7 @@ from b2m_torch.registry.loading import model_from
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
+from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.tagger import Tagger
 
 N_FOLDS = 5
@@ -92,6 +93,17 @@ class Snapshot:
     @cached_property
     def _pool_probabilities(self) -> np.ndarray:
         return self.tagger.probabilities(self.features.pool)
+
+    @cached_property
+    def originals(self) -> Originals:
+        """The answers that are learned from."""
+        return Originals.of(self.features.digests[self.labelled], self.labels)
+
+    def known(self, items: np.ndarray) -> np.ndarray:
+        """(M, L): what people said of these items or else, the audit included, of their exact copies."""
+        own, digests = self.answers.of(items), self.features.digests
+        copied = Originals.of(digests[self.answers.items], self.answers.y).known(digests[items])
+        return np.where(np.isnan(own).all(1, keepdims=True), copied, own)
 
     def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The most informative items, given that the `pending` ones will be answered too."""

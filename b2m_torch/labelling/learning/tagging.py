@@ -11,7 +11,7 @@ from b2m_torch.evaluation.audit import scores
 from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
 from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
 from b2m_torch.tagger.decider import Decisions, coherent
-from b2m_torch.tagger.tables import NewItems, promise_columns, read_new, tagged_table
+from b2m_torch.tagger.tables import NewItems, promise_columns, read_new, scored, sources, tagged_table
 from b2m_torch.tagger.tagger import Tagger
 
 
@@ -20,31 +20,29 @@ def tagged(snapshot: Snapshot, new: NewItems | None, precision: float | None) ->
     tagger, names = snapshot.tagger, snapshot.scheme.names
     if new is None:
         present = snapshot.features.present
-        items, p, y = snapshot.features.items(present), snapshot.probabilities(present), np.empty(0)
-        known, is_in_scope = snapshot.answers.of(present), snapshot.ledger.audit.has_item[present]
+        items, p, own = snapshot.features.items(present), snapshot.probabilities(present), snapshot.answers.of(present)
+        known, is_in_scope, y = snapshot.known(present), snapshot.ledger.audit.has_item[present], np.empty(0)
     else:
         found, _ = read_new(tagger, new)
         items, y = found.cells.set_axis(pd.Index(found.ids, name="item_id")), found.y
-        p, known, is_in_scope = (
-            tagger.probabilities(found.items(tagger.scheme)),
-            np.full_like(y, np.nan),
-            np.zeros(len(y), bool),
-        )
+        p, own = tagger.probabilities(read := found.items(tagger.scheme)), np.full_like(y, np.nan)
+        known, is_in_scope = snapshot.originals.known(read.digests()), np.zeros(len(y), bool)
     tagger.note_evidence()
-    is_known = ~np.isnan(known)
-    more = {"source": np.select([is_known.all(1), is_known.any(1)], ["person", "person and model"], tagger.source)}
-    if precision is None:
-        return tagged_table(items.reset_index(), tagger.decider(p, known), names, y, **more)
-    promise = checked_promise(snapshot, precision)
-    decisions, basis = under_promise(snapshot, precision, promise, p, known, is_in_scope)
-    table = tagged_table(items.reset_index(), decisions, names, y, **more, **promise_columns(decisions, names, basis))
-    table.attrs["promise"] = (promise or unchecked_promise(snapshot, precision, None))._asdict()
-    note(in_words(snapshot, precision, promise, is_for_new_items=new is not None))
-    return table
+    more, decisions, attrs = {"source": sources(tagger, p, own, known)}, tagger.decider(p, known), {}
+    if precision is not None:
+        promise = checked_promise(snapshot, precision)
+        decisions, basis = under_promise(snapshot, precision, promise, p, known, is_in_scope)
+        more |= promise_columns(decisions, names, basis)
+        attrs = {"promise": (promise or unchecked_promise(snapshot, precision, None))._asdict()}
+        note(in_words(snapshot, precision, promise, is_for_new_items=new is not None))
+    table = tagged_table(items.reset_index(), decisions if new is None else decisions._replace(p=p), names, **more)
+    table.attrs |= attrs
+    return scored(table, y, np.where(np.isnan(known), decisions.tags, tagger.decider(p).tags), names)
 
 
 def promising(snapshot: Snapshot, precision: float | None) -> Tagger:
     """The tagger for items elsewhere, which with a precision accepts only what is believed to reach it."""
+    snapshot.tagger.originals = snapshot.originals
     if precision is None:
         return snapshot.tagger
     note(in_words(snapshot, precision, promise := checked_promise(snapshot, precision), is_for_new_items=True))
@@ -63,8 +61,15 @@ def checked_promise(snapshot: Snapshot, precision: float) -> Promise | None:
     if not (audit := snapshot.ledger.audit).n_answered:
         return None
     population = np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled)
-    pool = _likely(snapshot, snapshot.probabilities(population)) * audit.has_tag
-    sample = _likely(snapshot, snapshot.tagger.probabilities(snapshot.features.rows(audit.sample))) * audit.has_tag
+    # The model's tags for copies of what it has learned are never given, and would flatter it.
+    is_open = np.isnan(snapshot.originals.known(snapshot.features.digests)) & audit.has_tag
+    pool = (
+        _likely(snapshot, snapshot.probabilities(population))
+        * is_open[population[np.isin(population, snapshot.features.present)]]
+    )
+    sample = (
+        _likely(snapshot, snapshot.tagger.probabilities(snapshot.features.rows(audit.sample))) * is_open[audit.sample]
+    )
     promise = vouched(pool, sample, audit.sample_y, precision)
     more_items = promise.more_items if (promise.more_items or 0) <= audit.n_free else None
     return promise._replace(more_items=more_items, unchecked_tags=np.flatnonzero(~audit.has_tag).tolist())

@@ -18,10 +18,8 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     answers, tags = snapshot.answers, snapshot.tag_set
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][:PAGE], []
-    likely: Any = (
-        snapshot.tagger.decide(snapshot.features.rows(page), snapshot.answers.of(page)).tags if len(page) else []
-    )
-    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
+    likely: Any = snapshot.tagger.decide(snapshot.features.rows(page), snapshot.known(page)).tags if len(page) else []
+    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.as_read(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
         about = {
@@ -66,7 +64,7 @@ def _with_tag(snapshot: Snapshot, items: np.ndarray, tag: int, source: str) -> n
     given, undecided = items[said == 1], items[np.isnan(said)]
     if source in ("person", "audit") or not len(undecided):
         return given[:0] if source == "model" else given
-    p, is_likely, _ = snapshot.tagger.decider(snapshot.probabilities(undecided), snapshot.answers.of(undecided))
+    p, is_likely, _ = snapshot.tagger.decider(snapshot.probabilities(undecided), snapshot.known(undecided))
     order = np.argsort(-p[:, tag], kind="stable")
     likely = undecided[order][is_likely[order, tag]]
     return likely if source == "model" else np.concatenate([given, likely])

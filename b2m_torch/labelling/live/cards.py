@@ -18,7 +18,7 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     tags = store.tags()
     (suggested,) = tags.labels([offer.suggested])
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
-    return shown(store.items([offer.item]).iloc[0], store.layout()) | {
+    return shown(store.layout().as_read(store.items([offer.item])).iloc[0], store.layout()) | {
         "kind": kind,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
         "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],

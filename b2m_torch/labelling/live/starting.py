@@ -6,6 +6,7 @@ from typing import Any
 
 from b2m_torch._utils.progress import report
 from b2m_torch.data.scheme import Scheme
+from b2m_torch.data.texts import readable
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import SHORT_NAMES
 from b2m_torch.io.files import ReadOptions
@@ -36,7 +37,7 @@ class Starter:
             named = {"image": chosen.image, "id": chosen.id, "answers": answered.tag_column}
             roles |= {name: role for role, name in named.items() if name}
         columns = [
-            {"name": name, "role": role, "cells": [cell[:LONGEST] for cell in table.text(name).iloc[:N_ROWS]]}
+            {"name": name, "role": role, "cells": [readable(cell)[:LONGEST] for cell in table.text(name).iloc[:N_ROWS]]}
             for name, role in roles.items()
         ]
         return {"rows": len(table.cells), "columns": columns, "tags": tags, "optional": optional}

@@ -91,7 +91,9 @@ def audit_batch(store: Store, n: int, person: str) -> Batch:
     tags, rows = store.tags(), np.array([item for item, *_ in offered])
     questions = np.array([-1 if question is None else tags.today[question] for *_, question in offered])
     form, n_labelled = Form(tags.scheme, store.layout().image_column), store.counts().get(ORDINARY, 0)
-    return Batch("audit", person, rows, store.items(rows), form, n_labelled, questions=questions)
+    return Batch(
+        "audit", person, rows, store.layout().as_read(store.items(rows)), form, n_labelled, questions=questions
+    )
 
 
 def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
@@ -166,9 +168,7 @@ def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
         if path.suffix.lower() == ".xlsx":
             _write_workbook(table, form, draft)
         else:
-            # Without the mark at its start, Excel takes UTF-8 for a local encoding.
-            is_ascii = all(str(cell).isascii() for cell in [*table.columns, *table.to_numpy().flat, *form.scheme.names])
-            fill_file(table, draft, encoding="utf-8" if is_ascii else "utf-8-sig")
+            fill_file(table, draft, needs_mark=not "".join(form.scheme.names).isascii())  # people will type them
 
 
 def _write_tasks(batch: Batch, suggested: np.ndarray, path: Path) -> None:
@@ -228,10 +228,11 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     )
     choices.add(f"{(last := get_column_letter(table.shape[1]))}2:{last}{len(table) + 1}")
     batch.add_data_validation(choices)
-    batch.auto_filter.ref = batch.dimensions
     help_sheet.column_dimensions["B"].width = WIDEST_COLUMN
     if form.image_column:
         _add_pictures(batch, table[form.image_column], get_column_letter(table.shape[1] + 1))
+    else:  # sorting would leave pictures where they are
+        batch.auto_filter.ref = batch.dimensions
     book.save(path)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.data.images import thumbnail
-from b2m_torch.io.exports import CONTROL
+from b2m_torch.io.label_studio import CONTROL
 
 OBJECT = "text"
 MODEL_VERSION = "b2m"  # Label Studio shows the suggestions of one version only

@@ -93,8 +93,10 @@ class Matcher:
 
     def _gists(self, items: list[int] | None) -> list[set[str]]:
         """The forms in which a sheet may carry each item's text."""
-        cells = self._store.items(items)
-        forms = [cells[names].to_numpy() for names in (self._carried, self._text_columns) if names]
+        cells = self._store.layout().as_read(stored := self._store.items(items))
+        forms = [
+            own[names].to_numpy() for own in (cells, stored) for names in (self._carried, self._text_columns) if names
+        ]
         tasks = (
             (_gist(task_text(row)) for _, row in cells.iterrows()) if cells.shape[1] > 1 or not forms else repeat("")
         )

@@ -107,10 +107,10 @@ class Store:
     def items(self, positions: Iterable[int] | None = None) -> pd.DataFrame:
         """The items' own columns, indexed by their ids."""
         if positions is None:
-            return item_table(self.ids(), self.cells(), self.layout().columns)
+            return item_table(self.ids(), self.cells(), self.layout(), self.folder)
         query = "SELECT id, cells FROM items WHERE position = ?"
         rows = [self.execute(query, (int(position),)).fetchone() for position in positions]
-        return item_table([row[0] for row in rows], [row[1] for row in rows], self.layout().columns)
+        return item_table([row[0] for row in rows], [row[1] for row in rows], self.layout(), self.folder)
 
     def vectors(self) -> list[bytes]:
         return self.column("SELECT numbers FROM vectors ORDER BY item")
@@ -197,5 +197,10 @@ def _only(item: int | None) -> str:
     return "" if item is None else f"WHERE item = {int(item)}"
 
 
-def item_table(ids: list[str], cells: list[str], columns: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(json.loads(f"[{','.join(cells)}]"), pd.Index(ids, name="item_id"), columns, dtype=object)
+def item_table(ids: list[str], cells: list[str], layout: Layout, folder: Path) -> pd.DataFrame:
+    table = pd.DataFrame(
+        json.loads(f"[{','.join(cells)}]"), pd.Index(ids, name="item_id"), layout.columns, dtype=object
+    )
+    if column := layout.image_column:  # the project's own images have relative paths, so that it can be moved
+        table[column] = [path and str(folder.absolute() / path) for path in table[column]]
+    return table

@@ -66,7 +66,7 @@ class LabelScreen {
 
   showProgress() {
     const { audited, useful_audit: aim } = state.project;
-    const text = audited < aim ? `${number(audited)} of ${number(aim)} audited` : `${number(audited)} audited. More narrow the ranges.`;
+    const text = audited < aim ? `${number(audited)} of ${number(aim)} audited` : `${number(audited)} audited, enough for figures`;
     if (this.mode.kind !== "audit" || this.progress.textContent === text) return;
     put(this.progress, h("progress", { max: aim, value: audited, "aria-label": "The audit" }), text);
   }

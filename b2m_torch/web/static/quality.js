@@ -12,7 +12,7 @@ export function qualityScreen() {
   const draw = (report) => [
     nextStep(report.next_step, wanted),
     tiles(report),
-    report.audit?.scope.limits && h("p.warning", `The audit speaks only for what it could have drawn. ${report.audit.scope.limits}`),
+    report.audit?.scope.limits && h("p.warning", `About the audit: ${report.audit.scope.limits}`),
     h(
       ".columns",
       panel("Learning curve", loading("Fitting earlier models", get("curve"), curve), gain(report.quality)),
@@ -111,7 +111,7 @@ function byTag({ audit, fewest_audited: fewest }) {
 
 function agreement(figures) {
   if (!figures) return panel("Agreement", h("p.muted", "No item has been answered by two people. The owner can share some out under Team."));
-  const alpha = (own) => own.alpha?.toFixed(2) ?? "too few examples";
+  const alpha = (own) => (figures.items >= 10 && own.alpha?.toFixed(2)) || "not known yet";
   const differing = Object.entries(figures.tags).filter(([, own]) => own.differing).sort((a, b) => b[1].differing - a[1].differing);
   const rows = differing.map(([name, own]) => [h("bdi", name), `${number(own.differing)} of ${number(own.shared)}`, alpha(own)]);
   const overall = h("p", `On the ${count(figures.items, "item")} that two people answered, agreement is `, h("strong", alpha(figures.overall)), ". 1 is perfect and 0 is chance (Krippendorff's alpha).");

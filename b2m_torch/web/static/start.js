@@ -53,7 +53,7 @@ export function startScreen(_, signal) {
     await upload(file).then((path) => preview(file.name, { path }), (error) => put(second, failure(error)));
   }
 
-  const zone = h(".drop", h("h2", "Drop a table here"), h("p.muted", `CSV, Excel, Parquet or JSON Lines, with one item in each row. Up to ${state.most_upload_bytes / 2 ** 20} MiB.`), h(".row", fileButton("Choose a file", take, ".primary"), h("button", { onclick: () => chooseOnServer((name, path) => preview(name, { path })) }, "Choose a folder of images")));
+  const zone = h(".drop", h("h2", "Drop a table here"), h("p.muted", `CSV, Excel, Parquet or JSON Lines, with one item in each row. Up to ${state.most_upload_bytes / 2 ** 20} MiB.`), h(".row", fileButton("Choose a file", take, ".primary"), h("button", { onclick: () => chooseOnServer((name, path) => preview(name, { path })) }, "Choose a folder of texts or images")));
   for (const name of ["dragover", "dragleave", "drop"]) {
     addEventListener(name, (event) => {
       event.preventDefault();
@@ -133,7 +133,7 @@ function chooseOnServer(then) {
       found.parent && entry("↑ Up", () => open(found.parent)),
       found.folders.map(([name, own]) => entry(`${name}/`, () => open(own))),
       found.tables.map(([name, own]) => entry(name, () => (dialog.close(), then(name, own)))),
-      h("p.muted", `${count(found.n_images, "image")} directly in this folder. Those in its subfolders are taken too.`),
+      h("p.muted", `${count(found.n_images, "image")} and ${count(found.n_texts, "text")} directly in this folder. Those in its subfolders are taken too.`),
     );
   }
 

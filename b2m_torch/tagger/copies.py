@@ -1,0 +1,25 @@
+"""An exact copy of an answered item has that item's tags."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+COPIED = "copy of an answered item"
+
+
+class Originals(NamedTuple):
+    digests: np.ndarray  # (N,), distinct
+    y: np.ndarray  # (N, L), with NaN where it is unknown, or where copies got different answers
+
+    @classmethod
+    def of(cls, digests: np.ndarray, y: np.ndarray) -> "Originals":
+        is_kept = (digests != 0) & ~np.isnan(y).all(1)
+        copies = pd.DataFrame(y[is_kept]).groupby(digests[is_kept])
+        agreed = (lowest := copies.min()).where(lowest == copies.max())
+        return cls(agreed.index.to_numpy(np.int64), agreed.to_numpy(np.float32))
+
+    def known(self, digests: np.ndarray) -> np.ndarray:
+        """(M, L), with NaN for an item that is no copy."""
+        unknown = np.full((1, self.y.shape[1]), np.nan, np.float32)
+        return np.vstack([self.y, unknown])[pd.Index(self.digests).get_indexer(digests)]
