@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from b2m_torch.models.gpb2m.mixture import BernoulliMixture as BernoulliMixture
     from b2m_torch.models.gpb2m.model import GPB2M as GPB2M
     from b2m_torch.models.gpb2m.network_head import B2MHead as B2MHead
+    from b2m_torch.models.taught.trust import Trust as Trust
     from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
     from b2m_torch.registry.names import make_model as make_model
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from b2m_torch.studies.runner import run_study as run_study
     from b2m_torch.tagger.loading import load as load
     from b2m_torch.tagger.tagger import Tagger as Tagger
+    from b2m_torch.teachers.llm import LLM as LLM
 
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
 _HOMES = {
@@ -42,12 +44,14 @@ _HOMES = {
     "GPB2M": "models.gpb2m.model",
     "GPGate": "models.gpb2m.gate",
     "InputError": "errors",
+    "LLM": "teachers.llm",
     "LabelFrequency": "models.baselines.frequency",
     "LabellingProject": "labelling.project",
     "MultiLabelDataset": "data.dataset",
     "Prediction": "prediction",
     "State": "strategies.base",
     "Tagger": "tagger.tagger",
+    "Trust": "models.taught.trust",
     "Views": "data.views",
     "check_posterior": "evaluation.posterior_check",
     "load": "tagger.loading",

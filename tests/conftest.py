@@ -2,6 +2,7 @@ import shlex
 
 import pytest
 import torch
+from endpoints import Endpoint
 from problems import topics
 
 from b2m_torch import InputError
@@ -58,3 +59,9 @@ def image_encoders(tmp_path_factory):
     hf.CLIPProcessor(hf.CLIPImageProcessorPil(size=size, crop_size=size), tokenizer).save_pretrained(folder / "clip")
     hf.ViTImageProcessorPil(size=size).save_pretrained(folder / "vit")
     return {name: str(folder / name) for name in ("clip", "vit")}
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as server:
+        yield server

@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from b2m_torch.cli import labelling, web
+from b2m_torch.cli.ask import ask
 from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
 from b2m_torch.cli.predict import predict
@@ -40,6 +41,7 @@ app.command("open")(web.open_page)
 app.command()(labelling.init)
 app.command("next")(labelling.next_batch)
 app.command()(labelling.teach)
+app.command()(ask)
 app.command()(status)
 app.command()(predict)
 app.command()(labelling.review)

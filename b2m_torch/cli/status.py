@@ -39,6 +39,8 @@ def status(
     others["breaking_groups"] = "with no tag of a group, or several, for review"
     counts = [f"{report[name]:,} {words}" for name, words in others.items() if report[name]]
     print(f"Also: {', '.join(counts)}.\n" if counts else "")
+    if report["teacher"]:
+        _teacher(report["teacher"])
     if report["one_tag_each"]:
         print(ONE_TAG_EACH, end="\n\n")
     print_table([{"tag": tag, **counts} for tag, counts in report["tags"].items()])
@@ -53,6 +55,14 @@ def status(
         if limits := report["audit"]["scope"]["limits"]:
             print(textwrap.fill(printable(limits), 100), end="\n\n")
     _quality(report["quality"], is_audited=bool(report["audit"]))
+
+
+def _teacher(teacher: dict[str, Any]) -> None:
+    words = ["Beside the answers: {guessed:,} guesses and {examples:,} made-up examples.".format(**teacher)]
+    if teacher["outdated"]:
+        words.append(f"{teacher['outdated']:,} guesses are an earlier teacher's, or older than the tags.")
+    words += [f"No guess for {n:,}: {cause}." for cause, n in teacher["gaps"].items()]
+    print(textwrap.fill(" ".join(words), 100), end="\n\n")
 
 
 def _batch_row(batch: dict[str, Any]) -> dict[str, Any]:

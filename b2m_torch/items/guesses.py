@@ -23,20 +23,27 @@ def read_guesses(cells: Sequence[str], tags: list[str], aliases: dict[str, int] 
     reader, guesses = TagReader(tags, aliases=aliases), np.zeros((len(distinct), len(tags)), np.float32)
     unknown: dict[str, None] = {}
     for row, cell in zip(guesses, distinct, strict=True):
-        if cell.lower() in MISSING and not reader.is_tag(cell):
-            row[:] = np.nan
-            continue
-        for name, score in _scores(cell, reader):
-            if not isinstance(score, int | float) or not 0 <= score <= 1:
-                raise InputError(f"The guess {cell[:60]!r} has {score!r} for {name!r}. Give a number from 0 to 1.")
-            try:
-                answer = reader.read_list([name])
-                row[answer.present], row[answer.unsure] = score, score / 2
-            except InputError:
-                unknown[name.strip()] = None
+        row[:], names = read_guess(cell, reader)
+        unknown |= dict.fromkeys(names)
     if unknown:
         note(f"These guesses name no tag, and are passed over: {listed(list(unknown))}.")
     return guesses[codes]
+
+
+def read_guess(cell: str, reader: TagReader) -> tuple[np.ndarray, list[str]]:
+    """(L,), and the names that are no tags."""
+    row, unknown = np.zeros(len(reader.names), np.float32), []
+    if cell.lower() in MISSING and not reader.is_tag(cell):
+        return row * np.nan, []
+    for name, score in _scores(cell, reader):
+        if not isinstance(score, int | float) or not 0 <= score <= 1:
+            raise InputError(f"The guess {cell[:60]!r} has {score!r} for {name!r}. Give a number from 0 to 1.")
+        try:
+            answer = reader.read_list([name])
+            row[answer.present], row[answer.unsure] = score, score / 2
+        except InputError:
+            unknown.append(name.strip())
+    return row, unknown
 
 
 def _scores(cell: str, reader: TagReader) -> list[tuple[str, object]]:

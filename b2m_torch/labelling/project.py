@@ -26,8 +26,10 @@ from b2m_torch.labelling.store.queries import POSTPONED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
 if TYPE_CHECKING:
+    from b2m_torch.labelling.learning.asking import Asker
     from b2m_torch.labelling.learning.snapshot import Snapshot
     from b2m_torch.tagger.tagger import Tagger
+    from b2m_torch.teachers.replies import Asked
 
 PathName = str | os.PathLike[str]
 Precision = Annotated[Positive, Field(lt=1)]
@@ -233,6 +235,38 @@ class LabellingProject:
         with self._changing() as store:
             return teaching.SheetImport(store).teach(read, one_line(by), override=override)
 
+    @checked
+    def ask(self, teacher: Any, n: Count = 400) -> "Asked":
+        """Send the texts of up to n items to a teacher, and learn from its guesses. They never count as answers."""
+        return self._noted(self._asker(teacher).ask(n))
+
+    @checked
+    def ask_for_examples(self, teacher: Any, n: Count = 6) -> "Asked":
+        """Have an LLM make up n texts for each tag, and learn from them. It gets the tags, and no item."""
+        return self._noted(self._asker(teacher).make_up_examples(n))
+
+    def size_of_asking(self, teacher: Any, n: int = 400) -> dict[str, Any]:
+        """For an LLM: the items, calls and tokens that `ask` would take, roughly, and a prompt. It sends nothing."""
+        return self._asker(teacher).size_of(n)
+
+    def add_guesses(self, table: Any) -> int:
+        """Learn from guesses that you have: a file or a data frame with id and guess. Gives the number taken."""
+        from b2m_torch.labelling.learning.given_guesses import add_guesses
+
+        return add_guesses(self._snapshot(), table)
+
+    def add_examples(self, table: Any) -> int:
+        """Learn from made-up texts: a file or a data frame with text and labels. Gives the number of new ones."""
+        from b2m_torch.labelling.learning.given_guesses import add_examples
+
+        return add_examples(self._snapshot(), table)
+
+    def verdict(self, teacher: Any = None) -> dict[str, Any]:
+        """The audit's figures for the teacher, the student and their mixes. It is asked about the audit's texts."""
+        from b2m_torch.labelling.learning.verdict import verdict
+
+        return verdict(self._snapshot(), teacher)
+
     def release(self, *batches: int) -> int:
         """Let the unanswered items of these batches, or of all, be handed out again. Gives their number."""
         with transaction(self.folder, write=True) as store:
@@ -267,20 +301,23 @@ class LabellingProject:
         encoding: str | None = None,
         labels: str | None = None,
         label_column: str | None = None,
+        teacher: Any = None,
+        share: Probability | None = None,
     ) -> pd.DataFrame:
         """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place.
 
         With a `precision`, `tags` has only what reaches it, and `to_check` the other likely tags. If the pool has true
         tags, `attrs["scores"]` says how well they were predicted. `labels` and `label_column` are `create`'s.
+        A `teacher` is asked about the `share` of the items that is most in doubt.
         """
         from b2m_torch.labelling.learning import tagging
-        from b2m_torch.tagger.tables import NewItems
+        from b2m_torch.tagger.tables import Help, NewItems
 
         self._check(out, handing_out.check_output_path)
         if pool is None and (labels or label_column or embeddings is not None):
             raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
         new = None if pool is None else NewItems(pool, embeddings, encoding, labels, label_column)
-        return _written(tagging.tagged(self._snapshot(), new, precision), out)
+        return _written(tagging.tagged(self._snapshot(), new, precision, Help(teacher, share)), out)
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
@@ -349,6 +386,17 @@ class LabellingProject:
                 is_enough = is_free.all() or (is_free.any() and attempt >= MOST_ATTEMPTS)
                 if is_enough and store.tags().stored == snapshot.tag_set.stored:
                     return handing_out.hand_out(store, batch[is_free], path)
+
+    def _asker(self, teacher: Any) -> "Asker":
+        from b2m_torch.labelling.learning.asking import Asker
+
+        return Asker(self._snapshot(), teacher)
+
+    def _noted(self, asked: "Asked") -> "Asked":
+        backups.back_up(self.folder)
+        if +asked.gaps or asked.extra_items:
+            note(str(asked))
+        return asked
 
     def _change_tags(self, change: Callable[[TagSet], TagSet]) -> None:
         with self._changing() as store:

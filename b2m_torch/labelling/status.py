@@ -10,6 +10,7 @@ from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.audits import Audit
 from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store
+from b2m_torch.labelling.store.teachers import Guesses
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
 FEWEST = 20
@@ -26,18 +27,19 @@ BIAS = (
 
 
 class Ledger(NamedTuple):
-    """All that people have done, read at once, so that no slow step holds up a writer."""
+    """All that people and teachers have done, read at once, so that no slow step holds up a writer."""
 
     answers: Answers
     handouts: list[Handout]
     batches: list[dict[str, Any]]
     n_items: int
     audit: Audit
+    guesses: Guesses
 
     @classmethod
     def of(cls, store: Store) -> "Ledger":
         answers, handouts = Answers(store), store.handouts()
-        return cls(answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts))
+        return cls(answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts), Guesses(store))
 
 
 def status(ledger: Ledger) -> dict[str, Any]:
@@ -68,6 +70,7 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "tags": by_tag,
         "never_seen": [tag for tag in tags.names if not by_tag[tag]["yes"]],
         "batches": batches,
+        "teacher": ledger.guesses.summary(),
         "agreement": answers.agreement(),
         "quality": _quality(*arrays, len(y)) if len(arrays[0]) >= FEWEST else None,
     }

@@ -194,16 +194,18 @@ class Model(Stateful, ABC):
     def _settle_thresholds(self, *_: object) -> None:
         if not self.is_fitted or self.f1_thresholds.numel() or self._threshold_rows is None:
             return
-        labelled, sample, is_steered = self._threshold_rows
-        unlabelled = sample[np.flatnonzero(~sample.among(labelled))]
-        enough = len(unlabelled) >= FEW_UNLABELLED
-        # Where labelled rows were sought out, the others lack a label's clearest cases, and would set a low bar.
-        rows = sample if is_steered else unlabelled
-        p = self.predict_proba(rows) if enough else self._held_out_probabilities(labelled)
+        p, labelled = self._for_thresholds(*self._threshold_rows), self._threshold_rows[0]
         thresholds = torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()])
         has_hints = self.takes_hints and labelled.hints is not None
         self.store(f1_thresholds=with_evidence(thresholds, self.labels, has_hints=has_hints))
         self._threshold_rows = None
+
+    def _for_thresholds(self, labelled: Rows, sample: Rows, is_steered: bool) -> Tensor:
+        """Probabilities like those of new rows."""
+        if len(unlabelled := sample[np.flatnonzero(~sample.among(labelled))]) < FEW_UNLABELLED:
+            return self._held_out_probabilities(labelled)
+        # Where labelled rows were sought out, the others lack a label's clearest cases, and would set a low bar.
+        return self.predict_proba(sample if is_steered else unlabelled)
 
     def _values_per_row(self) -> int:
         """The widest array that a prediction makes, which sets the size of a chunk."""

@@ -71,6 +71,13 @@ def project_3(connection: sqlite3.Connection) -> None:
     connection.execute(f"CREATE TABLE draws ({columns}, drawn INTEGER NOT NULL)")
     connection.execute("CREATE INDEX draws_by_rank ON draws (rank)")
     _rank_audits(connection)
+    costs = ", ".join(f"{name} INTEGER NOT NULL DEFAULT 0" for name in ("calls", "tokens", "items"))
+    for table, columns in {
+        "teachers": f"name TEXT NOT NULL, tags TEXT NOT NULL, {costs}",
+        "replies": "teacher INTEGER NOT NULL, digest INTEGER NOT NULL, item INTEGER, scores BLOB, gap TEXT",
+        "examples": "teacher INTEGER NOT NULL, tag INTEGER, text TEXT, scores BLOB",
+    }.items():
+        connection.execute(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, {columns})")
 
 
 def _rank_audits(connection: sqlite3.Connection) -> None:

@@ -24,6 +24,7 @@ from b2m_torch.tagger.copies import COPIED
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
 from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.teachers.asking import Teacher
 
 
 class NewItems(NamedTuple):
@@ -34,6 +35,13 @@ class NewItems(NamedTuple):
     encoding: str | None = None
     labels: str | None = None  # the tags to score, or the column that lists the true ones
     label_column: str | None = None
+
+
+class Help(NamedTuple):
+    """A teacher, and the share of the items that it may be asked about."""
+
+    teacher: Teacher | None = None
+    share: float | None = None
 
 
 def read_new(tagger: Tagger, new: NewItems, *, any_ids: bool = False) -> tuple[Collection, bool]:
@@ -62,22 +70,23 @@ def read_new(tagger: Tagger, new: NewItems, *, any_ids: bool = False) -> tuple[C
     return readable_part(found, tagger.featuriser.encoder), ids is not None
 
 
-def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
+def tagged_by_file(saved: Tagger | Model, new: NewItems, helper: Help) -> pd.DataFrame:
     """The columns id or row, tags and p_<tag>."""
     if isinstance(saved, Tagger):
         (found, has_ids), names = read_new(saved, new, any_ids=True), saved.scheme.names
         ids, y, p = found.ids or [], found.y, saved.probabilities(items := found.items(saved.scheme))
         known, decider = saved.originals.known(items.digests()), saved.decider
         front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, {}
+        p, is_helped = saved.helped(items, p, known, *helper)
         decisions = decider(p, known)._replace(p=p)
-        if not np.isnan(known).all():
-            more["source"] = sources(saved, p, np.full_like(known, np.nan), known)
+        if helper.teacher or not np.isnan(known).all():
+            more["source"] = sources(saved, p, np.full_like(known, np.nan), known, is_helped)
         if promise := decider.promise:
             more |= promise_columns(decisions, names, np.where(np.isnan(known).any(1), promise.basis, ""))
         saved.note_evidence()
     else:  # a model of features, which knows no names if it was saved from Python
-        if new.embeddings is not None:
-            raise InputError("This model takes no embeddings.")
+        if new.embeddings is not None or helper.teacher:
+            raise InputError("This model takes no embeddings and no teacher.")
         labels = new.labels if new.label_column is None else new.label_column
         data = read_named(
             new.source, [] if labels == "" else labels, saved.metadata.get("schema"), ReadOptions(new.encoding)
@@ -90,14 +99,16 @@ def tagged_by_file(saved: Tagger | Model, new: NewItems) -> pd.DataFrame:
     return scored(tagged_table(pd.DataFrame(front), decisions, names, **more), y, decider(p).tags, names)
 
 
-def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray) -> np.ndarray:
+def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray, is_helped: np.ndarray) -> np.ndarray:
     """Whose each row's tags are. `own` is what people said of the item, and `known` the same with its copies'."""
     has_own, is_whole = ~np.isnan(own), ~np.isnan(known).any(1)
     kinds = {
         "person": has_own.all(1),
+        "person, model and teacher": has_own.any(1) & is_helped,
         "person and model": has_own.any(1),
         COPIED: is_whole,
         f"{COPIED}, and model": ~np.isnan(known).all(1),
+        "model and teacher": is_helped,
         "empty item": ~p.any(1),
     }
     return np.select(list(kinds.values()), list(kinds), tagger.source)

@@ -23,12 +23,15 @@ from b2m_torch.items.sources import collected
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.models.first_guess import FirstGuess
+from b2m_torch.models.taught.model import Sources, Taught
+from b2m_torch.registry.loading import rebuild_model
 from b2m_torch.registry.names import make_model
 from b2m_torch.storage.tensor_files import packed, write_file
-from b2m_torch.tagger import arguments
+from b2m_torch.tagger import arguments, teaching
 from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider, Decisions, coherent
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
+from b2m_torch.teachers.asking import Teacher
 
 ITEMS_AT_ONCE = 10_000
 
@@ -126,12 +129,21 @@ class Tagger:
         """The model's probability of each tag, (M, L), in the order of `tags`. An empty text has 0 for all."""
         return self.tagged(items, embeddings).p
 
-    def predict(self, items: Any, *, threshold: str | float = "f1", embeddings: Any = None) -> list[list[str]]:
+    def predict(
+        self,
+        items: Any,
+        *,
+        threshold: str | float = "f1",
+        embeddings: Any = None,
+        teacher: Teacher | None = None,
+        share: float | None = None,
+    ) -> list[list[str]]:
         """Each item's tags: one of each group, and the others whose probability is above their threshold.
 
-        An exact copy of an item that was learned from gets that item's answer.
+        An exact copy of an item that was learned from gets that item's answer. A `teacher` is asked about the `share`
+        of the items that is most in doubt.
         """
-        given = self.tagged(items, embeddings, threshold).tags
+        given = self.tagged(items, embeddings, threshold, teacher, share).tags
         self.note_evidence()
         return [np.array(self.scheme.names, object)[row].tolist() for row in given]
 
@@ -163,6 +175,7 @@ class Tagger:
     def of(cls, scheme: Scheme, layout: Layout, featuriser: Featuriser, model: Model) -> Self:
         """With a featuriser that has seen the pool. If the model is not fitted, `learn` comes next."""
         template = "b2m" if isinstance(model, FirstGuess) else model
+        template = rebuild_model(**model.options()) if isinstance(model, Taught) else template
         encoder = featuriser.encoder.name if featuriser.encoder else None
         tagger = cls(scheme, encoder=encoder, model=template, device=str(model.labels.device))
         named = Columns() if layout.optional_columns else layout.chosen
@@ -176,7 +189,8 @@ class Tagger:
         pool, kept = readable(pool, featuriser.encoder)
         if n_open := self.scheme.broken(y).any(1).sum():
             note(f"{n_open:,} answers give no tag of a group, so that group counts as unknown there.")
-        self.learn(featuriser(pool), np.arange(len(kept)), y[kept], one_tag_each=self.scheme.has_one_tag_each(y))
+        answered = np.flatnonzero(~np.isnan(y[kept]).all(1))
+        self.learn(featuriser(pool), answered, y[kept][answered], one_tag_each=self.scheme.has_one_tag_each(y))
         self.layout, self.featuriser, self.count_model = layout, featuriser, None
         self.originals = Originals.of(pool.digests(), y[kept])
         if self.model.groups and not self.groups:
@@ -192,18 +206,25 @@ class Tagger:
         one_tag_each: bool,
         steered: np.ndarray | None = None,
         n_threshold_rows: int = THRESHOLD_ROWS,
+        lessons: teaching.Lessons | None = None,
     ) -> Self:
         """Fit to the answers y, (N, L), at these positions, in whatever order. The options are `Model.fit`'s."""
         rules = self.scheme.as_one_group() if one_tag_each else self.scheme
         y = rules.usable(y)
-        if not len(answered := np.flatnonzero(~np.isnan(y).all(1))):
+        rows, y, sources = (
+            teaching.training_rows(pool, labelled, y, lessons, rules) if lessons else (pool[labelled], y, None)
+        )
+        if not len(kept := np.flatnonzero(~np.isnan(y).all(1))):
             self._model = FirstGuess.of(pool, y.shape[1], self._device, rules.members)
         else:
-            answered = answered[_by_labels(y[answered], pool.blocks.get("words", pool).keys[labelled[answered]])]
-            options: dict[str, Any] = {"groups": rules.members, "n_threshold_rows": n_threshold_rows}
-            options["steered"] = None if steered is None else steered[answered]
-            model = copy.deepcopy(self._unfitted).to(self._device)
-            self._model = model.fit(pool[labelled[answered]], y[answered], unlabeled=pool, **options)
+            kept = kept[_by_labels(y[kept], rows.blocks.get("words", rows).keys[kept])]
+            options: dict[str, Any] = {"groups": rules.members, "n_threshold_rows": n_threshold_rows, "unlabeled": pool}
+            options["steered"] = None if steered is None else np.pad(steered, (0, len(y) - len(steered)))[kept]
+            if sources:
+                model = Taught(self._unfitted).to(self._device)
+                self._model = model.learn(rows[kept], y[kept], Sources(*(part[kept] for part in sources)), **options)
+            else:
+                self._model = copy.deepcopy(self._unfitted).to(self._device).fit(rows[kept], y[kept], **options)
         vars(self).pop("decider", None)
         return self
 
@@ -226,10 +247,14 @@ class Tagger:
             return np.zeros(len(rows), bool)
         return words.keys == 0
 
-    def decide(self, rows: Rows, known: np.ndarray | None = None) -> Decisions:
-        return self.decider(self.probabilities(rows), known)
-
-    def tagged(self, items: Any, embeddings: Any = None, threshold: str | float = "f1") -> Decisions:
+    def tagged(
+        self,
+        items: Any,
+        embeddings: Any = None,
+        threshold: str | float = "f1",
+        teacher: Teacher | None = None,
+        share: float | None = None,
+    ) -> Decisions:
         """Of items as a user passes them. The probabilities are the model's, for copies too."""
         _ = self.model
         p = known = np.empty((0, len(self.tags)), np.float32)
@@ -239,7 +264,21 @@ class Tagger:
             if not is_readable.all():
                 raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
             p, known = self.probabilities(encoded), self.originals.known(encoded.digests())
+            p, _ = self.helped(encoded, p, known, teacher, share)
         return self.decider(p, known, threshold)._replace(p=p)
+
+    def helped(
+        self, items: Items, p: np.ndarray, known: np.ndarray, teacher: Teacher | None, share: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities with the teacher's help, and whether it had a say in each row."""
+        if not (n := teaching.n_to_ask(teacher, share, len(p))) or teacher is None:
+            return p, np.zeros(len(p), bool)
+        if self.decider.promise:
+            raise InputError("This tagger's promise is for its own tags, and would not hold with a teacher's.")
+        guesses = teaching.cascade(
+            teaching.asking(teacher, self.scheme), teaching.texts_of(items), p, np.isnan(known).any(1), n
+        )
+        return teaching.with_guesses(self.model, self.scheme, p, guesses), ~np.isnan(guesses).all(1)
 
     def with_promise(self, promise: Promise | None) -> Self:
         other = copy.copy(self)
@@ -251,7 +290,9 @@ class Tagger:
         return "guess from the names" if isinstance(self.model, FirstGuess) else "model"
 
     def note_evidence(self) -> None:
-        if not isinstance(self.model, FirstGuess):
+        if isinstance(self.model, Taught) and not self.model.alone.is_fitted:
+            note("There are no answers yet, so the model has learned from its teacher alone.")
+        elif not isinstance(self.model, FirstGuess):
             note_missing_evidence(self.model.labels.cpu().numpy(), self.scheme.names)
         elif len(self.model.hint_scale.scale):
             note("There are no answers yet, so the tags are a guess from their names and any guesses that you gave.")

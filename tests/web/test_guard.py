@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from b2m_torch import InputError
-from b2m_torch.web import label_routes, owner_routes, start_routes
+from b2m_torch.web import label_routes, owner_routes, start_routes, teacher_routes
 from b2m_torch.web.guard import Address
 from b2m_torch.web.links import Links
 from b2m_torch.web.page import MOST_BODY_BYTES
@@ -30,7 +30,7 @@ def test_nothing_but_the_empty_page_its_scripts_and_styles_is_served_without_the
 
 def test_only_the_owner_changes_tags_makes_projects_or_reads_folders(server, owner):
     guest = owner.invite("guest")
-    for method, path in routes(owner_routes, start_routes):
+    for method, path in routes(owner_routes, start_routes, teacher_routes):
         assert guest.request(method, server.address + path, json={}).status_code == 403, path
     state = guest.get("state").json()
     assert (state["person"], state["is_owner"], state["folder"]) == ("guest", False, None)

@@ -11,6 +11,7 @@ from b2m_torch.features.words import TOKEN, plain
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.label_studio import task_text
 from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.models.taught.model import Taught
 from b2m_torch.tagger.tagger import Tagger
 
 N_SHOWN = 5
@@ -21,9 +22,10 @@ LEAST_EFFECT = 0.05
 def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[str, Any]]:
     """For those tags, or else those that the model gives, or else its likeliest. Effects are in log odds."""
     rows, tagger = snapshot.features.rows([item]), snapshot.tagger
-    p, (is_given,), _ = tagger.decide(rows)
+    p, (is_given,), _ = snapshot.decide(np.array([item]))
     words, word_effects = _word_effects(tagger, snapshot.features.collection(np.array([item])).items(snapshot.scheme))
-    part: Any = tagger.model.head if isinstance(tagger.model, GPB2M) else tagger.model
+    model = tagger.model.student if isinstance(tagger.model, Taught) else tagger.model
+    part: Any = model.head if isinstance(model, GPB2M) else model
     hints, hint_effects = tagger.featuriser.statistics["hint names"], part.hint_effects(rows)[0].cpu().numpy()
     others = snapshot.labelled != item
     neighbours, labels = snapshot.labelled[others], snapshot.labels[others]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.progress import report
+from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Hints, Rows
 from b2m_torch.data.texts import readable
 from b2m_torch.data.views import Views
@@ -17,11 +18,13 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.io.table import folded
-from b2m_torch.items.collection import Collection
+from b2m_torch.items.collection import Collection, read_collection
+from b2m_torch.items.sources import read_later
 from b2m_torch.labelling.learning.cache import Cache
 from b2m_torch.labelling.store.queries import REMOVED, Store, item_table
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.tagger.encoding import encoder_for
+from b2m_torch.tagger.teaching import texts_of
 
 
 class ItemFeatures:
@@ -29,7 +32,8 @@ class ItemFeatures:
 
     def __init__(self, store: Store, device: str) -> None:
         self.cache, self._scheme, self.layout = Cache(store.folder / "cache"), store.tags().scheme, store.layout()
-        self._folder = store.folder
+        self.folder = store.folder
+        self._made_up: tuple[list[str], Rows | None] = [], None
         self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
         self._settings, self._vectors, self._basis = store.settings(), bytearray().join(store.vectors()), _basis(store)
         self.present = np.delete(np.arange(len(self.ids)), self._basis[-1])  # the positions of the pool's rows
@@ -41,9 +45,7 @@ class ItemFeatures:
     def items(self, positions: Any = None) -> pd.DataFrame:
         """The items' own columns, indexed by their ids."""
         rows = range(len(self.ids)) if positions is None else positions
-        return item_table(
-            [self.ids[row] for row in rows], [self._cells[row] for row in rows], self.layout, self._folder
-        )
+        return item_table([self.ids[row] for row in rows], [self._cells[row] for row in rows], self.layout, self.folder)
 
     def as_read(self, positions: Any) -> pd.DataFrame:
         return self.layout.as_read(self.items(positions))
@@ -82,14 +84,41 @@ class ItemFeatures:
 
     def rows(self, positions: Any) -> Rows:
         """Of any items."""
+        if positions is self.present:
+            return self.pool
         if len(places := self.places(positions := np.asarray(positions, np.int64))) == len(positions):
             return self.pool[places]
         return self.featuriser(self.collection(positions).items(self._scheme))
 
+    def check_takes_texts(self) -> None:
+        if not self.layout.text_columns or self.layout.image_column or self.layout.vector_width:
+            raise InputError("Made-up examples are texts, and this project learns from images, embeddings or numbers.")
+
+    def of_texts(self, texts: list[str]) -> Rows | None:
+        """Of made-up items, whose other columns are blank."""
+        if texts != self._made_up[0]:
+            chosen = self.layout.chosen
+            blanks = dict.fromkeys([*chosen.texts, *chosen.features, *filter(None, [chosen.guesses])], "")
+            table = read_later(pd.DataFrame(blanks | {self.layout.list_column: texts}), self.layout)
+            self._made_up = (
+                texts,
+                self.featuriser(read_collection(table, self.layout).items(self._scheme), self.cache.folder),
+            )
+        return self._made_up[1]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Of all items, as a teacher gets them."""
+        return texts_of(self._all)
+
+    @cached_property
+    def _all(self) -> Items:
+        return replace(self.collection(np.arange(len(self.ids))), guesses=None).items(self._scheme)
+
     @cached_property
     def digests(self) -> np.ndarray:
         """Of all items, removed ones too."""
-        return replace(self.collection(np.arange(len(self.ids))), guesses=None).items(self._scheme).digests()
+        return self._all.digests()
 
     @cached_property
     def key(self) -> str:

@@ -82,12 +82,12 @@ def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | No
 
 def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
     features, has_answers = snapshot.features.rows(batch.rows), len(snapshot.labelled) > 0
-    if not has_answers and features.hints is None:
+    if not has_answers and not snapshot.guesses and features.hints is None:
         return batch
     # One tag that was given to many items is shown with the suggestions.
     is_partial = np.isin(batch.rows, snapshot.answers.items[~snapshot.answers.is_whole])
     known = np.where(is_partial[:, None], snapshot.answers.of(batch.rows), np.nan)
-    p, suggested, _ = snapshot.tagger.decide(features, known)
+    p, suggested, _ = snapshot.decide(batch.rows, known)
     if batch.questions is not None:
         suggested &= (batch.questions[:, None] < 0) | (batch.questions[:, None] == np.arange(p.shape[1]))
     # The model has learned the first person's answer, and would give it away to the second.

@@ -1,5 +1,6 @@
 """A project as it was at one moment, with its features and its tagger."""
 
+import copy
 import hashlib
 from functools import cached_property
 from pathlib import Path
@@ -19,12 +20,15 @@ from b2m_torch.labelling.store.queries import Store
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
 from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.models.taught.model import Taught
 from b2m_torch.registry.loading import model_from
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
 from b2m_torch.tagger.copies import Originals
+from b2m_torch.tagger.decider import Decisions, coherent
 from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.tagger.teaching import Lessons, with_guesses
 
 N_FOLDS = 5
 QUICK_ROWS = 600  # that a quick model rests on, and that its picks are conditioned on
@@ -51,7 +55,7 @@ class Snapshot:
     ) -> None:
         self._device, self._is_quick, self._may_lag = usable_device(device), is_quick, may_lag
         self.ledger, self.settings = Ledger.of(store), store.settings()
-        self.answers, self.handouts = self.ledger.answers, self.ledger.handouts
+        self.answers, self.handouts, self.guesses = self.ledger.answers, self.ledger.handouts, self.ledger.guesses
         self.tag_set, self.scheme, is_learned = self.answers.tags, self.answers.tags.scheme, ~self.answers.is_audit
         self.labelled, self.labels = self.answers.items[is_learned], self.answers.y[is_learned]
         last_kinds = {handout.item: handout.kind for handout in self.handouts if handout.kind != "review"}
@@ -76,6 +80,9 @@ class Snapshot:
                 store.change_settings(encoder=record)
         return snapshot
 
+    def later(self) -> "Snapshot":
+        return Snapshot.of(self.features.folder, str(self._device), self, is_quick=self._is_quick)
+
     @property
     def tagger(self) -> Tagger:
         return self._kept("model", len(self.labelled), is_stored=self._is_first and not self._is_quick)
@@ -87,12 +94,43 @@ class Snapshot:
         return kept.n_answers if self._may_lag and kept else len(self.labelled)
 
     def probabilities(self, items: np.ndarray) -> np.ndarray:
-        """(M, L), of those of many items that are present."""
-        return self._pool_probabilities[self.features.places(items)]
+        """(M, L), with the teacher's say where it has guessed."""
+        if "_pool_probabilities" not in vars(self):
+            return self.probabilities_by(self.tagger, items)
+        p, is_present = (
+            np.empty((len(items), len(self.scheme.names)), np.float32),
+            np.isin(items, self.features.present),
+        )
+        p[is_present] = self._pool_probabilities[self.features.places(items)]
+        if not is_present.all():
+            p[~is_present] = self.probabilities_by(self.tagger, items[~is_present])
+        return p
+
+    def probabilities_by(self, tagger: Tagger, items: np.ndarray, guesses: np.ndarray | None = None) -> np.ndarray:
+        """With these guesses, in place of the stored ones."""
+        p = tagger.probabilities(rows := self.features.rows(items))
+        if isinstance(model := tagger.model, Taught):
+            unseen = model.unseen(rows, torch.from_numpy(p).to(model.labels)).cpu().numpy()
+            p = coherent(unseen, self.scheme) * p.any(1, keepdims=True)
+        return with_guesses(model, self.scheme, p, self.guesses.of(items) if guesses is None else guesses)
+
+    def decide(self, items: np.ndarray, known: np.ndarray | None = None) -> Decisions:
+        return self.tagger.decider(self.probabilities(items), known)
+
+    def pool_probabilities(self) -> np.ndarray:
+        """Of the items that are present. From then on they are kept."""
+        return self._pool_probabilities
+
+    def helped(self, guesses: np.ndarray) -> "Snapshot":
+        """As if the present items had these guesses too, (M, L), which nothing has learned from."""
+        other, present = copy.copy(self), self.features.present
+        guesses = np.where(np.isnan(guesses), self.guesses.of(present), guesses)
+        other._pool_probabilities = self.probabilities_by(self.tagger, present, guesses)
+        return other
 
     @cached_property
     def _pool_probabilities(self) -> np.ndarray:
-        return self.tagger.probabilities(self.features.pool)
+        return self.probabilities_by(self.tagger, self.features.present)
 
     @cached_property
     def originals(self) -> Originals:
@@ -106,7 +144,7 @@ class Snapshot:
         return np.where(np.isnan(own).all(1, keepdims=True), copied, own)
 
     def query(self, n: int, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
-        """The most informative items, given that the `pending` ones will be answered too."""
+        """The most informative items, given that the `pending` ones will be answered too, or guessed."""
         seed, places, latest = (
             self.settings["seed"],
             self.features.places,
@@ -124,6 +162,7 @@ class Snapshot:
             pending=places(pending),
             n_labelled=len(self.labelled),
         )
+        state.has_model = state.has_model or bool(self.guesses)
         return self.features.present[pick(VarianceReduction(), state, n)]
 
     @torch.no_grad()
@@ -152,13 +191,19 @@ class Snapshot:
         log_prob, p = np.empty(len(self.labels)), np.empty_like(self.labels)
         for fold in range(N_FOLDS):
             held = np.arange(len(self.labels)) % N_FOLDS == fold
-            prediction = self.taught(~held).model(self.features.rows(self.labelled[held]))
+            prediction = self.taught(~held, unguessed=self.labelled[held]).model(
+                self.features.rows(self.labelled[held])
+            )
             log_prob[held], p[held] = prediction.log_prob(self.labels[held]).cpu(), prediction.probabilities.cpu()
         self.features.cache.put("held_out", key, [packed(log_prob), packed(p)])
         return log_prob, p
 
-    def taught(self, answers: np.ndarray | slice) -> Tagger:
-        """A tagger of these of the answers that are learned from."""
+    def taught(self, answers: np.ndarray | slice, unguessed: np.ndarray | None = None) -> Tagger:
+        """A tagger of these of the answers that are learned from, and of the guesses but for the `unguessed` items'."""
+        items, lessons = np.setdiff1d(self.guesses.items, [] if unguessed is None else unguessed).astype(np.int64), None
+        if self.guesses:
+            examples = self.features.of_texts(self.guesses.examples)
+            lessons = Lessons(self.features.places(items), self.guesses.of(items), examples, self.guesses.example_tags)
         model = GPB2M(seed=self.settings["seed"], **({"n_inducing": QUICK_ROWS} if self._is_quick else {}))  # type: ignore[arg-type]
         return self._with(model).learn(
             self.features.pool,
@@ -167,6 +212,7 @@ class Snapshot:
             one_tag_each=self.answers.has_one_tag_each,
             steered=self._is_steered[answers],
             n_threshold_rows=QUICK_THRESHOLD_ROWS if self._is_quick else THRESHOLD_ROWS,
+            lessons=lessons,
         )
 
     def _with(self, model: Model) -> Tagger:
@@ -176,7 +222,7 @@ class Snapshot:
         """Of all that decides a fit to the first n answers."""
         answers = b"".join(part[:n].tobytes() for part in (self.labelled, self.labels, self._is_steered))
         rules = self.scheme.members, self.answers.has_one_tag_each
-        return self.features.key, self.settings["seed"], rules, hashlib.sha256(answers).hexdigest()
+        return self.features.key, self.settings["seed"], rules, self.guesses.digest, hashlib.sha256(answers).hexdigest()
 
     def _kept(self, name: str, n: int, *, is_stored: bool = False) -> Tagger:
         """Of the first n answers."""

@@ -9,26 +9,49 @@ import pandas as pd
 from b2m_torch.errors import note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
+from b2m_torch.labelling.learning.asking import Asker
 from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
 from b2m_torch.tagger.decider import Decisions, coherent
-from b2m_torch.tagger.tables import NewItems, promise_columns, read_new, scored, sources, tagged_table
+from b2m_torch.tagger.tables import Help, NewItems, promise_columns, read_new, scored, sources, tagged_table
 from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.tagger.teaching import cascade, n_to_ask, texts_of, with_guesses
 
 
-def tagged(snapshot: Snapshot, new: NewItems | None, precision: float | None) -> pd.DataFrame:
+def tagged(
+    snapshot: Snapshot, new: NewItems | None, precision: float | None, helper: Help | None = None
+) -> pd.DataFrame:
     """The project's items, or new ones. What a person gave stands, and the model fills in the rest."""
-    tagger, names = snapshot.tagger, snapshot.scheme.names
+    tagger, names, (teacher, share) = snapshot.tagger, snapshot.scheme.names, helper or Help()
     if new is None:
-        present = snapshot.features.present
-        items, p, own = snapshot.features.items(present), snapshot.probabilities(present), snapshot.answers.of(present)
-        known, is_in_scope, y = snapshot.known(present), snapshot.ledger.audit.has_item[present], np.empty(0)
+        present, y = snapshot.features.present, np.empty(0)
+        items, p, own = snapshot.features.items(present), snapshot.pool_probabilities(), snapshot.answers.of(present)
+        known, is_in_scope, guesses = (
+            snapshot.known(present),
+            snapshot.ledger.audit.has_item[present],
+            snapshot.guesses.of(present),
+        )
+        # The audit's items take their chance with the others, so that it measures the mix that is used.
+        is_open = np.isnan(snapshot.originals.known(snapshot.features.digests[present])).any(1) & np.isnan(guesses).any(
+            1
+        )
+        is_open &= np.isnan(own).any(1) | np.isin(present, snapshot.ledger.audit.sample)
+        if n := n_to_ask(teacher, share, len(p)):
+            asked = cascade(
+                Asker(snapshot, teacher).guesses, [snapshot.features.texts[item] for item in present], p, is_open, n
+            )
+            snapshot, guesses = snapshot.helped(asked), np.where(np.isnan(asked), guesses, asked)
+            p = snapshot.pool_probabilities()
     else:
         found, _ = read_new(tagger, new)
         items, y = found.cells.set_axis(pd.Index(found.ids, name="item_id")), found.y
         p, own = tagger.probabilities(read := found.items(tagger.scheme)), np.full_like(y, np.nan)
-        known, is_in_scope = snapshot.originals.known(read.digests()), np.zeros(len(y), bool)
+        known, is_in_scope, guesses = snapshot.originals.known(read.digests()), np.zeros(len(y), bool), own
+        if n := n_to_ask(teacher, share, len(p)):
+            guesses = cascade(Asker(snapshot, teacher).guesses, texts_of(read), p, np.isnan(known).any(1), n)
+            p = with_guesses(tagger.model, tagger.scheme, p, guesses)
     tagger.note_evidence()
-    more, decisions, attrs = {"source": sources(tagger, p, own, known)}, tagger.decider(p, known), {}
+    more = {"source": sources(tagger, p, own, known, ~np.isnan(guesses).all(1))}
+    decisions, attrs = tagger.decider(p, known), {}
     if precision is not None:
         promise = checked_promise(snapshot, precision)
         decisions, basis = under_promise(snapshot, precision, promise, p, known, is_in_scope)
@@ -52,7 +75,8 @@ def promising(snapshot: Snapshot, precision: float | None) -> Tagger:
 def audit_scores(snapshot: Snapshot, tagger: Tagger | None = None) -> dict[str, Any] | None:
     if not (audit := snapshot.ledger.audit).n_answered:
         return None
-    given, names = (tagger or snapshot.tagger).decide(snapshot.features.rows(audit.items)).tags, snapshot.scheme.names
+    tagger, names = tagger or snapshot.tagger, snapshot.scheme.names
+    given = tagger.decider(snapshot.probabilities_by(tagger, audit.items)).tags
     return scores(audit.y, given, names) | {"scope": audit.scope(names)}
 
 
@@ -60,16 +84,13 @@ def checked_promise(snapshot: Snapshot, precision: float) -> Promise | None:
     """For the audit's scope, if there is one."""
     if not (audit := snapshot.ledger.audit).n_answered:
         return None
-    population = np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled)
+    population = np.intersect1d(
+        np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled), snapshot.features.present
+    )
     # The model's tags for copies of what it has learned are never given, and would flatter it.
     is_open = np.isnan(snapshot.originals.known(snapshot.features.digests)) & audit.has_tag
-    pool = (
-        _likely(snapshot, snapshot.probabilities(population))
-        * is_open[population[np.isin(population, snapshot.features.present)]]
-    )
-    sample = (
-        _likely(snapshot, snapshot.tagger.probabilities(snapshot.features.rows(audit.sample))) * is_open[audit.sample]
-    )
+    pool = _likely(snapshot, snapshot.probabilities(population)) * is_open[population]
+    sample = _likely(snapshot, snapshot.probabilities(audit.sample)) * is_open[audit.sample]
     promise = vouched(pool, sample, audit.sample_y, precision)
     more_items = promise.more_items if (promise.more_items or 0) <= audit.n_free else None
     return promise._replace(more_items=more_items, unchecked_tags=np.flatnonzero(~audit.has_tag).tolist())
@@ -82,9 +103,13 @@ def unchecked_promise(snapshot: Snapshot, precision: float, checked: Promise | N
     if len(snapshot.labelled) < N_FOLDS:
         return Promise(precision, math.inf)
     pool = _likely(snapshot, snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
-    held_out = _likely(snapshot, coherent(snapshot.cross_validated[1], snapshot.scheme))
-    promise = believed(pool, held_out, snapshot.labels, precision)
-    return promise._replace(threshold=max(promise.threshold, checked.threshold if checked else 0))
+    held_out = coherent(snapshot.cross_validated[1], snapshot.scheme)
+    promise = believed(pool, _likely(snapshot, held_out), snapshot.labels, precision)
+    thresholds = [promise.threshold, checked.threshold if checked else 0]
+    if len(snapshot.guesses.items):  # it must hold for the items that have a guess, too
+        mixed = with_guesses(snapshot.tagger.model, snapshot.scheme, held_out, snapshot.guesses.of(snapshot.labelled))
+        thresholds.append(believed(pool, _likely(snapshot, mixed), snapshot.labels, precision).threshold)
+    return promise._replace(threshold=max(thresholds))
 
 
 def under_promise(

@@ -18,7 +18,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     answers, tags = snapshot.answers, snapshot.tag_set
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][:PAGE], []
-    likely: Any = snapshot.tagger.decide(snapshot.features.rows(page), snapshot.known(page)).tags if len(page) else []
+    likely: Any = snapshot.decide(page, snapshot.known(page)).tags if len(page) else []
     for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.as_read(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]

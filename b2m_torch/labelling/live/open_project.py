@@ -14,6 +14,7 @@ from b2m_torch.labelling.live import cards, recording
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
+from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.status import tag_counts
 from b2m_torch.labelling.store import audits, backups, states
@@ -21,6 +22,7 @@ from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
+from b2m_torch.labelling.store.teachers import Guesses
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.live.model_server import ModelServer
@@ -39,9 +41,10 @@ class OpenProject:
             pass
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
         self.model = cast("ModelServer", self._worker)
-        self._queues = Queues(folder, self.model)
+        self._queues, self.teacher = Queues(folder, self.model), TeacherJob(folder, device)
 
     def close(self) -> None:
+        self.teacher.stop()
         self._queues.close(self._worker.close)
         backups.back_up(self.folder)
 
@@ -49,6 +52,9 @@ class OpenProject:
         with self._store() as store:
             settings, counts, tags = store.settings(), store.counts(), store.tags()
             before = store.tags_before()
+            (has_teacher,) = store.column(
+                "SELECT EXISTS (SELECT item FROM replies WHERE item NOTNULL UNION ALL SELECT 1 FROM examples)"
+            )
             n_items = store.n_items() - list(store.states().values()).count(REMOVED)
         return cards.tag_list(tags) | {
             "name": self.folder.resolve().name,
@@ -56,14 +62,20 @@ class OpenProject:
             "labelled": counts.get(ORDINARY, 0),
             "audited": counts.get(AUDIT, 0),
             "useful_audit": audits.USEFUL_AUDIT,
+            "has_teacher": bool(has_teacher),
             "learned_from": self._queues.n_learned,
             "precision": settings.get("precision"),
             "last_tag_change": before and tags.change_since(before),
             "overlap": settings.get("overlap", 0),
             "has_text": bool(settings["columns"]),
+            "takes_teacher": bool(settings["text_columns"]),
             "lease_seconds": LEASE_SECONDS,
             "error": self._queues.error,
         }
+
+    def teacher_summary(self) -> dict[str, Any] | None:
+        with self._store() as store:
+            return Guesses(store).summary()
 
     def tally(self) -> dict[str, Any]:
         """How often each tag was given, and how many items each person has answered."""

@@ -68,14 +68,17 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
 def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
     """For each precision: how many of the model's tags it accepts, how many are left to check, and its recall."""
     items, audit, results = np.setdiff1d(snapshot.features.present, snapshot.answers.items), snapshot.ledger.audit, []
-    p, rows = snapshot.probabilities(items), snapshot.features.rows(audit.items)
+    snapshot.pool_probabilities()
+    p, audited = snapshot.probabilities(items), snapshot.probabilities(audit.items)
     for precision in PRECISIONS:
         checked = tagging.checked_promise(snapshot, precision)
         known, is_in_scope = np.full_like(p, np.nan), audit.has_item[items]
         (_, accepted, to_check), _ = tagging.under_promise(snapshot, precision, checked, p, known, is_in_scope)
         recall = None
         if checked and len(audit.items) >= FEWEST_ITEMS:
-            recall = scores(audit.y, snapshot.tagger.with_promise(checked).decide(rows).tags, [])["overall"]["recall"]
+            recall = scores(audit.y, snapshot.tagger.with_promise(checked).decider(audited).tags, [])["overall"][
+                "recall"
+            ]
         results.append(
             {
                 "precision": precision,

@@ -25,6 +25,8 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
 # The page's handouts expire, and its lessons carry the id of their request, so that a repeated one is taken once.
 # `draws` has each item that an audit could have sampled: since which draw, its random rank, and whether it went out.
+# A teacher is a name with the tags as it was told them. Its replies are found by a text's digest, and are learned from
+# if they have an item. `scores` has a float32 for each tag. None of that is ever among the answers.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (
@@ -61,6 +63,14 @@ CREATE TABLE answers (
 CREATE TABLE draws (
     item INTEGER PRIMARY KEY REFERENCES items, cohort INTEGER NOT NULL, rank REAL NOT NULL, drawn INTEGER NOT NULL
 );
+CREATE TABLE teachers (
+    number INTEGER PRIMARY KEY, name TEXT NOT NULL, tags TEXT NOT NULL, calls INTEGER NOT NULL DEFAULT 0,
+    tokens INTEGER NOT NULL DEFAULT 0, items INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE replies (
+    number INTEGER PRIMARY KEY, teacher INTEGER NOT NULL, digest INTEGER NOT NULL, item INTEGER, scores BLOB, gap TEXT
+);
+CREATE TABLE examples (number INTEGER PRIMARY KEY, teacher INTEGER NOT NULL, tag INTEGER, text TEXT, scores BLOB);
 CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL);
 CREATE TABLE checksum (value INTEGER NOT NULL);
 CREATE INDEX draws_by_rank ON draws (rank);

@@ -149,9 +149,10 @@ class Store:
         return Counter(states.get(item, ORDINARY) for item in self.column(query))
 
     def last_change(self) -> tuple[object, ...]:
-        """It differs whenever the answers, the items or the tags do."""
+        """It differs whenever the answers, the guesses, the items or the tags do."""
         lessons = self.execute("SELECT count(*), total(undone) FROM lessons").fetchone()
-        return lessons, self.n_items(), self.states(), self.tags().stored
+        guesses = self.execute("SELECT count(item), (SELECT count(*) FROM examples) FROM replies").fetchone()
+        return lessons, guesses, self.n_items(), self.states(), self.tags().stored
 
     def answered_by_another(self, person: str) -> list[int]:
         """A few random items that one other named person has answered in full, and that nobody has settled."""

@@ -9,10 +9,12 @@ import { outbox, sendLeftovers } from "./outbox.js";
 import { qualityScreen } from "./quality.js";
 import { startScreen } from "./start.js";
 import { tagsScreen } from "./tags.js";
+import { teacherScreen } from "./teacher.js";
 import { teamScreen } from "./team.js";
 
 // A screen takes the address's parameters and a signal that fires when it is left, and gives its elements.
-const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, quality: qualityScreen, team: teamScreen };
+const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, quality: qualityScreen, teacher: teacherScreen, team: teamScreen };
+const isOffered = (name) => (name === "teacher" ? state.is_owner && state.project.takes_teacher : name !== "team" || state.is_owner);
 const $ = (selector) => document.querySelector(selector);
 const titled = (name) => name[0].toUpperCase() + name.slice(1);
 let leaving = new AbortController();
@@ -21,7 +23,7 @@ let refusal = "";
 
 function route() {
   const [wanted, parameters] = place();
-  const names = state.project ? Object.keys(SCREENS).filter((name) => name !== "team" || state.is_owner) : [];
+  const names = state.project ? Object.keys(SCREENS).filter(isOffered) : [];
   const name = names.includes(wanted) ? wanted : "label";
   leaving.abort();
   leaving = new AbortController();

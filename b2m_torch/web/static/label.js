@@ -167,7 +167,8 @@ class LabelScreen {
 
   choices(card, answer) {
     this.picker.show(card, answer);
-    const source = card.learned_from ? `Suggested by a model of ${count(card.learned_from, "answer")}` : "Guessed from the tags' names";
+    const taught = state.project.has_teacher ? " and a teacher's guesses" : "";
+    const source = card.learned_from || taught ? `Suggested by a model of ${count(card.learned_from, "answer")}${taught}` : "Guessed from the tags' names";
     const unsuggested = card.kind === "informative" && state.project.labelled ? "A second opinion, with no suggestions" : "No suggestions";
     return [
       this.picker.input,

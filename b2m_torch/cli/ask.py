@@ -1,0 +1,103 @@
+"""b2m ask"""
+
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from b2m_torch._utils.progress import watching
+from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
+from b2m_torch.errors import InputError
+
+if TYPE_CHECKING:
+    from b2m_torch.teachers.llm import LLM
+
+Url = Annotated[str | None, Option(help="An OpenAI-compatible endpoint. Texts go there. A key comes from B2M_LLM_KEY.")]
+ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="The LLM's name at that endpoint.")]
+Guidelines = Annotated[Path | None, Option(help="A text file with the team's guidelines, for the prompt.")]
+
+
+def teacher_at(url: str | None, model: str | None, guidelines: Path | None, **options: Any) -> "LLM | None":
+    from b2m_torch.io.files import open_text, reading
+    from b2m_torch.teachers.llm import LLM
+
+    if not url and not model and not guidelines:
+        return None
+    if not url or not model:
+        raise InputError("An LLM needs --url and --model, such as --url http://localhost:11434/v1 --model qwen3.")
+    if guidelines:
+        with reading(guidelines), open_text(guidelines, None) as text:
+            options["guidelines"] = text.read()
+    return LLM(url, model=model, **options)
+
+
+def ask(
+    project: Project,
+    url: Url = None,
+    model: ModelName = None,
+    n: Annotated[int, Option("-n", min=1, help="The most items to ask about.")] = 400,
+    guidelines: Guidelines = None,
+    nearest: Annotated[int, Option(min=0, help="Answered items to show it with each batch.")] = 0,
+    batch_size: Annotated[int, Option(min=1, help="Items in a request.")] = 10,
+    parallel: Annotated[int, Option(min=1, help="Requests at once.")] = 4,
+    timeout: Annotated[float, Option(help="Seconds for a reply.")] = 120,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the prompt and the job's size, and send nothing.")] = False,
+    examples: Annotated[bool, Option("--examples", help="Ask for made-up examples, and send no item.")] = False,
+    verdict: Annotated[bool, Option("--verdict", help="Compare the LLM, the student and mixes on the audit.")] = False,
+    add_guesses: Annotated[Path | None, Option(help="Guesses that you have: a table of id and guess.")] = None,
+    add_examples: Annotated[
+        Path | None, Option(help="Made-up texts that you have: a table of text and labels.")
+    ] = None,
+    device: Device = "cpu",
+) -> None:
+    """Let an LLM guess the tags of the items that teach most. Its guesses never count as answers."""
+    if sum(map(bool, (dry_run, examples, verdict, add_guesses or add_examples))) > 1:
+        raise InputError("Give only one of --dry-run, --examples, --verdict and files to add.")
+    teacher = teacher_at(
+        url, model, guidelines, n_nearest=nearest, batch_size=batch_size, n_parallel=parallel, timeout=timeout
+    )
+    opened = open_project(project, device)
+    if add_guesses:
+        print(f"Took {opened.add_guesses(add_guesses):,} guesses.")
+    if add_examples:
+        print(f"Took {opened.add_examples(add_examples):,} examples.")
+    if verdict:
+        _print_verdict(opened.verdict(teacher))
+    elif add_guesses or add_examples:
+        return
+    elif teacher is None:
+        raise InputError("Name the LLM, as in --url http://localhost:11434/v1 --model qwen3. Nothing was sent.")
+    elif dry_run:
+        size = opened.size_of_asking(teacher, n)
+        print("\n".join(map(printable, size["prompt"].splitlines())), end="\n\n")
+        print(
+            "{items:,} items would take about {calls:,} calls and {tokens:,} tokens. Nothing was sent.".format(**size)
+        )
+    else:
+        with watching(
+            lambda step, _: print(f"\r{step:<50}\r" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+        ):
+            asked = opened.ask_for_examples(teacher) if examples else opened.ask(teacher, n)
+        what = "examples" if examples else "guesses"
+        print(f"{asked.guessed:,} {what} came in {asked.calls:,} calls, for {asked.tokens:,} tokens.")
+        if asked.gaps.total() and not asked.guessed:
+            raise InputError("The LLM gave nothing to learn from.")
+
+
+def _print_verdict(verdict: dict[str, Any]) -> None:
+    def row(way: dict[str, Any]) -> dict[str, Any]:
+        figures = {
+            name: "{value:.2f} ({low:.2f} to {high:.2f})".format(**way[name]) if way[name] else ""
+            for name in ("f1", "precision", "recall")
+        }
+        return (
+            {"way": way["way"]}
+            | figures
+            | {name: "" if way[name] is None else f"{way[name]:,}" for name in ("calls", "tokens")}
+        )
+
+    print(f"On the audit's {verdict['items']:,} items, with 95% intervals. Calls and tokens are for 1,000 items.")
+    print_table(list(map(row, verdict["ways"])))
+    print(textwrap.fill(verdict["in_words"], 100))

@@ -1,0 +1,1 @@
+"""An LLM, or any callable, that guesses the tags of texts."""
