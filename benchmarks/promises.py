@@ -15,7 +15,7 @@ import pandas as pd
 from vouching import AUDIT_SIZE, N_ANSWERS, N_AUDITS, Job
 
 from b2m_torch.evaluation.promise import CHECKED
-from b2m_torch.labelling.learning import tagging
+from b2m_torch.labelling.learning import promises
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.status import Ledger
 from b2m_torch.labelling.store import audits, states
@@ -53,8 +53,8 @@ class Auditor:
         """The accepted and the true tags of the rows that have no answer, and whether each says that it is checked."""
         self.snapshot.ledger = ledger = Ledger.of(self.store)
         rows = np.setdiff1d(self.store.column("SELECT position FROM items WHERE NOT removed"), ledger.answers.items)
-        promise, known = tagging.checked_promise(self.snapshot, PRECISION), np.full_like(self.p[rows], np.nan)
-        decisions, basis = tagging.under_promise(
+        promise, known = promises.checked_promise(self.snapshot, PRECISION), np.full_like(self.p[rows], np.nan)
+        decisions, basis = promises.under_promise(
             self.snapshot, PRECISION, promise, self.p[rows], known, ledger.audit.has_item[rows]
         )
         return decisions.tags, self.y[rows] == 1, basis == CHECKED

@@ -279,9 +279,9 @@ class LabellingProject:
         report = status(ledger)
         if not ledger.audit.n_answered:
             return report | {"audit": None}
-        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.labelling.learning import promises
 
-        return report | {"audit": tagging.audit_scores(self._snapshot())}
+        return report | {"audit": promises.audit_scores(self._snapshot())}
 
     def history(self, out: PathName | None = None) -> pd.DataFrame:
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""
@@ -349,9 +349,9 @@ class LabellingProject:
     @checked
     def tagger(self, *, precision: Precision | None = None) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere, and any promise."""
-        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.labelling.learning import promises
 
-        return tagging.promising(self._snapshot(), precision)
+        return promises.promising(self._snapshot(), precision)
 
     def export(self, out: PathName | None = None, *, precision: float | None = None) -> pd.DataFrame:
         """People's answers with their items, and never a model's. To a file that ends in .pt, it writes the tagger."""

@@ -160,4 +160,4 @@ class Asker:
 
 def _examples(made_up: list[prompts.MadeUp], tag: int, reader: TagReader) -> dict[str, np.ndarray]:
     read = {as_text(own.text): read_guess(as_text([*own.tags, reader.names[tag]]), reader) for own in made_up}
-    return {text: y for text, (y, unknown) in read.items() if text and not unknown}
+    return {text: y for text, (y, unknown) in read.items() if any(map(str.isalnum, text)) and not unknown}

@@ -122,10 +122,9 @@ class Snapshot:
         return self._pool_probabilities
 
     def helped(self, guesses: np.ndarray) -> "Snapshot":
-        """As if the present items had these guesses too, (M, L), which nothing has learned from."""
-        other, present = copy.copy(self), self.features.present
-        guesses = np.where(np.isnan(guesses), self.guesses.of(present), guesses)
-        other._pool_probabilities = self.probabilities_by(self.tagger, present, guesses)
+        """As if the present items had these guesses, (M, L). Nothing is learned from them."""
+        other = copy.copy(self)
+        other._pool_probabilities = self.probabilities_by(self.tagger, self.features.present, guesses)
         return other
 
     @cached_property

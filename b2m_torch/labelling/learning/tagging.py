@@ -1,156 +1,76 @@
-"""The tagged table of a project, and what its audit says of it."""
+"""The tagged table of a project."""
 
-import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import note
-from b2m_torch.evaluation.audit import scores
-from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
 from b2m_torch.labelling.learning.asking import Asker
-from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
-from b2m_torch.tagger.decider import Decisions, coherent
+from b2m_torch.labelling.learning.promises import checked_promise, in_words, unchecked_promise, under_promise
+from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.tagger.tables import Help, NewItems, promise_columns, read_new, scored, sources, tagged_table
-from b2m_torch.tagger.tagger import Tagger
 from b2m_torch.tagger.teaching import cascade, n_to_ask, texts_of, with_guesses
+
+
+class Found(NamedTuple):
+    """All that is known of M items, before their tags are decided."""
+
+    cells: pd.DataFrame
+    p: np.ndarray  # (M, L), as are the next three
+    own: np.ndarray  # what people said of each item
+    known: np.ndarray  # or of its copies
+    guesses: np.ndarray
+    is_in_scope: np.ndarray  # of the audit, (M,)
+    y: np.ndarray  # true tags to score against, if any
 
 
 def tagged(
     snapshot: Snapshot, new: NewItems | None, precision: float | None, helper: Help | None = None
 ) -> pd.DataFrame:
     """The project's items, or new ones. What a person gave stands, and the model fills in the rest."""
-    tagger, names, (teacher, share) = snapshot.tagger, snapshot.scheme.names, helper or Help()
-    if new is None:
-        present, y = snapshot.features.present, np.empty(0)
-        items, p, own = snapshot.features.items(present), snapshot.pool_probabilities(), snapshot.answers.of(present)
-        known, is_in_scope, guesses = (
-            snapshot.known(present),
-            snapshot.ledger.audit.has_item[present],
-            snapshot.guesses.of(present),
-        )
-        # The audit's items take their chance with the others, so that it measures the mix that is used.
-        is_open = np.isnan(snapshot.originals.known(snapshot.features.digests[present])).any(1) & np.isnan(guesses).any(
-            1
-        )
-        is_open &= np.isnan(own).any(1) | np.isin(present, snapshot.ledger.audit.sample)
-        if n := n_to_ask(teacher, share, len(p)):
-            asked = cascade(
-                Asker(snapshot, teacher).guesses, [snapshot.features.texts[item] for item in present], p, is_open, n
-            )
-            snapshot, guesses = snapshot.helped(asked), np.where(np.isnan(asked), guesses, asked)
-            p = snapshot.pool_probabilities()
-    else:
-        found, _ = read_new(tagger, new)
-        items, y = found.cells.set_axis(pd.Index(found.ids, name="item_id")), found.y
-        p, own = tagger.probabilities(read := found.items(tagger.scheme)), np.full_like(y, np.nan)
-        known, is_in_scope, guesses = snapshot.originals.known(read.digests()), np.zeros(len(y), bool), own
-        if n := n_to_ask(teacher, share, len(p)):
-            guesses = cascade(Asker(snapshot, teacher).guesses, texts_of(read), p, np.isnan(known).any(1), n)
-            p = with_guesses(tagger.model, tagger.scheme, p, guesses)
+    tagger, names, helper = snapshot.tagger, snapshot.scheme.names, helper or Help()
+    snapshot, found = _own_items(snapshot, helper) if new is None else (snapshot, _new_items(snapshot, new, helper))
+    cells, p, own, known, guesses, is_in_scope, y = found
     tagger.note_evidence()
-    more = {"source": sources(tagger, p, own, known, ~np.isnan(guesses).all(1))}
-    decisions, attrs = tagger.decider(p, known), {}
+    more, decisions, attrs = (
+        {"source": sources(tagger, p, own, known, ~np.isnan(guesses).all(1))},
+        tagger.decider(p, known),
+        {},
+    )
     if precision is not None:
         promise = checked_promise(snapshot, precision)
         decisions, basis = under_promise(snapshot, precision, promise, p, known, is_in_scope)
         more |= promise_columns(decisions, names, basis)
         attrs = {"promise": (promise or unchecked_promise(snapshot, precision, None))._asdict()}
         note(in_words(snapshot, precision, promise, is_for_new_items=new is not None))
-    table = tagged_table(items.reset_index(), decisions if new is None else decisions._replace(p=p), names, **more)
+    table = tagged_table(cells.reset_index(), decisions if new is None else decisions._replace(p=p), names, **more)
     table.attrs |= attrs
     return scored(table, y, np.where(np.isnan(known), decisions.tags, tagger.decider(p).tags), names)
 
 
-def promising(snapshot: Snapshot, precision: float | None) -> Tagger:
-    """The tagger for items elsewhere, which with a precision accepts only what is believed to reach it."""
-    snapshot.tagger.originals = snapshot.originals
-    if precision is None:
-        return snapshot.tagger
-    note(in_words(snapshot, precision, promise := checked_promise(snapshot, precision), is_for_new_items=True))
-    return snapshot.tagger.with_promise(unchecked_promise(snapshot, precision, promise))
+def _own_items(snapshot: Snapshot, helper: Help) -> tuple[Snapshot, Found]:
+    """With the snapshot that has the teacher's help."""
+    features, audit, present = snapshot.features, snapshot.ledger.audit, snapshot.features.present
+    own, guesses = snapshot.answers.of(present), snapshot.guesses.of(present)
+    if n := n_to_ask(*helper, len(present)):
+        # The audit's items take their chance with the others, so that it measures the mix that is used.
+        is_open = np.isnan(own).any(1) | np.isin(present, audit.sample)
+        is_open &= np.isnan(guesses).any(1) & np.isnan(snapshot.originals.known(features.digests[present])).any(1)
+        texts = [features.texts[item] for item in present]
+        asked = cascade(Asker(snapshot, helper.teacher).guesses, texts, snapshot.pool_probabilities(), is_open, n)
+        snapshot = snapshot.helped(guesses := np.where(np.isnan(asked), guesses, asked))
+    p, known = snapshot.pool_probabilities(), snapshot.known(present)
+    return snapshot, Found(features.items(present), p, own, known, guesses, audit.has_item[present], np.empty(0))
 
 
-def audit_scores(snapshot: Snapshot, tagger: Tagger | None = None) -> dict[str, Any] | None:
-    if not (audit := snapshot.ledger.audit).n_answered:
-        return None
-    tagger, names = tagger or snapshot.tagger, snapshot.scheme.names
-    given = tagger.decider(snapshot.probabilities_by(tagger, audit.items)).tags
-    return scores(audit.y, given, names) | {"scope": audit.scope(names)}
-
-
-def checked_promise(snapshot: Snapshot, precision: float) -> Promise | None:
-    """For the audit's scope, if there is one."""
-    if not (audit := snapshot.ledger.audit).n_answered:
-        return None
-    population = np.intersect1d(
-        np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled), snapshot.features.present
-    )
-    # The model's tags for copies of what it has learned are never given, and would flatter it.
-    is_open = np.isnan(snapshot.originals.known(snapshot.features.digests)) & audit.has_tag
-    pool = _likely(snapshot, snapshot.probabilities(population)) * is_open[population]
-    sample = _likely(snapshot, snapshot.probabilities(audit.sample)) * is_open[audit.sample]
-    promise = vouched(pool, sample, audit.sample_y, precision)
-    more_items = promise.more_items if (promise.more_items or 0) <= audit.n_free else None
-    return promise._replace(more_items=more_items, unchecked_tags=np.flatnonzero(~audit.has_tag).tolist())
-
-
-def unchecked_promise(snapshot: Snapshot, precision: float, checked: Promise | None) -> Promise:
-    """For items that no audit could have drawn. It is never bolder than the checked one."""
-    if checked and checked.basis == NOT_VOUCHED:
-        return checked
-    if len(snapshot.labelled) < N_FOLDS:
-        return Promise(precision, math.inf)
-    pool = _likely(snapshot, snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
-    held_out = coherent(snapshot.cross_validated[1], snapshot.scheme)
-    promise = believed(pool, _likely(snapshot, held_out), snapshot.labels, precision)
-    thresholds = [promise.threshold, checked.threshold if checked else 0]
-    if len(snapshot.guesses.items):  # it must hold for the items that have a guess, too
-        mixed = with_guesses(snapshot.tagger.model, snapshot.scheme, held_out, snapshot.guesses.of(snapshot.labelled))
-        thresholds.append(believed(pool, _likely(snapshot, mixed), snapshot.labels, precision).threshold)
-    return promise._replace(threshold=max(thresholds))
-
-
-def under_promise(
-    snapshot: Snapshot,
-    precision: float,
-    checked: Promise | None,
-    p: np.ndarray,
-    known: np.ndarray,
-    is_in_scope: np.ndarray,
-) -> tuple[Decisions, np.ndarray]:
-    """The decisions, and what each row's rest on."""
-    decisions, is_open, basis = snapshot.tagger.decider(p, known), np.isnan(known).any(1), np.full(len(p), "", object)
-    for rows, is_checked in ((is_open & is_in_scope, True), (is_open & ~is_in_scope, False)):
-        if rows.any():
-            promise = checked if checked and is_checked else unchecked_promise(snapshot, precision, checked)
-            _, decisions.tags[rows], decisions.to_check[rows] = snapshot.tagger.with_promise(promise).decider(
-                p[rows], known[rows]
-            )
-            basis[rows] = promise.basis
-    return decisions, basis
-
-
-def in_words(snapshot: Snapshot, precision: float, checked: Promise | None, *, is_for_new_items: bool = False) -> str:
-    audit, belief = (
-        snapshot.ledger.audit,
-        f"precision of {precision:g} is the model's own belief, set low by held-out answers.",
-    )
-    if checked is None:
-        return f"A {belief} An audit checks it."
-    if checked.basis == CHECKED and is_for_new_items:
-        return f"The audit could not have drawn these items, so a {belief} To check it, add them, and top the audit up."
-    about, none = f"The audit of {len(audit.items):,} items", f"{precision:g}, so no tag is accepted."
-    if checked.basis == CHECKED:
-        verdict = f"vouches for a precision of {precision:g} over the tags that it checked, at 90% confidence."
-    elif checked.more_items:
-        verdict = f"is too small to vouch for {none} It needs about {checked.more_items:,} more."
-    else:
-        verdict = f"cannot vouch for {none} Label more, or ask less."
-    return f"{about} {verdict} {audit.scope(snapshot.scheme.names)['limits']}".strip()
-
-
-def _likely(snapshot: Snapshot, p: np.ndarray) -> np.ndarray:
-    """With 0 for the tags that would not be given anyway, so that a promise never adds one."""
-    return p * snapshot.tagger.decider(p).tags
+def _new_items(snapshot: Snapshot, new: NewItems, helper: Help) -> Found:
+    found, _ = read_new(tagger := snapshot.tagger, new)
+    p = tagger.probabilities(items := found.items(tagger.scheme))
+    known, nothing = snapshot.originals.known(items.digests()), np.full_like(p, np.nan)
+    guesses = nothing
+    if n := n_to_ask(*helper, len(p)):
+        guesses = cascade(Asker(snapshot, helper.teacher).guesses, texts_of(items), p, np.isnan(known).any(1), n)
+        p = with_guesses(tagger.model, tagger.scheme, p, guesses)
+    cells = found.cells.set_axis(pd.Index(found.ids, name="item_id"))
+    return Found(cells, p, nothing, known, guesses, np.zeros(len(p), bool), found.y)

@@ -9,7 +9,7 @@ import numpy as np
 
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
-from b2m_torch.labelling.learning import picking, reviewing, tagging
+from b2m_torch.labelling.learning import picking, promises, reviewing, tagging
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
 from b2m_torch.labelling.live import browsing, quality
@@ -63,7 +63,7 @@ class ModelServer:
         return quality.curve(self._now())
 
     def promises(self) -> list[dict[str, Any]]:
-        return quality.promises(self._now())
+        return quality.by_precision(self._now())
 
     def file(self, name: str, precision: float | None) -> bytes:
         """tagged or answers, with a table's suffix, or tagger.pt."""
@@ -71,7 +71,7 @@ class ModelServer:
             if (path := Path(folder) / name).stem == "tagged":
                 write_table(tagging.tagged(self._now(), None, precision), path)
             elif path.stem == "tagger":
-                tagging.promising(self._now(), precision).save(path)
+                promises.promising(self._now(), precision).save(path)
             else:
                 LabellingProject(self._folder).export(path)
             return path.read_bytes()

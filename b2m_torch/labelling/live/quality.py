@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.evaluation.audit import scores
-from b2m_torch.labelling.learning import tagging
+from b2m_torch.labelling.learning import promises
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.status import progress, status
 from b2m_torch.labelling.store.audits import USEFUL_AUDIT
@@ -18,7 +18,7 @@ CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 
 def report(snapshot: Snapshot) -> dict[str, Any]:
     figures = status(snapshot.ledger)
-    figures["audit"] = tagging.audit_scores(snapshot)
+    figures["audit"] = promises.audit_scores(snapshot)
     del figures["batches"]  # they name the server's files
     return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS}
 
@@ -61,19 +61,19 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
     points = []
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
         tagger = snapshot.tagger if n == len(snapshot.labelled) else snapshot.taught(slice(n))
-        points.append({"answers": n} | (tagging.audit_scores(snapshot, tagger) or {})["overall"]["f1"])
+        points.append({"answers": n} | (promises.audit_scores(snapshot, tagger) or {})["overall"]["f1"])
     return {"on": "audit", "points": points}
 
 
-def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
+def by_precision(snapshot: Snapshot) -> list[dict[str, Any]]:
     """For each precision: how many of the model's tags it accepts, how many are left to check, and its recall."""
     items, audit, results = np.setdiff1d(snapshot.features.present, snapshot.answers.items), snapshot.ledger.audit, []
     snapshot.pool_probabilities()
     p, audited = snapshot.probabilities(items), snapshot.probabilities(audit.items)
     for precision in PRECISIONS:
-        checked = tagging.checked_promise(snapshot, precision)
+        checked = promises.checked_promise(snapshot, precision)
         known, is_in_scope = np.full_like(p, np.nan), audit.has_item[items]
-        (_, accepted, to_check), _ = tagging.under_promise(snapshot, precision, checked, p, known, is_in_scope)
+        (_, accepted, to_check), _ = promises.under_promise(snapshot, precision, checked, p, known, is_in_scope)
         recall = None
         if checked and len(audit.items) >= FEWEST_ITEMS:
             recall = scores(audit.y, snapshot.tagger.with_promise(checked).decider(audited).tags, [])["overall"][
@@ -82,7 +82,7 @@ def promises(snapshot: Snapshot) -> list[dict[str, Any]]:
         results.append(
             {
                 "precision": precision,
-                "basis": tagging.in_words(snapshot, precision, checked),
+                "basis": promises.in_words(snapshot, precision, checked),
                 "recall": recall,
                 "accepted": int(accepted.sum()),
                 "to_check": int(to_check.sum()),
