@@ -16,7 +16,7 @@ from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.cells import read_cells
 from b2m_torch.io.files import ReadOptions, format_suffix, open_text
 from b2m_torch.io.headers import NoSuchColumn
-from b2m_torch.io.table import SPREADSHEET_ERROR, SPREADSHEET_ERRORS, as_text, column_key, refuse_cells
+from b2m_torch.io.table import SPREADSHEET_ERROR, SPREADSHEET_ERRORS, as_text, column_key, folded, refuse_cells
 
 HEADINGS = ("tag", "tags", "label", "labels")  # which are no tags even atop a single column
 NAMES = (
@@ -173,6 +173,7 @@ def _of_table(cells: pd.DataFrame) -> list[Entry]:
 
     levels = [name for name in cells if LEVEL.fullmatch(column_key(name))]
     if len(levels) > 1 and any(re.search(r"sub|\d", column_key(name)) for name in levels):
+        levels.sort(key=lambda name: (name.lower().count("sub"), re.findall(r"\d", name)))
         return _of_levels(cells[levels], cells.get(column(DESCRIPTIONS), [""] * len(cells)))
     group, parent, ids = column(GROUPS), column(PARENTS), column(("id", "uri", "code"))
     names = column(NAMES, [name for name in cells if name != ids] or list(cells))
@@ -192,7 +193,9 @@ def _of_table(cells: pd.DataFrame) -> list[Entry]:
 def _of_levels(levels: pd.DataFrame, descriptions: Any) -> list[Entry]:
     """A column for each level. A blank to the left of a name stands for the one above it."""
     found, last = dict[tuple[str, str], str](), [""] * levels.shape[1]
-    for row, description in zip(levels.to_numpy().tolist(), descriptions, strict=True):
+    spellings: dict[str, str] = {}
+    for cells, description in zip(levels.to_numpy().tolist(), descriptions, strict=True):
+        row = [spellings.setdefault(folded(name), name) for name in cells]
         depth = max((place + 1 for place, name in enumerate(row) if name), default=0)
         last[:depth] = [name or above for name, above in zip(row[:depth], last, strict=False)]
         steps = list(pairwise(["", *filter(None, last[:depth])]))

@@ -49,7 +49,9 @@ def guesses_of(
         tally.guessed, tally.extra_items = tally.guessed + len(found) - len(gaps), tally.extra_items + reply.extra_items
         tally.calls, tally.tokens, n_done = tally.calls + reply.calls, tally.tokens + reply.tokens, n_done + len(found)
         yield Guessed(found, reply.calls, reply.tokens)
-        report(f"{tally.guessed:,} guesses so far", n_done / len(texts))
+        report(
+            f"Guesses so far: {tally.guessed:,}", (tally.guessed + tally.gaps.total()) / (tally.wanted or len(texts))
+        )
         n_failed = (n_failed + 1) * (len(gaps) == len(found) and set(gaps) <= set(PASSING))
         if n_failed == MOST_FAILURES and n_done < len(texts):
             tally.gaps[NOT_SENT] += len(texts) - n_done

@@ -30,11 +30,14 @@ class Asked:
     calls: int = 0
     tokens: int = 0
     extra_items: int = 0
+    wanted: int = field(default=0, repr=False)  # of a job that has several rounds
 
     def __str__(self) -> str:
-        cost = f"{self.calls:,} calls" + f" and {self.tokens:,} tokens" * bool(self.tokens)
+        cost = f"{self.calls:,} call{'s' * (self.calls != 1)}" + f" and {self.tokens:,} tokens" * bool(self.tokens)
         gaps = ", ".join(f"{cause} ({n:,})" for cause, n in self.gaps.most_common())
         extra = f" {self.extra_items:,} guesses for items that were not sent are ignored." * bool(self.extra_items)
         return (
-            f"The teacher gave {self.guessed:,} guesses, in {cost}." + f" Left with none: {gaps}." * bool(gaps) + extra
+            f"The teacher gave {self.guessed:,} guess{'es' * (self.guessed != 1)}, in {cost}."
+            + f" Left with none: {gaps}." * bool(gaps)
+            + extra
         )

@@ -62,6 +62,7 @@ def test_descriptions(read, suffix, content):
             '[{"name":"Billing","children":[{"name":"Refund"},"Other"]},{"name":"Shipping","children":["Other"]}]',
         ),
         ("csv", "Category,Subcategory\nBilling,Refund\n,Other\nShipping,Other"),
+        ("csv", "Subcategory,Category\nRefund,Billing\nOther,BILLING\nOther,Shipping"),
         ("csv", "Level 1,Level 2\nBilling,\nBilling,Refund\nBilling,Other\nShipping,Other"),
         ("csv", "id,name,parent_id\n1,Billing,\n2,Refund,1\n3,Other,1\n4,Shipping,\n5,Other,4"),
     ],

@@ -46,6 +46,7 @@ class Asker:
         snapshot, texts, tried = self.snapshot, self.snapshot.features.texts, self._settled()
         answered = np.setdiff1d(snapshot.labelled, tried)[: int(ANSWERED_SHARE * n)]
         items, size = answered, max(-(-n // N_ROUNDS), SMALLEST_ROUND)
+        self.tally.wanted = n
         while True:
             self._guesses([texts[item] for item in items], items.tolist())
             n, tried = n - len(items), np.union1d(tried, items).astype(np.int64)

@@ -1,5 +1,6 @@
 """What the page can have an LLM do. Each takes `LLM`'s arguments, and a number of items."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class TeacherSteps:
 
     def examples(self, connection: dict[str, Any], _: int) -> dict[str, Any]:
         asked = self._project.ask_for_examples(LLM(**connection))
-        return {"words": str(asked).replace(" guesses,", " examples,", 1)}
+        return {"words": re.sub(r"guess(e(s))?,", r"example\2,", str(asked), count=1)}
 
     def verdict(self, connection: dict[str, Any], _: int) -> dict[str, Any]:
         return self._project.verdict(LLM(**connection))

@@ -18,8 +18,8 @@ export function teacherScreen(_, signal) {
     n_nearest: input("n_nearest", { type: "number", min: 0, max: 50, required: "", value: earlier.n_nearest ?? 0 }),
     n: input("n", { type: "number", min: 1, required: "", value: earlier.n ?? 400 }),
   };
-  const secret = h("input", { type: "password", value: key, autocomplete: "off", placeholder: "Or B2M_LLM_KEY on the server" });
-  const [summary, outcome] = [h("div"), h("div", { role: "status" })];
+  const secret = h("input", { type: "password", value: key, autocomplete: "off", placeholder: "If it needs one" });
+  const [summary, outcome] = [h("div"), h(".stack", { role: "status" })];
   let drawn;
 
   const start = reporting(async (step) => {
@@ -42,8 +42,8 @@ export function teacherScreen(_, signal) {
     return [
       found.tried && [table(["Item", "The LLM's guess"], found.tried.map((own) => [h("span.clipped", { dir: "auto" }, own.text), h(".row", guess(own))])), h("p.muted.small", found.words)],
       h("p", `The job: ${count(found.items, "item")}, in about ${count(found.calls, "call")} and ${count(found.tokens, "token")}.`),
-      h("details", h("summary", "The prompt"), h("p.text.small", { dir: "auto" }, found.prompt)),
       found.items > 0 && h(".row", button(`Ask about ${count(found.items, "item")}`, "ask", ".primary")),
+      h("details", h("summary", "The prompt"), h("p.prompt.small", { dir: "auto" }, found.prompt)),
     ];
   }
 
@@ -52,7 +52,7 @@ export function teacherScreen(_, signal) {
     if (drawn === (drawn = JSON.stringify(job))) return;
     for (const own of form.querySelectorAll("button")) own.disabled = job.is_running;
     const words = job.progress ? `${WORKING[job.step]}. ${job.progress[0]}` : WORKING[job.step];
-    put(outcome, job.is_running ? [h("progress", { "aria-label": "Progress" }), h(".row", h("span.grow", `${words}. You can go on labelling meanwhile.`), h("button", { onclick: stop }, "Stop"))] : result(job));
+    put(outcome, job.is_running ? [h("progress", { "aria-label": "Progress", ...(job.progress?.[1] != null && { value: job.progress[1] }) }), h(".row", h("span.grow", `${words}. You can go on labelling meanwhile.`), h("button", { onclick: stop }, "Stop"))] : result(job));
     put(summary, soFar(job.summary));
   }
 
@@ -72,7 +72,7 @@ export function teacherScreen(_, signal) {
   })();
   return [
     heading("Teacher", "An LLM guesses the bulk, and the model learns from it as far as your answers bear it out. Texts go only to the address that you give."),
-    h(".columns", panel("The LLM", form), h(".stack", panel("So far", summary), panel("The job", outcome))),
+    h(".columns", panel("The LLM", form), h(".stack", panel("The job", outcome), panel("So far", summary))),
   ];
 }
 
