@@ -12,7 +12,7 @@ DOCUMENT = re.compile(
 )
 ENDED = re.compile(r"(?i)</(?:html|body|style|div|p|td|li|h\d)>|<body[\s>]")
 # Tags as programs write them. People who talk about a tag put spaces around it.
-MARKUP = re.compile(r"(?i)[^\s`](?=</(?:div|p|td|li|span|font|a)>|<br ?/?>)|<(?:div|p|span|td|font|a) (?:style|href)=")
+MARKUP = re.compile(r"(?i)[^\s`](?=</(?:div|p|td|li|span|font|a)>|<br ?/?>)|<(?:div|p|span|td|font) style=")
 
 
 def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:

@@ -14,7 +14,7 @@ def test_with_many_answers_it_is_bayes_rule_for_the_teachers_true_rates():
     )
     y = (torch.rand(100_000, 2, generator=generator) < 0.2).float()
     guesses = (torch.rand(y.shape, generator=generator) < torch.where(y == 1, sensitivity, false_alarms)).float()
-    (trust := Trust()).weigh(y, guesses, -4 * (2 * y - 1), 0 * y)  # a student of no use repeats nothing
+    (trust := Trust()).weigh(y, -4 * (2 * y - 1), 0 * y)  # a student of no use repeats nothing
     trust.count(y, guesses)
     p, seen = torch.full((3, 2), 0.4), torch.tensor([[1.0, 1.0], [0.0, 0.0], [torch.nan, torch.nan]])
     likely, unlikely = (torch.stack([rate, 1 - rate, torch.ones(2)]) for rate in (sensitivity, false_alarms))
@@ -26,5 +26,5 @@ def test_each_label_relies_on_the_student_only_where_it_predicts_the_answers():
     generator = torch.Generator().manual_seed(0)
     true = 3 * torch.randn(100, 10, generator=generator) - 2
     y = (torch.rand(true.shape, generator=generator) < true.sigmoid()).float()
-    (trust := Trust()).weigh(y, torch.nan * y, torch.cat([true[:, :8], true[:, [9, 8]]], dim=1), 0.4 * true - 0.5)
+    (trust := Trust()).weigh(y, torch.cat([true[:, :8], true[:, [9, 8]]], dim=1), 0.4 * true - 0.5)
     assert trust.reliance.tolist() == pytest.approx([1] * 8 + [0] * 2, abs=0.15)

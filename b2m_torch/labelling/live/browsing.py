@@ -19,7 +19,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][:PAGE], []
     likely: Any = snapshot.decide(page, snapshot.known(page)).tags if len(page) else []
-    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.as_read(page).iterrows(), strict=True):
+    for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
         about = {
@@ -31,7 +31,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
             "disputed": [] if row is None else verdict_ids(tags, answers.is_disputed[row])["present"],
             "suggested": [] if state == AUDIT else verdict_ids(tags, guess & np.isnan(y))["present"],
         }
-        items.append(shown(cells.map(lambda cell: cell[:LONGEST]), snapshot.features.layout) | about)
+        items.append(shown(cells, snapshot.features.layout, LONGEST) | about)
     return {"total": len(found), "page_size": PAGE, "items": items}
 
 

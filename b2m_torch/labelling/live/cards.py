@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from b2m_torch.data.texts import readable
 from b2m_torch.items.layout import Layout
 from b2m_torch.labelling.live.offers import Offer
 from b2m_torch.labelling.store.answers import Answers
@@ -18,7 +19,7 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     tags = store.tags()
     (suggested,) = tags.labels([offer.suggested])
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
-    return shown(store.layout().as_read(store.items([offer.item])).iloc[0], store.layout()) | {
+    return shown(store.items([offer.item]).iloc[0], store.layout()) | {
         "kind": kind,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
         "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],
@@ -51,9 +52,13 @@ def standing(store: Store, item: int, person: str, *, settles: bool) -> dict[str
     }
 
 
-def shown(cells: pd.Series, layout: Layout) -> dict[str, Any]:
+def shown(cells: pd.Series, layout: Layout, longest: int | None = None) -> dict[str, Any]:
     fields = [
-        {"name": name, "value": value, "is_text": name in layout.text_columns}
+        {
+            "name": name,
+            "value": (readable(value) if name in layout.text_columns else value)[:longest],
+            "is_text": name in layout.text_columns,
+        }
         for name, value in cells.items()
         if value != "" and name != layout.image_column
     ]

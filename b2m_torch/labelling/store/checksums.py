@@ -3,13 +3,15 @@
 The file keeps the sum of a CRC of each row, so a write has to look only at the rows that it changes.
 """
 
+import re
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 MODULUS = 2**62
+WRITTEN = re.compile(r"\b(?:INTO|UPDATE|DELETE FROM) (\w+)")
 
 
 def broken_structure(connection: sqlite3.Connection, path: Path) -> str | None:
@@ -30,28 +32,43 @@ def record(connection: sqlite3.Connection) -> None:
     connection.execute("INSERT INTO checksum VALUES (?)", (_total(connection),))
 
 
-@contextmanager
-def kept_current(connection: sqlite3.Connection) -> Iterator[None]:
-    """Triggers that last as long as the connection count each row in and out."""
-    change = 0
+class Watched:
+    """A connection whose writes keep the checksum current, through triggers that count each row in and out.
 
-    def count(sign: int, *row: object) -> None:
-        nonlocal change
-        change += sign * _of_row(row)
+    A table gets its triggers when it is first written, as making them all would take longer than most writes.
+    """
 
-    connection.create_function("count_row", -1, count)
-    connection.execute("PRAGMA recursive_triggers = ON")  # so that REPLACE counts the row that it deletes
-    for table in _tables(connection):
-        columns = [column[1] for column in connection.execute(f"PRAGMA table_info({table})")]
-        old, new = (
-            f"SELECT count_row({sign}, '{table}', {', '.join(f'{row}.{column}' for column in columns)});"
-            for sign, row in ((-1, "old"), (1, "new"))
-        )
-        for event, steps in {"INSERT": new, "DELETE": old, "UPDATE": old + new}.items():
-            connection.execute(f"CREATE TEMP TRIGGER {table}_{event} AFTER {event} ON {table} BEGIN {steps} END")
-    yield
-    if change:
-        connection.execute("UPDATE checksum SET value = (value + ?) % ?", (change % MODULUS, MODULUS))
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection, self._change, self._watched = connection, 0, set[str]()
+        connection.create_function("count_row", -1, self._count)
+        connection.execute("PRAGMA recursive_triggers = ON")  # so that REPLACE counts the row that it deletes
+
+    def execute(self, query: str, values: Any = ()) -> sqlite3.Cursor:
+        return self._connection.execute(self._watching(query), values)
+
+    def executemany(self, query: str, rows: Iterable[Any]) -> sqlite3.Cursor:
+        return self._connection.executemany(self._watching(query), rows)
+
+    def finish(self) -> None:
+        if self._change:
+            self._connection.execute("UPDATE checksum SET value = (value + ?) % ?", (self._change % MODULUS, MODULUS))
+
+    def _count(self, sign: int, *row: object) -> None:
+        self._change += sign * _of_row(row)
+
+    def _watching(self, query: str) -> str:
+        for table in set(WRITTEN.findall(query)) - self._watched:
+            self._watched.add(table)
+            columns = [column[1] for column in self._connection.execute(f"PRAGMA table_info({table})")]
+            old, new = (
+                f"SELECT count_row({sign}, '{table}', {', '.join(f'{row}.{column}' for column in columns)});"
+                for sign, row in ((-1, "old"), (1, "new"))
+            )
+            for event, steps in {"INSERT": new, "DELETE": old, "UPDATE": old + new}.items():
+                self._connection.execute(
+                    f"CREATE TEMP TRIGGER {table}_{event} AFTER {event} ON {table} BEGIN {steps} END"
+                )
+        return query
 
 
 def _total(connection: sqlite3.Connection) -> int:

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,10 @@ def transaction(folder: Path, *, write: bool = False, verify: bool = False) -> I
             raise _damaged(path, "it is missing")
         raise InputError(f"{folder} is not a labelling project: it has no {FILE_NAME}. Make one with b2m init.")
     with opened(path, write=write, verify=verify) as connection:
-        yield Store(connection, folder)
+        watched = checksums.Watched(connection) if write else None
+        yield Store(watched or connection, folder)
+        if watched:
+            watched.finish()
 
 
 @contextmanager
@@ -124,8 +127,7 @@ def opened(path: Path, *, write: bool = False, verify: bool = False) -> Iterator
             _begin(connection, write=write)
         if verify and (fault := checksums.broken_structure(connection, path) or checksums.changed_content(connection)):
             raise _damaged(path, fault)
-        with checksums.kept_current(connection) if write else nullcontext():
-            yield connection
+        yield connection
         connection.execute("COMMIT")
 
 
@@ -133,7 +135,10 @@ def _begin(connection: sqlite3.Connection, *, write: bool) -> None:
     """Take the lock now, so that no later statement has to wait for it."""
     for attempt in count():
         try:
-            for pragma in DURABLE:  # these read the schema, so they too have to wait for a writer
+            for pragma in (
+                *DURABLE,
+                "PRAGMA temp_store = MEMORY",
+            ):  # these read the schema, so they too have to wait for a writer
                 connection.execute(pragma)
             connection.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
             _version(connection)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from b2m_torch.errors import InputError
 from b2m_torch.items.layout import Layout
+from b2m_torch.labelling.store.checksums import Watched
 from b2m_torch.labelling.store.tag_set import StoredTag, TagSet
 
 ORDINARY, AUDIT, POSTPONED, REMOVED = "", "audit", "postponed", "removed"  # the states of an item
@@ -46,7 +47,7 @@ class Handout(NamedTuple):
 class Store:
     """The file's content, inside one transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
+    def __init__(self, connection: sqlite3.Connection | Watched, folder: Path) -> None:
         self.folder, self.execute, self.execute_many = folder, connection.execute, connection.executemany
 
     def settings(self) -> dict[str, Any]:

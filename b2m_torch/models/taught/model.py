@@ -81,7 +81,7 @@ class Taught(Model):
             self.alone.fit(own, answers[answered], unlabeled=pool, groups=self.groups, steered=is_sought[answered])
             alone = self.alone.predict_proba(rows).logit(1e-7)
             alone[answered] = self.alone._held_out_probabilities(own).logit(1e-7)
-        self.trust.weigh(answers, guesses, student, alone)
+        self.trust.weigh(answers, student, alone)
         self.trust.count(answers, guesses)
         keys, firsts = np.unique(rows.keys[is_real].view(np.int64), return_index=True)
         held_out, kept = normalised(self._blend(student, alone), self.groups), np.flatnonzero(is_real)[firsts]

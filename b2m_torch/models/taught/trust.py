@@ -62,10 +62,10 @@ class Trust(Stateful):
             posterior = self(p, guesses, rates, groups)
         return posterior
 
-    def weigh(self, y: Tensor, guesses: Tensor, student: Tensor, alone: Tensor) -> None:
-        """From labels, guesses, and the logits of both models with those labels held out, all (N, L)."""
+    def weigh(self, y: Tensor, student: Tensor, alone: Tensor) -> None:
+        """From labels, and the logits of both models with those labels held out, all (N, L)."""
         with_it, without = ((y * z - softplus(z)).nansum(0) for z in (torch.lerp(alone, student, TESTED_WEIGHT), alone))
-        evidence = with_it - without + _missed(y, guesses)
+        evidence = with_it - without
         is_sound = torch.full_like(with_it, SOUND / (SOUND + UNSOUND))
         for _ in range(SWEEPS):  # each label takes its prior from the others
             others = (is_sound.sum() - is_sound).clamp(0, len(is_sound) - 1)
@@ -83,17 +83,6 @@ class Trust(Stateful):
         before = torch.where(is_grouped(groups, p), p.clamp(min=1e-9).log(), p.logit(1e-7)) if groups else p.logit(1e-7)
         echo = ECHO * self.reliance * (before - rates.logit(1e-7)) * ~guesses.isnan()
         return torch.where(guesses.isnan().all(1, keepdim=True), p, link(before - echo + log_ratio, groups))
-
-
-def _missed(y: Tensor, guesses: Tensor) -> Tensor:
-    """(L,) at most 0: the log odds that a label's examples are found as the others' are, and not about by chance."""
-    is_said, is_known = guesses >= 0.25, (y == 1) & ~guesses.isnan()
-    found, n = (is_said & is_known).sum(0).to(y), is_known.sum(0).to(y)
-    usual, chance = (found.sum() + 1) / (n.sum() + 2), (is_said.sum(0) + 1) / ((~guesses.isnan()).sum(0) + 2) + 0.1
-    as_usual, by_chance = (
-        found * rate.log() + (n - found) * (1 - rate).log() for rate in (usual, chance.clamp(max=usual))
-    )
-    return (as_usual - by_chance).clamp(max=0)
 
 
 def as_labels(guesses: Tensor) -> Tensor:
