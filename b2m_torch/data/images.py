@@ -72,8 +72,10 @@ def _stretched(image: Any) -> Any:
     shades = values[..., :-1] if image.mode.endswith("A") else values
     finite = shades[np.isfinite(shades)]
     low, high = np.quantile(finite, [0.001, 0.999]) if finite.size else (0, 0)
-    low, high = (low, high) if low < high else (finite.min(initial=0), finite.max(initial=0))
-    shades[:] = np.nan_to_num(255 * (shades - low) / ((high - low) or 1)).clip(0, 255)
+    low, high = (low, high) if low < high or not finite.size else (finite.min(), finite.max())
+    if low == high:  # one shade has no range of its own
+        low, high = 0, {"I": 65535, "F": max(high, 1)}.get(image.mode[0], 255)
+    shades[:] = np.nan_to_num(255 * (shades - low) / (high - low)).clip(0, 255)
     return _pillow().fromarray(values.round().astype(np.uint8))
 
 
