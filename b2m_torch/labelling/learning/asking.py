@@ -62,21 +62,12 @@ class Asker:
         """Of a job, roughly, from the first items. It sends nothing."""
         texts = np.delete(np.array(self.snapshot.features.texts, object), self._settled()).tolist()[:n]
         batches = [[texts[place] for place in batch] for batch in prompts.batches(texts, self.teacher.batch_size)]
-        first = (
-            self.teacher.prompt(
-                batches[0],
-                self.snapshot.scheme,
-                self._nearest(batches[0], list(range(len(batches[0]))), self.teacher.n_nearest),
-            )
-            if batches
-            else ""
-        )
-        sent = sum(len(text[: prompts.LONGEST_TEXT]) for text in texts)
-        sent += (
-            len(batches) * (len(first) - sum(len(text[: prompts.LONGEST_TEXT]) for text in batches[0]))
-            if batches
-            else 0
-        )
+        if not batches:
+            return {"items": 0, "calls": 0, "tokens": 0, "prompt": ""}
+        examples = self._nearest(batches[0], list(range(len(batches[0]))), self.teacher.n_nearest)
+        first = self.teacher.prompt(batches[0], self.snapshot.scheme, examples)
+        lengths = [sum(len(text[: prompts.LONGEST_TEXT]) for text in batch) for batch in batches]
+        sent = sum(lengths) + len(batches) * (len(first) - lengths[0])  # each call repeats the instructions
         tokens = int(round(sent / CHARACTERS_IN_A_TOKEN + REPLY_TOKENS * len(texts), -2))
         return {"items": len(texts), "calls": len(batches), "tokens": tokens, "prompt": first}
 
@@ -135,8 +126,7 @@ class Asker:
                 reply.calls,
                 reply.tokens,
             )
-        none = np.full(len(tags.names), np.nan, np.float32)
-        return np.array([none if isinstance(own := self._replies.get(key, ""), str) else own for key in keys])
+        return teachers.guesses_among(self._replies, keys, len(tags.names))
 
     def _nearest(self, texts: list[str], batch: list[int], n: int) -> list[prompts.Example]:
         """The answered items whose words are most like the batch's. An audit's are never among them, nor its own."""

@@ -58,12 +58,12 @@ def _guesses(snapshot: Snapshot, texts: list[str], teacher: Any) -> tuple[np.nda
     with transaction(snapshot.features.folder) as store:
         replies = teachers.replies_of(store, number or -1)
         cost = store.execute("SELECT name, calls, tokens, items FROM teachers WHERE number = ?", (number,)).fetchone()
-    if n_lacking := sum(key not in replies for key in digests(texts).tolist()):
+    keys = digests(texts).tolist()
+    if n_lacking := sum(key not in replies for key in keys):
         raise InputError(
             f"The teacher has yet to be asked about {n_lacking:,} of the audit's items. Name it, and it will be."
         )
-    none = np.full(len(snapshot.scheme.names), np.nan, np.float32)
-    guesses = np.array([none if isinstance(replies[key], str) else replies[key] for key in digests(texts).tolist()])
+    guesses = teachers.guesses_among(replies, keys, len(snapshot.scheme.names))
     return guesses, dict(zip(("name", "calls", "tokens", "items"), cost, strict=True))
 
 

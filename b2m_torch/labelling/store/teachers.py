@@ -55,6 +55,12 @@ def replies_of(store: Store, teacher: int) -> dict[int, np.ndarray | str]:
     return {digest: gap or guess for (digest, _, gap), guess in zip(rows, guesses, strict=True)}
 
 
+def guesses_among(replies: dict[int, np.ndarray | str], keys: list[int], n_tags: int) -> np.ndarray:
+    """(n, L) for these digests, with NaN for a gap or no reply."""
+    none = np.full(n_tags, np.nan, np.float32)
+    return np.array([none if isinstance(own := replies.get(key, ""), str) else own for key in keys])
+
+
 class Guesses:
     """The latest guess for each item that is not removed, and the made-up examples, in today's tags.
 

@@ -3,7 +3,7 @@
 import { get, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { ask, busy, chip, count, empty, failure, h, heading, number, put, reporting, select, toast } from "./dom.js";
 import { itemView } from "./item.js";
-import { tagsInView } from "./marks.js";
+import { line, tagOf, tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
 
 const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
@@ -13,10 +13,9 @@ let filters = UNFILTERED; // kept while other screens are visited
 
 /** The other tags that an item loses if this one is given or refused: its group's, or its children. */
 function goingWith(id, isGiven) {
-  const line = (tag) => (tag ? [tag, ...line(tags().find((own) => own.id === tag.parent))] : []);
-  const given = line(tags().find((tag) => tag.id === id));
+  const given = line(id).map(tagOf);
   const isLost = (tag) => (isGiven ? !given.includes(tag) && given.some(({ group }) => group && group === tag.group) : tag.id === id);
-  return tags().filter((tag) => tag.id !== id && line(tag).some(isLost)).map((tag) => tag.id);
+  return tags().filter((tag) => tag.id !== id && line(tag.id).map(tagOf).some(isLost)).map((tag) => tag.id);
 }
 
 export function browseScreen(parameters) {

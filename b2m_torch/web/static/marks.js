@@ -2,8 +2,8 @@
 
 import { groups, state, tagName, tags } from "./api.js";
 
-const tagOf = (id) => tags().find((tag) => tag.id === id);
-const line = (id) => (tagOf(id) ? [id, ...line(tagOf(id).parent)] : []);
+export const tagOf = (id) => tags().find((tag) => tag.id === id);
+export const line = (id) => (tagOf(id) ? [id, ...line(tagOf(id).parent)] : []);
 const fellows = (id) => groups().get(tagOf(id).group)?.map((tag) => tag.id) ?? [id];
 
 /** The list of tags as it is shown now. An answer speaks of these alone. */
