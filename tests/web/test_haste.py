@@ -156,7 +156,7 @@ def test_merging_and_removing_tags_lose_nothing_and_can_be_undone(page, project)
     expect(page.locator("tbody tr")).to_have_count(3)
     assert project.status()["tags"] == {name: counts for name, counts in before.items() if name != "log in"}
     for change in ("removing 'log in'", "merging 'late' into 'billing'", "adding 'late'"):
-        button(page, f"Undo {change}").click()
+        button(page, f"Undo {change}").dblclick(delay=60)
         expect(page.get_by_text(f"Undid {change}.")).to_be_visible()
     assert project.status()["tags"] == before
 

@@ -73,6 +73,9 @@ export function toast(...content) {
 /** A handler whose failure is shown. */
 export const reporting = (action) => (...given) => action(...given).catch((error) => toast(error.message));
 
+/** For an action that must not be repeated by a double click, even if its button is drawn anew in between. */
+export const singleClick = (action) => (event) => event.detail < 2 && action();
+
 /** A dialog that stays open, with the message, until `action` succeeds or it is cancelled. */
 export function ask({ title, content, confirm, isDanger, action }) {
   const message = h("div");

@@ -1,7 +1,7 @@
 // The screen of tags, and the dialogs that change them.
 
 import { call, get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { ask, count, field, h, heading, loading, number, put, reporting, select, table, toast } from "./dom.js";
+import { ask, count, field, h, heading, loading, number, put, reporting, select, singleClick, table, toast } from "./dom.js";
 
 /** Edits a tag or, if it has no id, adds it. `then` takes its id. `change` sends an edit. */
 export function askForTag(tag, then, change) {
@@ -26,7 +26,7 @@ export function askForTag(tag, then, change) {
 export function tagsScreen() {
   const [place, groupButtons] = [h(".panel.flush"), h(".row")];
   const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally.tags)));
-  const done = (...message) => (toast(...message, h("button", { onclick: undo }, "Undo")), load());
+  const done = (...message) => (toast(...message, h("button", { onclick: singleClick(undo) }, "Undo")), load());
   const undo = reporting(() => change("POST", "undo-tag-change").then((what) => (toast(`Undid ${what}.`), load())));
   let version; // of the list that is shown
 
@@ -69,7 +69,7 @@ export function tagsScreen() {
   function list(tally) {
     const { last_tag_change: last } = state.project;
     version = state.project.tags_version;
-    put(groupButtons, last && h("button", { onclick: undo }, "Undo ", h("bdi", last)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
+    put(groupButtons, last && h("button", { onclick: singleClick(undo) }, "Undo ", h("bdi", last)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
     const row = (tag) => {
       const counts = tally[tag.id] ?? { yes: 0, no: 0, unknown: 0 };

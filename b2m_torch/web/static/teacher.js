@@ -2,7 +2,7 @@
 
 import { call, get, pause, post } from "./api.js";
 import { interval } from "./chart.js";
-import { chip, count, field, h, heading, number, panel, put, reporting, table } from "./dom.js";
+import { chip, count, field, h, heading, number, panel, put, reporting, singleClick, table } from "./dom.js";
 
 const STORED = "b2m-teacher"; // in this tab, and without the key
 const WORKING = { size: "Sizing the job", trial: "Trying it", ask: "Asking", examples: "Making up examples", verdict: "Asking about the audit's items" };
@@ -29,7 +29,7 @@ export function teacherScreen(_, signal) {
     await post("teacher", { step, n, connection: { ...values, key: (key = secret.value) } });
     await look();
   });
-  const button = (text, step, kind = "") => h(`button${kind}`, { onclick: () => start(step) }, text);
+  const button = (text, step, kind = "") => h(`button${kind}`, { onclick: singleClick(() => start(step)) }, text);
   const stop = reporting(() => call("DELETE", "teacher").then(look));
 
   function result({ step, result: found, error }) {
