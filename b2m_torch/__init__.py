@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from b2m_torch.registry.names import make_strategy as make_strategy
     from b2m_torch.strategies.base import State as State
     from b2m_torch.studies.runner import run_study as run_study
+    from b2m_torch.tagger.comparing import compare as compare
     from b2m_torch.tagger.loading import load as load
     from b2m_torch.tagger.tagger import Tagger as Tagger
     from b2m_torch.teachers.llm import LLM as LLM
@@ -54,6 +55,7 @@ _HOMES = {
     "Trust": "models.taught.trust",
     "Views": "data.views",
     "check_posterior": "evaluation.posterior_check",
+    "compare": "tagger.comparing",
     "load": "tagger.loading",
     "make_model": "registry.names",
     "make_strategy": "registry.names",

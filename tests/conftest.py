@@ -3,7 +3,7 @@ import shlex
 import pytest
 import torch
 from endpoints import Endpoint
-from problems import topics
+from problems import tickets, topics
 
 from b2m_torch import InputError
 from b2m_torch.cli import main
@@ -65,3 +65,27 @@ def image_encoders(tmp_path_factory):
 def endpoint():
     with Endpoint() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder of a text encoder with random weights, which knows the words of `tickets`."""
+    import transformers as hf
+
+    folder, words = (
+        tmp_path_factory.mktemp("tiny"),
+        sorted({*" ".join(tickets(200)[0]["text"]).split(), "query", "passage", ":"}),
+    )
+    vocabulary = {word: n for n, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = hf.BertModel(
+            hf.BertConfig(vocab_size=len(vocabulary), hidden_dropout_prob=0, attention_probs_dropout_prob=0, **sizes)
+        )
+    attention = model.encoder.layer[0].attention
+    for layer in (attention.self.value, attention.output.dense):  # so that the first token sums the others up
+        layer.weight.data = 2 * torch.eye(32)
+    model.save_pretrained(folder)
+    hf.BertTokenizer(vocabulary, model_max_length=64).save_pretrained(folder)
+    return str(folder)

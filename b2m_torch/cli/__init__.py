@@ -12,6 +12,7 @@ import typer
 
 from b2m_torch.cli import labelling, web
 from b2m_torch.cli.ask import ask
+from b2m_torch.cli.compare import compare
 from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
 from b2m_torch.cli.predict import predict
@@ -42,6 +43,7 @@ app.command()(labelling.init)
 app.command("next")(labelling.next_batch)
 app.command()(labelling.teach)
 app.command()(ask)
+app.command()(labelling.tune)
 app.command()(status)
 app.command()(predict)
 app.command()(labelling.review)
@@ -58,6 +60,7 @@ app.command()(labelling.restore)
 app.command()(simulate)
 app.command()(study)
 app.command()(fit)
+app.command()(compare)
 app.command()(web.serve)
 
 

@@ -141,10 +141,24 @@ def export(
     project: Project,
     out: Annotated[Path, Option(help="A .csv, .xlsx, .jsonl or .parquet file for the answers, or .pt for the tagger.")],
     precision: Precision = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="NAME", help="transformers trains a classifier for that library. --out is its folder."),
+    ] = None,
+    device: Device = "cpu",
 ) -> None:
     """Write people's answers with their items, or the tagger."""
-    table = open_project(project).export(out, precision=precision)
-    print(f"Wrote {'the tagger' if out.suffix.lower() == '.pt' else f'{len(table):,} answers'} to {out}")
+    table = open_project(project, device).export(out, precision=precision, format=format)
+    print(f"Wrote {'the tagger' if format or out.suffix.lower() == '.pt' else f'{len(table):,} answers'} to {out}")
+
+
+def tune(
+    project: Project,
+    undo: Annotated[bool, Option("--undo", help="Go back to the encoder as it came.")] = False,
+    device: Device = "cpu",
+) -> None:
+    """Fine-tune the text encoder, and keep it if it helps. It takes minutes, and labelling can go on meanwhile."""
+    print(open_project(project, device).tune(undo=undo) or "The project uses its encoder as it came.")
 
 
 def restore(project: Project) -> None:

@@ -1,7 +1,7 @@
 """b2m predict"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -39,27 +39,45 @@ def predict(
     share: Annotated[
         float | None, Option(help="The share of the items that the LLM is asked about, such as 0.3.")
     ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the parts to.")] = None,
     device: Device = "cpu",
 ) -> None:
-    """Write each row's tags and the probability of each label. If the data has true tags, score them."""
+    """Write each row's tags and the probability of each label. If the data has true tags, score them.
+
+    A long file is tagged in parts. If the command is stopped, the same one goes on from there.
+    """
     from b2m_torch.io.writing import check_table_path, write_table
-    from b2m_torch.tagger.loading import load
-    from b2m_torch.tagger.tables import Help, NewItems, tagged_by_file
+    from b2m_torch.tagger.loading import file_id, load
+    from b2m_torch.tagger.streaming import tag_file
+    from b2m_torch.tagger.tables import NewItems, TableJob, tagged_features
+    from b2m_torch.tagger.tagger import Tagger
+    from b2m_torch.tagger.teaching import asking
 
     refuse_overwriting(out, model, *[data] if data else [])
+    check_table_path(out)
     teacher = teacher_at(url, llm, guidelines)
     new = NewItems(data, embeddings, encoding, labels, label_column)
     if model.is_dir():
-        options = {name: value for name, value in new._asdict().items() if name != "source"}
-        table = open_project(model, device).predict(
-            data, out, precision=precision, teacher=teacher, share=share, **options
-        )
+        project = open_project(model, device)
+        options: dict[str, Any] = new._asdict() | {"precision": precision, "teacher": teacher, "share": share}
+        if options.pop("source"):
+            result = project.predict_file(data, out, scheduler=scheduler, **options)
+        elif scheduler:
+            raise InputError("--scheduler is for a file of new items. A project has encoded its own already.")
+        else:
+            result = {"rows": len(project.predict(None, out, **options)), "scores": None}
     elif data is None or precision is not None:
         advice = "A model file takes a data file after it. A precision is set by b2m export."
         raise InputError(f"{model} is no project's folder. {advice}")
+    elif isinstance(saved := load(model).to(usable_device(device)), Tagger):
+        saved.check_takes(teacher)
+        job = TableJob(saved, new, ask=None if teacher is None else asking(teacher, saved.scheme), share=share)
+        result = tag_file(job, out, (file_id(model), url, llm, guidelines and file_id(guidelines)), scheduler)
+    elif embeddings is not None or teacher or scheduler:
+        raise InputError("This model takes no embeddings, no teacher and no scheduler.")
     else:
-        check_table_path(out)
-        write_table(table := tagged_by_file(load(model).to(usable_device(device)), new, Help(teacher, share)), out)
-    print(f"Wrote {len(table):,} rows to {out}")
-    if "scores" in table.attrs:
-        print_scores(table.attrs["scores"], "\nAgainst the file's own tags")
+        write_table(table := tagged_features(saved, new), out)
+        result = {"rows": len(table), "scores": table.attrs.get("scores")}
+    print(f"Wrote {result['rows']:,} rows to {out}")
+    if result["scores"]:
+        print_scores(result["scores"], "\nAgainst the file's own tags")

@@ -41,6 +41,8 @@ def status(
     print(f"Also: {', '.join(counts)}.\n" if counts else "")
     if report["teacher"]:
         _teacher(report["teacher"])
+    if report["tuned"]:
+        print("The encoder is fine-tuned. Its say shrinks as more answers come, until you tune again.\n")
     if report["one_tag_each"]:
         print(ONE_TAG_EACH, end="\n\n")
     print_table([{"tag": tag, **counts} for tag, counts in report["tags"].items()])

@@ -61,19 +61,20 @@ def serve(
     device: Device = "cpu",
 ) -> None:
     """Tag items over HTTP, with POST /predict. Prints the service's address."""
-    from b2m_torch.tagger.loading import load
-    from b2m_torch.tagger.tagger import Tagger
+    from threadpoolctl import threadpool_limits
+
+    from b2m_torch.tagger.loading import file_id, load_tagger
     from b2m_torch.web import running
     from b2m_torch.web.guard import Address
     from b2m_torch.web.service import service_app
 
     address = Address(host, public_url)
-    if not isinstance(loaded := load(tagger), Tagger):
-        raise InputError(f"{tagger} holds a model of features, not a tagger. b2m export and b2m fit write taggers.")
+    loaded = load_tagger(tagger)
     if not key and not address.is_private:
         key = secrets.token_urlsafe(24)
         print(f"Clients must send Authorization: Bearer {key}\nTo choose the key, set B2M_KEY.", file=sys.stderr)
-    app = service_app(loaded.to(device), address, key or None)
-    with running.listen(host, port, 8000) as listener, suppress(KeyboardInterrupt):
+    app = service_app(loaded.to(device), address, key or None, file_id(tagger))
+    # NumPy's idle threads spin, and would take the cores from torch's.
+    with running.listen(host, port, 8000) as listener, threadpool_limits(1, "blas"), suppress(KeyboardInterrupt):
         print(running.url_of(address, listener), flush=True)
-        running.serve(app, listener)
+        running.serve(app, listener, last_seconds=600)

@@ -52,4 +52,4 @@ class Items:
             for row, text in enumerate(texts)
         )
         digests = np.frombuffer(b"".join(hashlib.blake2s(own, digest_size=8).digest() for own in contents), "<i8")
-        return digests * [bool(text.strip() or self.vectors.keys() - {"metadata"}) for text in texts]
+        return digests * np.array([bool(text.strip() or self.vectors.keys() - {"metadata"}) for text in texts], bool)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from b2m_torch._utils.limits import check_memory
+from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.views import Views
@@ -43,6 +44,7 @@ class Featuriser:
                 found = meanings(self.encoder, items.texts, self.statistics, cache)
                 blocks |= {"meaning": found.whole, "related words": found.related}
                 described = described._replace(vectors=found.whole, closest_words=found.closest)
+        carry_on()
         hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
         return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from b2m_torch._utils.progress import carry_on
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.features.name_hints import unit_rows
 from b2m_torch.features.vector_cache import digests, encoded
@@ -38,6 +39,7 @@ def meanings(encoder: Encoder, texts: list[str], statistics: dict[str, Any], cac
     """The first call leaves its commonest words' vectors in `statistics`, so later calls encode few words."""
     bag, tags = single_words(texts), torch.from_numpy(statistics["tag vectors"])
     keys, kept = digests(bag.words), statistics.get("word vectors", np.empty((0, tags.shape[1]), np.float16))
+    carry_on()
     places = pd.Index(statistics.get("word digests", [])).get_indexer(keys)
     new, vectors = np.flatnonzero(places < 0), np.empty((len(places), tags.shape[1]), np.float16)  # (V, E)
     whole, of_words = np.split(
@@ -48,12 +50,19 @@ def meanings(encoder: Encoder, texts: list[str], statistics: dict[str, Any], cac
     of_words -= statistics["word centre"]
     vectors[places >= 0], vectors[new] = kept[places[places >= 0]], unit_rows(of_words)
     if "word digests" not in statistics:
-        commonest = np.argsort(-bag.counts.getnnz(0), kind="stable")[:N_KEPT]
+        uses = bag.counts.getnnz(0)  # a word of one item alone is not kept, as it would tell of that item
+        commonest = np.argsort(-uses, kind="stable")[: min(N_KEPT, np.count_nonzero(uses > 1))]
         statistics["word digests"], statistics["word vectors"] = keys[commonest], vectors[commonest]
 
+    carry_on()
     parts = torch.from_numpy(vectors).split(WORDS_AT_ONCE)
     common = torch.from_numpy(statistics["word vectors"][:N_COMMON]).float()
-    related = bag.counts @ sparse.vstack([_related(part.float() @ common.T) for part in parts], "csr")
+    of_each = sparse.vstack([_related(part.float() @ common.T) for part in parts], "csr")
+    if len(common) < N_COMMON:  # in a small pool, the other words stand for themselves, in a hashed column
+        rare = np.flatnonzero(~np.isin(keys, statistics["word digests"]))
+        cells = rare, N_COMMON + keys[rare] % (RELATED_WIDTH - N_COMMON)
+        of_each += sparse.csr_matrix((np.ones(len(rare), np.float32), cells), of_each.shape)
+    related = bag.counts @ of_each
     closest = _largest_in_each_text(bag, torch.cat([part.float() @ tags.T for part in parts]))
     return Meanings(whole.copy(), closest, related.sorted_indices())
 
@@ -66,6 +75,7 @@ def _largest_in_each_text(bag: Bag, scores: Tensor) -> np.ndarray:
 
 def _related(cosines: Tensor) -> sparse.csr_matrix:
     """Of each word's cosines with the common words, only the largest few."""
+    carry_on()
     largest, columns = cosines.topk(min(N_RELATED, cosines.shape[1]))
     rows, ranks = (largest > 0).nonzero(as_tuple=True)
     cells = largest[rows, ranks].numpy(), (rows.numpy(), columns[rows, ranks].numpy())

@@ -93,11 +93,11 @@ class NameHints:
         return (scores - mean) / np.where(deviation > 1e-6, deviation, np.inf)
 
     def _weighted(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
-        """TF-IDF at unit length. A word that the pool lacks counts nothing."""
+        """TF-IDF at unit length. A word in at most one item of the pool has one weight, which tells of no item."""
 
         def idf() -> np.ndarray:
             uses = np.bincount(counts.indices, minlength=counts.shape[1])
-            return ((uses > 0) * (1 + np.log((1 + counts.shape[0]) / (1 + uses)))).astype(np.float32)
+            return (1 + np.log((1 + counts.shape[0]) / (1 + uses.clip(min=1)))).astype(np.float32)
 
         values = np.arcsinh(counts.data) * self._learned("idf", idf)[counts.indices]
         return unit_rows(sparse.csr_matrix((values, counts.indices, counts.indptr), counts.shape))
@@ -109,7 +109,11 @@ class NameHints:
             n_best = min(N_BEST_MATCHES, max(len(scores) // 10, 1))
             lowest = np.partition(scores, -n_best, axis=0)[-n_best]
             is_best = (scores >= lowest) & (scores > scores.min(0))
-            return sparse.csr_matrix(is_best.T, dtype=np.float32) @ rows
+            found = sparse.csr_matrix(is_best.T, dtype=np.float32) @ rows
+            if sparse.issparse(found):
+                found.data *= rows.getnnz(0)[found.indices] > 1  # as for the weights
+                found.eliminate_zeros()
+            return found
 
         return _inner(rows, self._learned(f"best {name}", sums))
 

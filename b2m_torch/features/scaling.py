@@ -119,7 +119,9 @@ class Features(Stateful):
         varies = columns.deviation > 1e-30
         shift, scale = np.zeros(rows.width), np.ones(rows.width)
         if kind == "counts":
-            scale = varies * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero))) ** idf_power
+            # In a vocabulary, a new word weighs as much as a word of one row, so that the weights tell of no one row.
+            is_rare = (columns.nonzero <= 1) & (rows.width > MANY_COLUMNS)
+            scale = (varies | is_rare) * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero.clip(min=1)))) ** idf_power
         elif kind != "raw":
             unit = TABLE_KNEE if kind == "table" else np.sqrt(max(varies.sum(), 1))
             shift, scale = columns.mean, varies / np.where(varies, columns.deviation, 1) / unit

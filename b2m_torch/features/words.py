@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.texts import normalised
 
 N_BUCKETS = 2**19
@@ -41,6 +42,7 @@ class Bag(NamedTuple):
         places: dict[str, int] = defaultdict(count().__next__)
         columns, ends = array("i"), [0]
         for words in lists:
+            carry_on()
             columns.extend(map(places.__getitem__, words))
             ends.append(len(columns))
         counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), (len(ends) - 1, len(places)))
@@ -67,6 +69,7 @@ def hashed_counts(texts: Sequence[str], bag: Bag | None = None) -> sparse.csr_ma
 
 
 def _grams(word: str) -> list[str]:
+    carry_on()
     padded = f" {word} "
     return [padded[start : start + n] for n in (2, 3, 4) for start in range(len(padded) - n + 1)]
 

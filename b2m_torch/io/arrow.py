@@ -1,6 +1,7 @@
 """Parquet and Arrow, with what a Hugging Face set says of its columns."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,36 @@ from b2m_torch.io.table import TEXT, Uncopied
 from b2m_torch.io.values import text_cells
 
 
-def read_arrow(path: Path, *, is_parquet: bool) -> pa.Table:
-    with open_bytes(path) as stream:
+def read_arrow(path: Path, *, is_parquet: bool, part_rows: int | None = None) -> Iterator[pa.Table]:
+    """Parquet can come in parts. Anything else is one table."""
+    with open_bytes(path, part_rows=part_rows if is_parquet and path.suffix.lower() == ".parquet" else None) as stream:
         try:
             if not is_parquet:
                 is_file = stream.read(6) == b"ARROW1"
                 stream.seek(0)
-                return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
-            about = (file := parquet.ParquetFile(stream)).metadata
-            _check(about.num_rows, about.num_columns)
-            check_file_size(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
-            return file.read(use_threads=False)
+                yield (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
+                return
+            about = (file := parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)).metadata
+            held = min(part_rows or about.num_rows, about.num_rows)
+            _check(held, about.num_columns)
+            n_bytes = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+            check_file_size(n_bytes * held // max(about.num_rows, 1))
+            if held == about.num_rows:
+                yield file.read(use_threads=False)
+            else:
+                for batch in file.iter_batches(held, use_threads=False):
+                    yield pa.Table.from_batches([batch], file.schema_arrow)
         except pa.ArrowException as error:
             kind = "Parquet" if is_parquet else "Arrow"
             raise InputError(f"The file is cut off or is not {kind} ({str(error).splitlines()[0]})") from None
+
+
+def arrow_parts(tables: Iterable[pa.Table]) -> Iterator[pd.DataFrame]:
+    """`arrow_cells` of each, with the rows numbered through."""
+    start = 0
+    for cells in map(arrow_cells, tables):
+        yield cells.set_axis(cells.index + start)
+        start += len(cells)
 
 
 def arrow_cells(table: pa.Table) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,9 +11,9 @@ import pandas as pd
 from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io import documents, exports, label_studio
-from b2m_torch.io.arrow import arrow_cells, read_arrow
+from b2m_torch.io.arrow import arrow_parts, read_arrow
 from b2m_torch.io.delimited import read_delimited
-from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, open_text
+from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, in_parts, open_text
 from b2m_torch.io.headers import named_frame
 from b2m_torch.io.surveys import without_question_rows
 from b2m_torch.io.table import TEXT, Names, Uncopied
@@ -42,20 +43,43 @@ def read_cells(path: Path, options: ReadOptions, key: str | None = None) -> pd.D
     `classes` that columns declare, columns of `texts` and `bookkeeping`, `pictures` by the names in their cells, and
     `times`, by row, at which an export's answers were given.
     """
+    (cells,) = cell_parts(path, replace(options, part_rows=None), key)
+    return cells
+
+
+def cell_parts(path: Path, options: ReadOptions, key: str | None = None) -> Iterator[pd.DataFrame]:
+    """`read_cells` in parts of `options.part_rows` for CSV, JSON Lines and Parquet. Other files are one part."""
+    parts = _raw_parts(path, options, key)
+    first = next(parts)
+    if options.part_rows and exports.spreads_items(first):
+        yield read_cells(path, options, key)
+        return
+    yield (first := finished(first, options))
+    other_names = first.attrs.get("other_names")
+    for cells in parts:
+        cells.attrs["other_names"] = other_names
+        yield finished(cells, options)
+
+
+def _raw_parts(path: Path, options: ReadOptions, key: str | None) -> Iterator[pd.DataFrame]:
     suffix = format_suffix(path)
     if suffix in ARROW_SUFFIXES:
-        cells = arrow_cells(read_arrow(path, is_parquet=suffix == ".parquet"))
+        yield from arrow_parts(read_arrow(path, is_parquet=suffix == ".parquet", part_rows=options.part_rows))
     elif suffix in JSON_SUFFIXES:
-        cells = _read_json(path, options, is_one_list=suffix == ".json")
+        is_one_list = suffix == ".json"
+        yield from _read_json(path, replace(options, part_rows=None) if is_one_list else options, is_one_list)
     elif suffix == ".xlsx":
-        cells = read_xlsx(path, options, key)
+        yield read_xlsx(path, options, key)
     elif suffix in documents.MAIL_SUFFIXES:
-        cells = documents.read_mail(path)
-    elif (cells := documents.read_records(path, options.encoding)) is None:
-        if suffix in documents.RECORD_SUFFIXES:
-            raise InputError("No record begins in its first lines, as with TY or PMID.")
-        cells = exports.read_fasttext(path, options.encoding)
-    return finished(read_delimited(path, options, key) if cells is None else cells, options)
+        yield documents.read_mail(path)
+    elif (cells := documents.read_records(path, options)) is not None:
+        yield cells
+    elif suffix in documents.RECORD_SUFFIXES:
+        raise InputError("No record begins in its first lines, as with TY or PMID.")
+    elif (cells := exports.read_fasttext(path, options)) is not None:
+        yield cells
+    else:
+        yield from read_delimited(path, options, key)
 
 
 def frame_cells(frame: pd.DataFrame, options: ReadOptions = GUESSED) -> pd.DataFrame:
@@ -79,17 +103,24 @@ def finished(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     return cells
 
 
-def _read_json(path: Path, options: ReadOptions, *, is_one_list: bool) -> pd.DataFrame:
-    check_memory(4 * path.stat().st_size, "Reading the file", "Take a sample of the rows")
-    numbers, rows = [], []
-    with open_text(path, options.encoding) as text:
-        for number, record in _listed_records(text) if is_one_list else _line_records(text):
-            is_task = label_studio.is_task(record)
-            for row in label_studio.rows_of(record, number, options.answers) if is_task else [exports.with_ids(record)]:
-                numbers.append(number)
-                rows.append({name.strip(): as_cell(value, {}) for name, value in row.items()})
-            check_size(rows=len(rows))
-    return pd.DataFrame(rows, index=numbers, dtype=TEXT).fillna("")
+def _read_json(path: Path, options: ReadOptions, is_one_list: bool) -> Iterator[pd.DataFrame]:
+    """A part has the columns of all earlier ones too."""
+    check_memory(0 if options.part_rows else 4 * path.stat().st_size, "Reading the file", "Take a sample of the rows")
+    names = pd.Index([], dtype=str)
+    with open_text(path, options.encoding, options.part_rows) as text:
+        for part in in_parts(_listed_records(text) if is_one_list else _line_records(text), options.part_rows):
+            numbers, rows = [], []
+            for number, record in part:
+                is_task = label_studio.is_task(record)
+                for row in (
+                    label_studio.rows_of(record, number, options.answers) if is_task else [exports.with_ids(record)]
+                ):
+                    numbers.append(number)
+                    rows.append({name.strip(): as_cell(value, {}) for name, value in row.items()})
+                check_size(rows=len(rows))
+            cells = pd.DataFrame(rows, index=numbers, dtype=TEXT)
+            names = names.append(cells.columns.difference(names, sort=False))
+            yield cells.reindex(columns=names).astype(TEXT).fillna("")
 
 
 def _listed_records(text: IO[str]) -> Iterable[tuple[int, dict[str, Any]]]:

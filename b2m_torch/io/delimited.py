@@ -12,48 +12,50 @@ import pandas as pd
 
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.files import ReadOptions, format_suffix, open_text
-from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, frame_of, has_key, is_named, length_in_words
+from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, frames_of, has_key, is_named, length_in_words
 from b2m_torch.io.surveys import Row
 from b2m_torch.io.table import column_key
 from b2m_torch.io.writing import ESCAPED, is_our_header
 
 NO_SEPARATOR = "\0"  # for a single column
+SWALLOWED = "The quotation marks in row {} span lines that look like rows of their own"
 
 
-def read_delimited(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame:
+def read_delimited(path: Path, options: ReadOptions, key: str | None) -> Iterator[pd.DataFrame]:
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))  # the default refuses a long document
     is_plain_text = format_suffix(path) == ".txt"
-    with open_text(path, options.encoding) as text:
+    with open_text(path, options.encoding, options.part_rows) as text:
         separator = _choose_separator(list(islice(text, 10 * SAMPLE_ROWS)), options, key, is_plain_text)
         is_lines = is_plain_text and separator == NO_SEPARATOR
         text.seek(0)
         if is_lines and options.header is None:
             options = replace(options, header=_names_a_text(text.readline(), options))
+        quoting = csv.QUOTE_NONE if is_lines or _is_unquoted(text, separator) else csv.QUOTE_MINIMAL
+        text.seek(0)
+        is_ours, swallowed = False, list[int]()
+        for cells in frames_of(_split_rows(text, separator, quoting, swallowed), options, key):
+            if is_ours := is_our_header(cells.columns):
+                cells = cells.apply(lambda column: column.str.replace(ESCAPED, r"\1", regex=True))
+            cells.attrs["separator"] = separator
+            yield cells
+    if swallowed and not is_ours:
+        note(f"{SWALLOWED.format(swallowed[0])}. They are read as one cell; if that is wrong, double them.")
 
-        def read(quoting: int, swallowed: list[int]) -> pd.DataFrame:
-            text.seek(0)
-            return frame_of(_split_rows(text, separator, quoting, swallowed), options, key)
 
-        # Many programs write tabs, or one text on each line, with no quoting at all.
-        swallowed: list[int] = []
-        try:
-            cells = read(csv.QUOTE_NONE if is_lines else csv.QUOTE_MINIMAL, swallowed)
-        except _BadQuotes:
-            if separator not in ("\t", NO_SEPARATOR):
-                raise
-            cells, swallowed = read(csv.QUOTE_NONE, []), []
-        is_ours = is_our_header(cells.columns)
-        if swallowed and not is_ours:
-            about = f"The quotation marks in row {swallowed[0]} span lines that look like rows of their own"
-            if separator == "\t":
-                cells = read(csv.QUOTE_NONE, [])
-                note(f"{about}, so they are read as text.")
-            else:
-                note(f"{about}. They are read as one cell; if that is wrong, double them.")
-    if is_ours:
-        cells = cells.apply(lambda column: column.str.replace(ESCAPED, r"\1", regex=True))
-    cells.attrs["separator"] = separator
-    return cells
+def _is_unquoted(text: IO[str], separator: str) -> bool:
+    """Many programs write tabs, or one text on each line, with no quoting at all."""
+    if separator not in ("\t", NO_SEPARATOR):
+        return False
+    text.seek(0)
+    swallowed: list[int] = []
+    try:
+        rows = _split_rows(text, separator, csv.QUOTE_MINIMAL, swallowed)
+        top = [cells for number, cells in rows if number <= SAMPLE_ROWS]
+    except _BadQuotes:
+        return True
+    if is_unquoted := bool(swallowed) and separator == "\t" and not any(map(is_our_header, top)):
+        note(f"{SWALLOWED.format(swallowed[0])}, so they are read as text.")
+    return is_unquoted
 
 
 def _choose_separator(lines: list[str], options: ReadOptions, key: str | None, is_plain_text: bool) -> str:
@@ -103,7 +105,7 @@ class _BadQuotes(InputError):
 
 
 def _split_rows(text: IO[str], separator: str, quoting: int, swallowed: list[int]) -> Iterator[Row]:
-    """`swallowed` gets the rows whose quoted cell spans lines that each have as many cells as the row."""
+    """`swallowed` gets the first row whose quoted cell spans lines that each have as many cells as the row."""
     number, lines = 0, []
 
     def recorded() -> Iterator[str]:
@@ -114,7 +116,11 @@ def _split_rows(text: IO[str], separator: str, quoting: int, swallowed: list[int
     reader = csv.reader(recorded(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[arg-type]
     try:
         for number, row in enumerate(reader, start=1):
-            if len(lines) > 1 and all(line.count(separator) == len(row) - 1 for line in lines if line.strip()):
+            if (
+                len(lines) > 1
+                and not swallowed
+                and all(line.count(separator) == len(row) - 1 for line in lines if line.strip())
+            ):
                 swallowed.append(number)
             lines.clear()
             yield number, [cell.strip() for cell in row]

@@ -13,7 +13,7 @@ import rispy
 
 from b2m_torch._utils.limits import check_file_size, check_size
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import format_suffix, open_bytes, open_text, reading
+from b2m_torch.io.files import ReadOptions, format_suffix, open_bytes, open_text, reading
 from b2m_torch.io.table import TEXT, as_text
 
 DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".eml")
@@ -89,9 +89,9 @@ class _PubMedParser(rispy.RisParser):
         return (line[:4].strip(), line[6:].strip()) if re.match(r"[A-Z]{2}[A-Z ]{2}-", line) else (None, line.strip())
 
 
-def read_records(path: Path, encoding: str | None) -> pd.DataFrame | None:
+def read_records(path: Path, options: ReadOptions) -> pd.DataFrame | None:
     """None unless it starts as RIS, or as an export of Web of Science or PubMed does."""
-    with open_text(path, encoding) as text:
+    with open_text(path, options.encoding, options.part_rows) as text:
         if not (start := re.match(r"(?:.{0,200}\n){0,8}?(TY  - |PMID- |PT (?=[A-Z]\n))", text.read(2000))):
             return None
         text.seek(0)
@@ -100,12 +100,12 @@ def read_records(path: Path, encoding: str | None) -> pd.DataFrame | None:
         content = content.replace("\nPMID- ", "\nER  - \nPMID- ") + "\nER  - \n"
     parser: Any = {"TY  - ": rispy.RisParser, "PMID- ": _PubMedParser, "PT ": rispy.WokParser}[start[1]]
     fields = [parser.START_TAG, *" ".join(FIELDS.values()).split()]
-    options = {
+    settings = {
         "mapping": {field: field for field in (*fields, "UK")},
         "list_tags": fields[1:],
         "delimiter_tags_mapping": {},
     }
-    records = parser(**options).parse("\n".join(filter(str.strip, content.split("\n"))))
+    records = parser(**settings).parse("\n".join(filter(str.strip, content.split("\n"))))
     if len(records) != (n_begun := len(re.findall(f"(?m)^{start[1]}", content))):
         raise InputError(f"{n_begun:,} records begin, but {len(records):,} end with ER. The file may be cut off.")
     return _table([{name: _field(record, name) for name in FIELDS} for record in records])

@@ -23,13 +23,22 @@ def as_labelled_table(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame
         return label_studio.read_export(cells, options.answers)
     if {"item_id", "labels", "unknown"} <= set(cells) and cells["unknown"].str.startswith("[").all():
         return _from_our_export(cells)
+    return _from_prodigy(cells) if _is_prodigy(cells) else _with_label_names(cells)
+
+
+def spreads_items(cells: pd.DataFrame) -> bool:
+    """Whether an item may have several rows, anywhere in the file."""
+    return label_studio.is_export(cells) or _is_prodigy(cells)
+
+
+def _is_prodigy(cells: pd.DataFrame) -> bool:
     verdicts = set(cells["answer"]) - {""} if "answer" in cells and ("label" in cells or "accept" in cells) else set()
-    return _from_prodigy(cells) if verdicts and verdicts <= {"accept", "reject", "ignore"} else _with_label_names(cells)
+    return bool(verdicts) and verdicts <= {"accept", "reject", "ignore"}
 
 
-def read_fasttext(path: Path, encoding: str | None) -> pd.DataFrame | None:
+def read_fasttext(path: Path, options: ReadOptions) -> pd.DataFrame | None:
     """None unless most lines start with `__label__`."""
-    with open_text(path, encoding) as text:
+    with open_text(path, options.encoding, options.part_rows) as text:
         sample = [line.startswith("__label__") for line in map(str.strip, islice(text, 100)) if line]
         if not sample or 2 * sum(sample) < len(sample):
             return None

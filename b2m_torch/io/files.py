@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -29,6 +30,7 @@ class ReadOptions:
     named: Sequence[str] = ()  # columns that were named, so a row that has one is the header
     ignored: Sequence[str] = ()
     answers: Sequence[str] = ()  # those of the named columns that hold them
+    part_rows: int | None = None  # how many rows to hold at a time, where the format allows it; by default all
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "header", check("header", self.header, Flag | None))
@@ -45,6 +47,14 @@ GUESSED = ReadOptions()
 
 def comma_list(names: str | Iterable[str] | None) -> list[str]:
     return [name for name in map(str, names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
+
+
+def in_parts(rows: Iterable[Any], size: int | None) -> Iterator[Iterator[Any]]:
+    """At least one. Each must be used up before the next."""
+    rows = iter(rows)
+    yield islice(rows, size)
+    for first in rows:
+        yield chain([first], islice(rows, size and size - 1))
 
 
 def without_compression(path: Path) -> Path:
@@ -89,19 +99,21 @@ def reading_source(source: Any) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def open_bytes(path: Path, *, has_lines: bool = False) -> Iterator[IO[bytes]]:
-    """The decompressed content, once its size is known to be within the limits."""
+def open_bytes(path: Path, *, has_lines: bool = False, part_rows: int | None = None) -> Iterator[IO[bytes]]:
+    """The decompressed content, once its size is known to be within the limits. With `part_rows`, a part's size."""
     if path.is_dir():
         raise InputError("This is a folder. Name a file in it.")
     decompress = DECOMPRESSORS.get(path.suffix.lower())
-    check_file_size(size := path.stat().st_size)
+    size = path.stat().st_size
+    check_file_size(0 if part_rows else size)
     with decompress(path) if decompress else path.open("rb") as stream:
         if decompress or has_lines:  # to count without keeping anything takes a hundredth of the time of reading
             size = n_lines = 0
             while chunk := stream.read(2**22):
                 size, n_lines = size + len(chunk), n_lines + has_lines * (chunk.count(b"\n") or chunk.count(b"\r"))
-                check_file_size(size)
-                check_lines(n_lines, size)
+                held = part_rows / max(n_lines, part_rows) if part_rows else 1
+                check_file_size(round(held * size))
+                check_lines(round(held * n_lines), round(held * size))
         if size == 0:
             raise InputError("The file is empty.")
         stream.seek(0)
@@ -119,14 +131,14 @@ def open_zip(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None, part_rows: int | None = None) -> Iterator[IO[str]]:
     try:
         codec = codecs.lookup(io.TextIOWrapper(io.BytesIO(), encoding=encoding or "utf-8").encoding).name
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try cp1252 or utf-16.") from None
     try:
         with (
-            open_bytes(path, has_lines=True) as stream,
+            open_bytes(path, has_lines=True, part_rows=part_rows) as stream,
             io.TextIOWrapper(stream, "utf-8-sig" if codec == "utf-8" else codec) as text,
         ):
             if "\0" in text.read(4096):

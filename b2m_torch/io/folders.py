@@ -46,7 +46,7 @@ def _joined(folder: Path, shards: list[re.Match[str]]) -> pa.Table:
     tables = []
     for shard in shards:
         with reading(folder / shard[0]):
-            tables.append(read_arrow(folder / shard[0], is_parquet=shard[2] == "parquet"))
+            tables += list(read_arrow(folder / shard[0], is_parquet=shard[2] == "parquet"))
             if tables[-1].schema != tables[0].schema:
                 raise InputError(f"It has other columns than {shards[0][0]}.")
     return pa.concat_tables(tables)

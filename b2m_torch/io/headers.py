@@ -1,7 +1,7 @@
 """From the rows of a delimited file or a workbook to named columns: the title, the header and repeated names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.io.files import ReadOptions
+from b2m_torch.io.files import ReadOptions, in_parts
 from b2m_torch.io.surveys import RESPONSE_IDS, Row, with_one_header
 from b2m_torch.io.table import LABEL_NAMES, MISSING, TEXT, column_key
 
@@ -26,7 +26,9 @@ class NoSuchColumn(InputError):
     pass
 
 
-def frame_of(rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad: bool = False) -> pd.DataFrame:
+def frames_of(
+    rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad: bool = False
+) -> Iterator[pd.DataFrame]:
     """Find the header among the rows of a grid. `pad` is for formats that do not store a row's last empty cells."""
     rows = (row for row in rows if any(row[1]))
     sample = list(islice(rows, SAMPLE_ROWS))
@@ -47,20 +49,21 @@ def frame_of(rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad:
     names = (first + [""] * width)[:width] if has_header else [""] * width
     shortest = 0 if pad or key else _filled_width(first) if has_header else width
 
-    chunks = [pd.DataFrame(columns=range(width), dtype=TEXT)]
-    while chunk := dict(islice(body, CHUNK_ROWS)):
-        for number, cells in chunk.items():
-            if len(cells) < shortest or any(cells[width:]):
-                raise InputError(f"Row {number} has {len(cells)} cells, but row {sample[0][0]} has {width}.")
-            cells[width:] = []
-            cells += [""] * (width - len(cells))
-        chunks.append(pd.DataFrame(list(chunk.values()), index=list(chunk), dtype=TEXT))
-        check_size(rows=(len(chunks) - 2) * CHUNK_ROWS + len(chunk))
-    frame = pd.concat(chunks)
-    used = [column for column, name in enumerate(names) if name or (frame[column] != "").any()]
-    frame = named_frame(frame[used], [names[column] or f"column_{column + 1}" for column in used])
-    frame.attrs |= {"has_header": has_header, "repeated": set(frame.attrs.get("repeated", ())) - joined}
-    return frame
+    for part in in_parts(body, options.part_rows):
+        chunks = [pd.DataFrame(columns=range(width), dtype=TEXT)]
+        while chunk := dict(islice(part, CHUNK_ROWS)):
+            for number, cells in chunk.items():
+                if len(cells) < shortest or any(cells[width:]):
+                    raise InputError(f"Row {number} has {len(cells)} cells, but row {sample[0][0]} has {width}.")
+                cells[width:] = []
+                cells += [""] * (width - len(cells))
+            chunks.append(pd.DataFrame(list(chunk.values()), index=list(chunk), dtype=TEXT))
+            check_size(rows=(len(chunks) - 2) * CHUNK_ROWS + len(chunk))
+        frame = pd.concat(chunks)
+        used = [column for column, name in enumerate(names) if name or (frame[column] != "").any()]
+        frame = named_frame(frame[used], [names[column] or f"column_{column + 1}" for column in used])
+        frame.attrs |= {"has_header": has_header, "repeated": set(frame.attrs.get("repeated", ())) - joined}
+        yield frame
 
 
 def has_key(cells: Iterable[object], key: str) -> bool:

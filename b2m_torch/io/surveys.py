@@ -27,7 +27,7 @@ def without_question_rows(cells: pd.DataFrame) -> pd.DataFrame:
     is_echo = bool(top) and any(
         own == "responseid" and name in (own, "v1") for name, own in zip(*keys[:2], strict=True)
     )
-    if not (n_rows := has_ids.index(True) + 1 if any(has_ids) else int(is_echo)):
+    if cells.shape[1] < 2 or not (n_rows := has_ids.index(True) + 1 if any(has_ids) else int(is_echo)):
         return cells
     cells = cells[n_rows:]
     cells.attrs["other_names"] = dict(zip(top[0], cells.columns, strict=True))

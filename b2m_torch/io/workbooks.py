@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +13,7 @@ import pandas as pd
 
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, open_zip
-from b2m_torch.io.headers import SAMPLE_ROWS, frame_of, has_key
+from b2m_torch.io.headers import SAMPLE_ROWS, frames_of, has_key
 from b2m_torch.io.table import NO_VALUE, as_text
 
 SHEET_SHAPE = (1_048_575, 16_384)
@@ -41,7 +42,8 @@ def read_xlsx(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame
             sheet = max(keyed or heights, key=heights.__getitem__)  # passes over a cover sheet
             if not keyed and sum(heights.values()) > heights[sheet]:
                 note(f"Only the sheet {sheet.title!r} is read.")
-            cells = frame_of(enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1), options, key, pad=True)
+            rows = enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1)
+            (cells,) = frames_of(rows, replace(options, part_rows=None), key, pad=True)
             cells.attrs["is_workbook"] = True
             return cells
         except (KeyError, ParseError) as error:

@@ -1,10 +1,13 @@
 """Tables that we write. Users' text stays text in a spreadsheet."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from b2m_torch._utils.options import one_of
 from b2m_torch.io.table import UNWRITABLE, column_key
@@ -14,6 +17,7 @@ from b2m_torch.storage.atomic import replacing
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 FORMULA = re.compile(r"'* *[=+\-@\t\r]")
 ESCAPED = r"^'('* *[=+\-@\t\r])"  # what a reader turns back
+Parts = Callable[[], Iterable[pd.DataFrame]]  # gives a table's parts, one or more, anew at each call
 
 
 def check_table_path(path: Path) -> str:
@@ -21,30 +25,43 @@ def check_table_path(path: Path) -> str:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    write_parts(lambda: [table], path)
+
+
+def write_parts(parts: Parts, path: Path) -> None:
     check_table_path(path)
     with replacing(path) as draft:
-        fill_file(table, draft)
+        fill_file(parts, draft)
 
 
-def fill_file(table: pd.DataFrame, path: Path, *, needs_mark: bool = False) -> None:
+def fill_file(parts: Parts, path: Path, *, needs_mark: bool = False) -> None:
+    """Only a workbook holds all parts at once."""
     suffix = check_table_path(path)
     if suffix == ".xlsx":
-        write_workbook(table, path)
+        write_workbook(pd.concat(parts()), path)
     elif suffix == ".parquet":
-        table.to_parquet(path, index=False)
+        tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts())
+        with parquet.ParquetWriter(path, (first := next(tables)).schema) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table.cast(first.schema))
     elif suffix == ".jsonl":
-        table.to_json(path, orient="records", lines=True, force_ascii=False)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(part.to_json(orient="records", lines=True, force_ascii=False) for part in parts())
     else:
-        quoted = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
-        separator = "\t" if suffix == ".tsv" else ","
-        texts = [quoted.columns, *(column for _, column in quoted.items() if column.dtype.kind not in "biuf")]
         # Without the mark at its start, Excel takes UTF-8 for a local encoding.
-        is_ascii = not needs_mark and all(str(cell).isascii() for cells in texts for cell in cells)
-        encoding = "utf-8" if is_ascii else "utf-8-sig"
-        # With this line ending, a cell with either of its characters gets quotes.
-        quoted.rename(columns=_as_text).to_csv(
-            path, index=False, sep=separator, encoding=encoding, lineterminator="\r\n"
-        )
+        encoding = "utf-8" if not needs_mark and all(map(_is_ascii, parts())) else "utf-8-sig"
+        with path.open("w", encoding=encoding, newline="") as file:
+            for number, part in enumerate(parts()):
+                quoted = part.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
+                # With this line ending, a cell with either of its characters gets quotes.
+                quoted.rename(columns=_as_text).to_csv(
+                    file, index=False, header=not number, sep="\t" if suffix == ".tsv" else ",", lineterminator="\r\n"
+                )
+
+
+def _is_ascii(table: pd.DataFrame) -> bool:
+    texts = [table.columns, *(column for _, column in table.items() if column.dtype.kind not in "biuf")]
+    return all(str(_as_text(cell)).isascii() for cells in texts for cell in cells)
 
 
 def _as_text(cell: object) -> object:

@@ -29,11 +29,11 @@ def find_id_columns(table: Table, names: list[str]) -> list[str]:
     return sorted(found, key=lambda name: (not ID_NAME.fullmatch(name), not ID_LIKE_NAME.fullmatch(name)))
 
 
-def read_ids(table: Table, id_column: str | None, used: list[str]) -> list[str] | None:
+def id_column_of(table: Table, id_column: str | None, used: list[str]) -> str | None:
     """Of a table to predict, which may bring ids that the first one did not have."""
-    if not (name := id_column and table.lookup.find(id_column)):
-        name = next(iter(find_id_columns(table, table.without(map(table.lookup.find, used)).names)), None)
-    return table.text(name).tolist() if name else None
+    if name := id_column and table.lookup.find(id_column):
+        return name
+    return next(iter(find_id_columns(table, table.without(map(table.lookup.find, used)).names)), None)
 
 
 def _is_id(table: Table, name: str) -> bool:

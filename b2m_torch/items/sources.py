@@ -1,7 +1,7 @@
 """Whatever a user passes as items, as a table: a file, a folder, a data frame, a list, or embeddings."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from b2m_torch.data.images import looks_like_image
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, listed
 from b2m_torch.io.arrow import arrow_cells
-from b2m_torch.io.cells import TABLE_SUFFIXES, finished, frame_cells, read_cells
+from b2m_torch.io.cells import TABLE_SUFFIXES, cell_parts, finished, frame_cells, read_cells
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, is_path, reading
 from b2m_torch.io.folders import read_folder
 from b2m_torch.io.npz import read_array
@@ -96,6 +96,24 @@ def read_later(
     """Items like those that decided the layout."""
     options = ReadOptions(encoding, named=layout.source_columns).answering(answers)
     return read_source(source, options, embeddings=embeddings, list_column=layout.list_column)
+
+
+def later_parts(source: Any, options: ReadOptions, embeddings: Any, list_column: str | None) -> Iterator[Table]:
+    """`read_source`, but a table's file comes in parts of `options.part_rows`."""
+    if not is_path(source) or Path(source).is_dir() or format_suffix(Path(source)) not in TABLE_SUFFIXES:
+        yield read_source(source, options, embeddings=embeddings, list_column=list_column)
+        return
+    vectors, n_rows = None if embeddings is None else read_embeddings(embeddings), 0
+    with reading(path := Path(source)):
+        for cells in cell_parts(path, options):
+            start, n_rows = n_rows, n_rows + len(cells)
+            if len(cells) and (vectors is None or n_rows <= len(vectors)):
+                own = None if vectors is None else np.array(vectors[start:n_rows])
+                yield Table(list(cells.columns), cells, folder=path.parent, embeddings=own)
+    if not n_rows:
+        raise InputError("The pool has no rows.")
+    if vectors is not None and len(vectors) != n_rows:
+        raise InputError(f"There are {len(vectors):,} embeddings for {n_rows:,} rows.")
 
 
 def read_embeddings(source: Any, n_rows: int | None = None) -> np.ndarray:

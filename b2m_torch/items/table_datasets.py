@@ -10,7 +10,7 @@ from b2m_torch.io.table import Table, is_missing, refuse_cells
 from b2m_torch.io.tag_columns import align_labels, read_labels
 from b2m_torch.items.choosing import learnable_columns
 from b2m_torch.items.feature_columns import describe_features, encode_features, feature_names
-from b2m_torch.items.id_columns import machine_rows, read_ids
+from b2m_torch.items.id_columns import id_column_of, machine_rows
 from b2m_torch.items.label_columns import Answered, choose_answers, read_yes_no_columns
 
 
@@ -21,7 +21,8 @@ def dataset_from_table(table: Table, labels: str | Sequence[str] | None, schema:
     y, schema = _work_out_schema(table, labels) if schema is None else (_labels_for(schema, table, labels), schema)
     x = encode_features(table, schema["columns"], as_sparse=schema["sparse"])
     used = [*schema["labels"], schema["tag_column"] or "", *(column["name"] for column in schema["columns"])]
-    ids, names = read_ids(table, schema["id_column"], used), feature_names(schema["columns"])
+    id_column = id_column_of(table, schema["id_column"], used)
+    ids, names = table.text(id_column).tolist() if id_column else None, feature_names(schema["columns"])
     return MultiLabelDataset(x, y, schema["labels"], feature_names=names, ids=ids, schema=schema)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from b2m_torch._utils.options import Count, Positive, Probability, Seed, checked
+from b2m_torch._utils.options import Count, Flag, Positive, Probability, Seed, among, checked
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
@@ -21,18 +21,20 @@ from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import backups, states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.database import FILE_NAME, transaction
+from b2m_torch.labelling.store.database import FILE_NAME, NETWORK, transaction
 from b2m_torch.labelling.store.queries import POSTPONED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.learning.asking import Asker
     from b2m_torch.labelling.learning.snapshot import Snapshot
+    from b2m_torch.labelling.learning.tuning import TuningResult
     from b2m_torch.tagger.tagger import Tagger
     from b2m_torch.teachers.replies import Asked
 
 PathName = str | os.PathLike[str]
 Precision = Annotated[Positive, Field(lt=1)]
+Format = Annotated[str, among("format", ["transformers"])]
 MOST_ATTEMPTS = 8
 
 
@@ -276,7 +278,7 @@ class LabellingProject:
         """Counts, agreement and quality, as plain values. Only to score an audit does it fit a model."""
         with transaction(self.folder) as store:
             ledger = Ledger.of(store)
-        report = status(ledger)
+        report = status(ledger) | {"tuned": (self.folder / NETWORK).is_file()}
         if not ledger.audit.n_answered:
             return report | {"audit": None}
         from b2m_torch.labelling.learning import promises
@@ -314,10 +316,39 @@ class LabellingProject:
         from b2m_torch.tagger.tables import Help, NewItems
 
         self._check(out, handing_out.check_output_path)
-        if pool is None and (labels or label_column or embeddings is not None):
-            raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
-        new = None if pool is None else NewItems(pool, embeddings, encoding, labels, label_column)
-        return _written(tagging.tagged(self._snapshot(), new, precision, Help(teacher, share)), out)
+        snapshot, new = self._snapshot(), NewItems(pool, embeddings, encoding, labels, label_column)
+        if pool is None:
+            if labels or label_column or embeddings is not None:
+                raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
+            return _written(tagging.tagged(snapshot, precision, Help(teacher, share)), out)
+        return _written(tagging.job_for(snapshot, new, precision, Help(teacher, share)).whole(), out)
+
+    @checked
+    def predict_file(
+        self,
+        pool: Any,
+        out: PathName,
+        *,
+        precision: Precision | None = None,
+        teacher: Any = None,
+        share: Probability | None = None,
+        scheduler: str | None = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
+        """`predict` for a file of any length, in constant memory. Gives the number of `rows`, and any `scores`.
+
+        A run that was stopped goes on where it was. `scheduler` is the address of a Dask cluster for the parts.
+        """
+        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.tagger.streaming import tag_file
+        from b2m_torch.tagger.tables import Help, NewItems
+        from b2m_torch.teachers.asking import name_of
+
+        self._check(out, handing_out.check_output_path)
+        snapshot = self._snapshot()
+        job = tagging.job_for(snapshot, NewItems(pool, **reading), precision, Help(teacher, share))
+        stamp = snapshot.key, job.tagger.decider.promise, teacher and name_of(teacher)
+        return tag_file(job, Path(out), stamp, scheduler)
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
@@ -353,8 +384,34 @@ class LabellingProject:
 
         return promises.promising(self._snapshot(), precision)
 
-    def export(self, out: PathName | None = None, *, precision: float | None = None) -> pd.DataFrame:
-        """People's answers with their items, and never a model's. To a file that ends in .pt, it writes the tagger."""
+    @checked
+    def tune(self, *, undo: Flag = False) -> "TuningResult | None":
+        """Fine-tune the text encoder, and keep it if held-out items show that it helps. `undo` removes it again.
+
+        It takes minutes and holds no lock. If it is stopped, nothing has changed.
+        """
+        if undo:
+            (self.folder / NETWORK).unlink(missing_ok=True)
+            return None
+        from b2m_torch.labelling.learning import tuning
+
+        return tuning.tune(self._snapshot())
+
+    @checked
+    def export(
+        self, out: PathName | None = None, *, precision: float | None = None, format: Format | None = None
+    ) -> pd.DataFrame:
+        """People's answers with their items, and never a model's. To a file that ends in .pt, it writes the tagger.
+
+        With `format="transformers"`, it trains a classifier that runs without this package, and writes it to a folder.
+        """
+        if format:
+            from b2m_torch.labelling.learning import tuning
+
+            if out is None or precision is not None:
+                raise InputError("An export for transformers takes a folder, and no precision.")
+            tuning.export(self._snapshot(), Path(out))
+            return self.export()
         is_tagger = out is not None and Path(out).suffix.lower() == ".pt"
         if precision is not None and not is_tagger:
             raise InputError("Only a tagger, in a file that ends in .pt, takes a precision.")

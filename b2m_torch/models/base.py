@@ -14,13 +14,14 @@ from torch import Tensor
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.options import Probability, check, one_of
 from b2m_torch._utils.precision import full_precision
+from b2m_torch._utils.progress import carry_on
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.groups import Groups, checked_groups, normalised, with_one_of_each, with_rivals_absent
 from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.models.decisions import GOALS, f1_thresholds, note_missing_evidence, with_evidence
+from b2m_torch.models.decisions import GOALS, goal_thresholds, note_missing_evidence
 from b2m_torch.prediction import Prediction, concatenate
 from b2m_torch.storage.model_states import STATE_VERSION, upgrade_state
 from b2m_torch.storage.tensor_files import write_file
@@ -112,6 +113,7 @@ class Model(Stateful, ABC):
             for chunk in self._chunks(rows):
                 p[done : done + len(chunk)] = normalised(self._probabilities(chunk), self.groups)
                 done += len(chunk)
+                carry_on()
         return p
 
     def predict(self, x: Any, *, threshold: str | float = "f1") -> Tensor:
@@ -195,9 +197,8 @@ class Model(Stateful, ABC):
         if not self.is_fitted or self.f1_thresholds.numel() or self._threshold_rows is None:
             return
         p, labelled = self._for_thresholds(*self._threshold_rows), self._threshold_rows[0]
-        thresholds = torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()])
         has_hints = self.takes_hints and labelled.hints is not None
-        self.store(f1_thresholds=with_evidence(thresholds, self.labels, has_hints=has_hints))
+        self.store(f1_thresholds=goal_thresholds(p, self.labels, has_hints=has_hints))
         self._threshold_rows = None
 
     def _for_thresholds(self, labelled: Rows, sample: Rows, is_steered: bool) -> Tensor:

@@ -46,6 +46,11 @@ def f1_thresholds(p: Tensor, macro_weight: float) -> Tensor:
     )
 
 
+def goal_thresholds(p: Tensor, y: Tensor, *, has_hints: bool) -> Tensor:
+    """(goals, L), from the probabilities of rows like new ones, (M, L), and the answers, (N, L)."""
+    return with_evidence(torch.stack([f1_thresholds(p, weight) for weight in GOALS.values()]), y, has_hints=has_hints)
+
+
 def with_evidence(thresholds: Tensor, y: Tensor, *, has_hints: bool) -> Tensor:
     """Thresholds (..., L) that do not spread a label which the answers y, (N, L), have not shown both ways.
 

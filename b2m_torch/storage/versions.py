@@ -35,6 +35,7 @@ MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
     "run": [],
     "project": [project_2, project_3],
     "links": [],
+    "network": [],
     "cache": [],  # needs none: what a cache holds is keyed by the code that made it
 }
 

@@ -13,6 +13,7 @@ import numpy as np
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.evaluation.simulation import Split
+from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.recorded import recorded_views
 from b2m_torch.studies import inputs
@@ -88,7 +89,10 @@ class Data:
 
 def _item_digest(items: Items, raw: list[str], views: Featuriser) -> bytes:
     """Images count by their files, since their vectors are rounded in another way on each machine."""
-    about = [items.texts, list(views.tags.items()), views.encoder and views.encoder.record()["weights"]]
+    about: list[object] = [items.texts, list(views.tags.items()), views.encoder and views.encoder.record()["weights"]]
+    about += (
+        [views.encoder.recipe] if isinstance(views.encoder, TextEncoder) and views.encoder.tells_tasks_apart else []
+    )
     digest = hashlib.sha256(json.dumps(about).encode())
     for name, block in (items.vectors | {"guesses": np.asarray(0 if items.guesses is None else items.guesses)}).items():
         if name == "image" and not items.texts:

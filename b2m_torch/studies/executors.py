@@ -10,7 +10,7 @@ import loky
 import torch
 from threadpoolctl import threadpool_limits
 
-from b2m_torch.errors import InputError, note
+from b2m_torch._utils.cluster import client_of
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
 from b2m_torch.studies.seeding import keep_off_the_global_generator
@@ -18,7 +18,6 @@ from b2m_torch.studies.seeding import keep_off_the_global_generator
 Datasets = Mapping[str, Data]
 Outcomes = Generator[tuple[Run, Outcome], None, None]
 IDLE_SECONDS = 10  # after which a process ends, so that a killed study leaves none behind
-CONNECT_SECONDS = 10
 
 
 def in_this_process(runs: list[Run], datasets: Datasets) -> Outcomes:
@@ -55,17 +54,9 @@ def in_processes(runs: list[Run], datasets: Datasets, jobs: int) -> Outcomes:
 
 
 def on_cluster(runs: list[Run], datasets: Datasets, address: str) -> Outcomes:
-    try:
-        from distributed import Client, as_completed
-    except ImportError:
-        raise InputError('A cluster needs Dask. In the clone, run pip install ".[dask]".') from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        if not client.nthreads():
-            note(f"The scheduler has no workers yet. Start some with: dask worker {address} --nthreads 1")
+    with client_of(address) as client:
+        from distributed import as_completed
+
         # As tasks, and not scattered: the scheduler can then hand a data set out again when its worker dies.
         needed = {run.data_name for run in runs}
         held = {name: client.submit(_itself, datasets[name], pure=False) for name in needed}

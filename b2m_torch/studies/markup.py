@@ -4,6 +4,7 @@ import re
 
 from pylatexenc.latexencode import unicode_to_latex
 
+from b2m_torch._utils.markdown import escaped
 from b2m_torch.studies.tables import Table
 
 
@@ -32,7 +33,7 @@ def as_latex(table: Table) -> str:
 
 def as_markdown(table: Table) -> str:
     def cell(text: str, bold: bool = False) -> str:
-        text = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text))
+        text = escaped(text)
         return f"**{text}**" if bold else text
 
     rule = ["---"] * table.n_names + ["--:"] * table.cells.shape[1]

@@ -1,6 +1,7 @@
 """The items and answers that a program passes to a tagger."""
 
 from collections import defaultdict
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def read_items(source: Any, embeddings: Any, layout: Layout, scheme: Scheme) -> 
 
 def read_answers(answers: Any, scheme: Scheme, n_items: int) -> np.ndarray:
     """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer."""
-    if len(getattr(answers, "shape", ())) == 2:
+    if matrix_columns(answers, scheme):
         is_named = isinstance(answers, pd.DataFrame) and set(scheme.names) <= set(answers)
         y = as_labels(answers[scheme.names] if is_named else answers, n_items, len(scheme.names)).numpy()
     elif isinstance(answers, str) or len(answers := list(answers)) != n_items:
@@ -65,6 +66,23 @@ def read_answers(answers: Any, scheme: Scheme, n_items: int) -> np.ndarray:
     for row, clash in scheme.clashes(y).items():
         raise InputError(f"Row {row}: {clash}")
     return y
+
+
+def matrix_columns(answers: Any, scheme: Scheme) -> list[str] | None:
+    """The tags in the order of a matrix's columns, or None if the answers are names."""
+    if isinstance(answers, pd.DataFrame) and set(scheme.names) <= set(answers):
+        return [name for name in answers if name in scheme.descriptions]
+    is_nested = (
+        isinstance(answers, list)
+        and len(answers) > 0
+        and all(
+            isinstance(row, list | np.ndarray)
+            and len(row) == len(scheme.names)
+            and all(isinstance(cell, Real | np.bool_) and (cell in (0, 1) or cell != cell) for cell in row)
+            for row in answers
+        )
+    )
+    return scheme.names if is_nested or len(getattr(answers, "shape", ())) == 2 else None
 
 
 def is_empty(source: Any) -> bool:

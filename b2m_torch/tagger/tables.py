@@ -1,6 +1,7 @@
 """A table of new items, tagged, and scored if it has true tags."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +10,26 @@ import pandas as pd
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
-from b2m_torch.io.files import ReadOptions, reading_source
+from b2m_torch.io.files import ReadOptions, is_path, reading_source
+from b2m_torch.io.table import Table
 from b2m_torch.io.tag_cells import tag_cells
 from b2m_torch.io.tag_lists import new_tags, spelled
-from b2m_torch.items.collection import Collection, distinct_ids, later_answers, read_collection
+from b2m_torch.items.collection import Collection, later_answers, read_collection
 from b2m_torch.items.datasets import read_named
-from b2m_torch.items.id_columns import read_ids
+from b2m_torch.items.id_columns import id_column_of
 from b2m_torch.items.labelled import labels_or_column
-from b2m_torch.items.layout import Columns
-from b2m_torch.items.sources import read_later
+from b2m_torch.items.layout import Columns, Layout
+from b2m_torch.items.sources import later_parts
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.tagger.copies import COPIED
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
 from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.tagger.teaching import Ask
 from b2m_torch.teachers.asking import Teacher
+
+PART_ROWS = 5000
 
 
 class NewItems(NamedTuple):
@@ -36,6 +41,13 @@ class NewItems(NamedTuple):
     labels: str | None = None  # the tags to score, or the column that lists the true ones
     label_column: str | None = None
 
+    def parts(self, *layouts: Layout) -> Iterator[Table]:
+        named = [name for layout in layouts for name in layout.source_columns]
+        options = ReadOptions(self.encoding, named=named, part_rows=PART_ROWS).answering(
+            self.label_column or self.labels
+        )
+        return later_parts(self.source, options, self.embeddings, layouts[0].list_column)
+
 
 class Help(NamedTuple):
     """A teacher, and the share of the items that it may be asked about."""
@@ -44,59 +56,98 @@ class Help(NamedTuple):
     share: float | None = None
 
 
-def read_new(tagger: Tagger, new: NewItems, *, any_ids: bool = False) -> tuple[Collection, bool]:
-    """The items that can be read, with any true tags, and whether their ids are their own, and no rows' numbers.
+class TaggedPart(NamedTuple):
+    table: pd.DataFrame
+    y: np.ndarray  # its true tags, (M, L), with NaN for none
+    given: np.ndarray  # the model's own tags, as a copy's would flatter it, (M, L)
 
-    With `any_ids`, they may come from a column that the first table did not have.
+
+@dataclass(frozen=True)
+class TableJob:
+    """Tags the parts of one table. The first part decides its columns of ids and of true tags for all.
+
+    A project's result has the items' own columns, and a saved tagger's only their ids.
     """
-    layout, scheme = tagger.layout, tagger.scheme
-    table = read_later(new.source, layout, new.embeddings, new.encoding, new.label_column or new.labels)
-    with reading_source(new.source):
-        found, (tags, named) = (
-            read_collection(table, layout),
-            labels_or_column(table, new.labels, Columns(labels=new.label_column)),
-        )
-        try:
-            y = later_answers(table, layout, Scheme(scheme.descriptions, aliases=scheme.aliases), named.labels)
-        except InputError as error:
-            if new.labels or new.label_column:
-                raise
-            note(f"The predictions are not scored. {error}")
-            y = np.full((len(found.cells), len(scheme.names)), np.nan)
-        ids = read_ids(table, layout.id_column, layout.source_columns) if any_ids else distinct_ids(table, layout)
-    if tags:
-        y[:, ~np.isin(scheme.names, spelled(scheme, new_tags(tags)))] = np.nan
-    found = replace(found, ids=ids or list(map(str, range(1, len(y) + 1))), y=y)
-    return readable_part(found, tagger.featuriser.encoder), ids is not None
 
+    tagger: Tagger
+    new: NewItems
+    keeps_cells: bool = False
+    ask: Ask | None = None
+    share: float | None = None
+    id_column: str | None = None
 
-def tagged_by_file(saved: Tagger | Model, new: NewItems, helper: Help) -> pd.DataFrame:
-    """The columns id or row, tags and p_<tag>."""
-    if isinstance(saved, Tagger):
-        (found, has_ids), names = read_new(saved, new, any_ids=True), saved.scheme.names
-        ids, y, p = found.ids or [], found.y, saved.probabilities(items := found.items(saved.scheme))
-        known, decider = saved.originals.known(items.digests()), saved.decider
-        front, more = {"id": ids} if has_ids else {"row": list(map(int, ids))}, {}
-        p, is_helped = saved.helped(items, p, known, *helper)
-        decisions = decider(p, known)._replace(p=p)
-        if helper.teacher or not np.isnan(known).all():
-            more["source"] = sources(saved, p, np.full_like(known, np.nan), known, is_helped)
-        if promise := decider.promise:
+    def for_first(self, table: Table) -> "TableJob":
+        layout = self.tagger.layout
+        if self.keeps_cells:
+            found = layout.id_column and (table.lookup.find(layout.id_column) or table.lookup.find("item_id"))
+        else:
+            found = id_column_of(table, layout.id_column, layout.source_columns)
+        source = self.new.source if is_path(self.new.source) else None
+        return replace(self, id_column=found or None, new=self.new._replace(source=source, embeddings=None))
+
+    def read(self, table: Table, start: int) -> Collection:
+        """The items that can be read, with any true tags. Without ids, they are numbered on from `start`."""
+        layout, scheme, new = self.tagger.layout, self.tagger.scheme, self.new
+        with reading_source(new.source):
+            found = read_collection(table, layout)
+            tags, named = labels_or_column(table, new.labels, Columns(labels=new.label_column))
+            try:
+                y = later_answers(table, layout, Scheme(scheme.descriptions, aliases=scheme.aliases), named.labels)
+            except InputError as error:
+                if new.labels or new.label_column:
+                    raise
+                note(f"The predictions are not scored. {error}")
+                y = np.full((len(found.cells), len(scheme.names)), np.nan)
+        if tags:
+            y[:, ~np.isin(scheme.names, spelled(scheme, new_tags(tags)))] = np.nan
+        ids = table.text(self.id_column) if self.id_column else map(str, range(start + 1, start + len(y) + 1))
+        return readable_part(replace(found, ids=list(ids), y=y), self.tagger.featuriser.encoder)
+
+    def front(self, found: Collection) -> pd.DataFrame:
+        """The columns that say which item a row is."""
+        if self.keeps_cells:
+            return found.cells.set_axis(pd.Index(found.ids, name="item_id")).reset_index()
+        return pd.DataFrame({"id": found.ids} if self.id_column else {"row": list(map(int, found.ids or []))})
+
+    def __call__(self, table: Table, start: int) -> TaggedPart:
+        tagger, names, found = self.tagger, self.tagger.scheme.names, self.read(table, start)
+        decisions, known, is_helped = tagger.tagged(found.items(tagger.scheme), "f1", self.ask, self.share)
+        more = {"source": sources(tagger, decisions.p, np.full_like(known, np.nan), known, is_helped)}
+        if promise := tagger.decider.promise:
             more |= promise_columns(decisions, names, np.where(np.isnan(known).any(1), promise.basis, ""))
-        saved.note_evidence()
-    else:  # a model of features, which knows no names if it was saved from Python
-        if new.embeddings is not None or helper.teacher:
-            raise InputError("This model takes no embeddings and no teacher.")
-        labels = new.labels if new.label_column is None else new.label_column
-        data = read_named(
-            new.source, [] if labels == "" else labels, saved.metadata.get("schema"), ReadOptions(new.encoding)
-        )
-        p, names = saved.predict_proba(data.x).cpu().numpy(), saved.metadata.get("label_names", data.label_names)
-        names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
-        y, decisions = data.y, (decider := Decider.of(saved, Scheme(dict.fromkeys(names, ""))))(p)
-        front, more = {"id": data.ids} if data.ids else {"row": list(range(1, len(p) + 1))}, {}
-        note_missing_evidence(saved.labels.cpu().numpy(), names)
-    return scored(tagged_table(pd.DataFrame(front), decisions, names, **more), y, decider(p).tags, names)
+        given = decisions.tags if np.isnan(known).all() else tagger.decider(decisions.p).tags
+        return TaggedPart(tagged_table(self.front(found), decisions, names, **more), found.y, given)
+
+    def is_telling(self, table: pd.DataFrame) -> bool:
+        """Whether the column `source` is worth having."""
+        return self.keeps_cells or self.ask is not None or bool(table["source"].str.startswith(COPIED).any())
+
+    def whole(self) -> pd.DataFrame:
+        """All parts in one table, with any `attrs["scores"]`."""
+        job, parts, start = self, [], 0
+        for part in self.new.parts(self.tagger.layout):
+            job = job if start else job.for_first(part)
+            parts.append(job(part, start))
+            start += len(part.cells)
+        tables, y, given = zip(*parts, strict=True)
+        self.tagger.note_evidence()
+        table = scored(pd.concat(tables, ignore_index=True), np.vstack(y), np.vstack(given), self.tagger.scheme.names)
+        table.attrs |= {"promise": promise._asdict()} if (promise := self.tagger.decider.promise) else {}
+        return table
+
+
+def tagged_features(model: Model, new: NewItems) -> pd.DataFrame:
+    """By a model of features, which knows no names if it was saved from Python: id or row, tags and p_<tag>."""
+    labels = new.labels if new.label_column is None else new.label_column
+    data = read_named(
+        new.source, [] if labels == "" else labels, model.metadata.get("schema"), ReadOptions(new.encoding)
+    )
+    p, names = model.predict_proba(data.x).cpu().numpy(), model.metadata.get("label_names", data.label_names)
+    names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
+    decisions = Decider.of(model, Scheme(dict.fromkeys(names, "")))(p)
+    front = pd.DataFrame({"id": data.ids} if data.ids else {"row": list(range(1, len(p) + 1))})
+    note_missing_evidence(model.labels.cpu().numpy(), names)
+    return scored(tagged_table(front, decisions, names), data.y, decisions.tags, names)
 
 
 def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray, is_helped: np.ndarray) -> np.ndarray:

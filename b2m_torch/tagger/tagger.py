@@ -1,13 +1,14 @@
 """`Tagger`: raw items and named tags in, names out."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 
 from b2m_torch._utils.options import Seed, checked, usable_device
 from b2m_torch.data.items import Items
@@ -15,13 +16,14 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.promise import Promise
-from b2m_torch.features.encoders import full_name
+from b2m_torch.features.encoders import TextEncoder, full_name
 from b2m_torch.features.featuriser import Featuriser, with_image_vectors
+from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
 from b2m_torch.items.layout import Columns, Layout
 from b2m_torch.items.sources import collected
 from b2m_torch.models.base import THRESHOLD_ROWS, Model
-from b2m_torch.models.decisions import note_missing_evidence
+from b2m_torch.models.decisions import GOALS, goal_thresholds, note_missing_evidence
 from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.models.taught.model import Sources, Taught
 from b2m_torch.registry.loading import rebuild_model
@@ -31,12 +33,20 @@ from b2m_torch.tagger import arguments, teaching
 from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider, Decisions, coherent
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
+from b2m_torch.tagger.estimator import Estimator
+from b2m_torch.tagger.tuned import Tuned
 from b2m_torch.teachers.asking import Teacher
 
 ITEMS_AT_ONCE = 10_000
 
 
-class Tagger:
+class Tagged(NamedTuple):
+    decisions: Decisions  # with the model's probabilities, for copies too
+    known: np.ndarray  # the answers of the items that these are copies of, (M, L)
+    is_helped: np.ndarray  # whether a teacher had a say, (M,)
+
+
+class Tagger(Estimator):
     """Learns from the tags' names, the items' words and an encoder at once, so it is of use even with no answers.
 
     Items are a list of texts, of images or of their paths, a data frame or a table's file, or an array of embeddings.
@@ -54,6 +64,8 @@ class Tagger:
     layout: Layout  # how a table's columns become items
     featuriser: Featuriser  # how items become rows
     count_model: Model | None = None  # of word counts, in a file that `b2m fit` of version 0.2 wrote
+    tuned: Tuned | None = None
+    _matrix_columns: list[str] | None = None  # if it was taught with a matrix, in which form it then answers
 
     @checked
     def __init__(
@@ -71,6 +83,7 @@ class Tagger:
         seed: Seed = 0,
         device: str = "cpu",
     ) -> None:
+        self._options = {name: value for name, value in locals().items() if name != "self"}
         self.scheme, self._device = scheme_of(tags, groups, parents), usable_device(device)
         self._encoder_name = full_name(encoder) if encoder else None
         self._columns = Columns(texts=text_column, image=image_column, features=feature_columns, guesses=guess_column)
@@ -123,11 +136,12 @@ class Tagger:
         layout, pool, labelled = arguments.read_pool(*sources, self.scheme, self._columns, self._encoder_name)
         y = np.full((len(pool), len(self.tags)), np.nan, np.float32)
         y[labelled] = arguments.read_answers([] if tags is None else tags, self.scheme, len(labelled))
+        self._matrix_columns = arguments.matrix_columns(tags, self.scheme)
         return self.fit_items(layout, pool, y)
 
     def predict_proba(self, items: Any, *, embeddings: Any = None) -> np.ndarray:
         """The model's probability of each tag, (M, L), in the order of `tags`. An empty text has 0 for all."""
-        return self.tagged(items, embeddings).p
+        return self.probabilities(self.read(items, embeddings))
 
     def predict(
         self,
@@ -137,36 +151,54 @@ class Tagger:
         embeddings: Any = None,
         teacher: Teacher | None = None,
         share: float | None = None,
-    ) -> list[list[str]]:
+    ) -> Any:
         """Each item's tags: one of each group, and the others whose probability is above their threshold.
 
         An exact copy of an item that was learned from gets that item's answer. A `teacher` is asked about the `share`
-        of the items that is most in doubt.
+        of the items that is most in doubt. It gives a list of names for each item or, if it was fitted to a matrix, a
+        matrix of 0 and 1.
         """
-        given = self.tagged(items, embeddings, threshold, teacher, share).tags
+        ask = None if teacher is None else teaching.asking(teacher, self.scheme)
+        self.check_takes(teacher)
+        given = self.tagged(self.read(items, embeddings), threshold, ask, share).decisions.tags
         self.note_evidence()
+        if self._matrix_columns:
+            return given[:, list(map(self.scheme.names.index, self._matrix_columns))].astype(np.int64)
         return [np.array(self.scheme.names, object)[row].tolist() for row in given]
+
+    def score(self, items: Any, tags: Any) -> float:
+        """Micro F1 against true tags, which are written as for `fit`."""
+        given = self.tagged(self.read(items)).decisions.tags
+        y = arguments.read_answers(tags, self.scheme, len(given))
+        return float(2 * (given & (y == 1)).sum() / max((given & ~np.isnan(y)).sum() + (y == 1).sum(), 1))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that `load` needs but for the encoder's weights. The file holds no text of any item."""
-        model, encoder = self.model.content(), self.featuriser.encoder
+        model = self.model.without_rows() if isinstance(self.model, Taught) else self.model
+        encoder = self.featuriser.encoder
         content: dict[str, Any] = {
             "scheme": asdict(self.scheme),
             "layout": asdict(self.layout),
             "decider": self.decider.content(),
             "originals": list(map(packed, self.originals)),
-        }
-        content |= {
+            "matrix_columns": self._matrix_columns,
+            "tuned": self.tuned and self.tuned.content(),
             "encoder": encoder.record() if encoder else None,
             "statistics": self.featuriser.state(),
-            "model": model,
+            "model": model.content(),
         }
-        write_file(path, "tagger", content | ({"count_model": self.count_model.content()} if self.count_model else {}))
+        content |= {"count_model": self.count_model.content()} if self.count_model else {}
+        write_file(path, "tagger", content, compress=True)
 
     def to(self, device: str) -> Self:
         """Move the model and the encoder."""
         self._device, encoder = self.model.to(usable_device(device)).labels.device, self.featuriser.encoder
         self.featuriser.encoder = encoder_for(self.layout, encoder.record() if encoder else None, str(self._device))
+        if self.tuned and isinstance(encoder := self.featuriser.encoder, TextEncoder):
+            self.tuned = Tuned.from_content(encoder, self.tuned.content())
         return self
 
     # The steps of `fit` and `predict`, for the commands and for a project, which keeps the rows of its items.
@@ -191,7 +223,7 @@ class Tagger:
             note(f"{n_open:,} answers give no tag of a group, so that group counts as unknown there.")
         answered = np.flatnonzero(~np.isnan(y[kept]).all(1))
         self.learn(featuriser(pool), answered, y[kept][answered], one_tag_each=self.scheme.has_one_tag_each(y))
-        self.layout, self.featuriser, self.count_model = layout, featuriser, None
+        self.layout, self.featuriser, self.count_model, self.tuned = layout, featuriser, None, None
         self.originals = Originals.of(pool.digests(), y[kept])
         if self.model.groups and not self.groups:
             note(ONE_TAG_EACH)
@@ -228,12 +260,35 @@ class Tagger:
         vars(self).pop("decider", None)
         return self
 
-    def probabilities(self, items: Items | Rows) -> np.ndarray:
-        """(M, L), of items whose images are among their vectors, or of their rows."""
-        if isinstance(items, Rows):
-            return coherent(self.model.predict_proba(items).cpu().numpy(), self.scheme) * ~self.is_empty(items)[:, None]
-        parts = np.array_split(np.arange(len(items)), -(-len(items) // ITEMS_AT_ONCE))
-        return np.concatenate([self.probabilities(self.featuriser(items[part])) for part in parts])
+    def read(self, items: Any, embeddings: Any = None) -> Items:
+        """From what a user passes, with images among the vectors."""
+        _ = self.model
+        if arguments.is_empty(items := collected(items)):
+            return Items([])
+        found = arguments.read_items(items, embeddings, self.layout, self.scheme)
+        with_vectors, is_readable = with_image_vectors(found, self.featuriser.encoder)
+        if not is_readable.all():
+            raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
+        return with_vectors
+
+    def probabilities(self, items: Items) -> np.ndarray:
+        """(M, L), of items whose images are among their vectors."""
+        parts = [np.empty((0, len(self.tags)), np.float32)]
+        for start in range(0, len(items), ITEMS_AT_ONCE):
+            some = items[np.arange(start, min(start + ITEMS_AT_ONCE, len(items)))]
+            own = self.tuned and encoded(self.tuned.network, some.texts or [], None, "texts")
+            parts.append(self.row_probabilities(self.featuriser(some), own))
+        return np.concatenate(parts)
+
+    def row_probabilities(
+        self, rows: Rows, of_network: np.ndarray | None = None, *, as_if_new: bool = False
+    ) -> np.ndarray:
+        """(M, L), with the fine-tuned network's for the same items. `as_if_new` is for rows with guesses."""
+        own = self.model.predict_proba(rows)
+        p = (self.model.unseen(rows, own) if as_if_new and isinstance(self.model, Taught) else own).cpu().numpy()
+        if self.tuned and of_network is not None:
+            p = self.tuned.blend(p, of_network, self.model.groups)
+        return coherent(p, self.scheme) * ~self.is_empty(rows)[:, None]
 
     def is_empty(self, rows: Rows) -> np.ndarray:
         """(M,) whether the text is, and nothing else was asked to be learned from."""
@@ -248,37 +303,28 @@ class Tagger:
         return words.keys == 0
 
     def tagged(
-        self,
-        items: Any,
-        embeddings: Any = None,
-        threshold: str | float = "f1",
-        teacher: Teacher | None = None,
-        share: float | None = None,
-    ) -> Decisions:
-        """Of items as a user passes them. The probabilities are the model's, for copies too."""
-        _ = self.model
-        p = known = np.empty((0, len(self.tags)), np.float32)
-        if not arguments.is_empty(items := collected(items)):
-            found = arguments.read_items(items, embeddings, self.layout, self.scheme)
-            encoded, is_readable = with_image_vectors(found, self.featuriser.encoder)
-            if not is_readable.all():
-                raise InputError(f"These images cannot be read: {names_of(found, ~is_readable)}.")
-            p, known = self.probabilities(encoded), self.originals.known(encoded.digests())
-            p, _ = self.helped(encoded, p, known, teacher, share)
-        return self.decider(p, known, threshold)._replace(p=p)
+        self, items: Items, threshold: str | float = "f1", ask: teaching.Ask | None = None, share: float | None = None
+    ) -> Tagged:
+        """`ask` gives a teacher's guesses, for the `share` of the items that is most in doubt."""
+        p, known = self.probabilities(items), self.originals.known(items.digests())
+        is_helped = np.zeros(len(p), bool)
+        if (n := teaching.n_to_ask(ask, share, len(p))) and ask:
+            guesses = teaching.cascade(ask, teaching.texts_of(items), p, np.isnan(known).any(1), n)
+            p, is_helped = teaching.with_guesses(self.model, self.scheme, p, guesses), ~np.isnan(guesses).all(1)
+        return Tagged(self.decider(p, known, threshold)._replace(p=p), known, is_helped)
 
-    def helped(
-        self, items: Items, p: np.ndarray, known: np.ndarray, teacher: Teacher | None, share: float | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities with the teacher's help, and whether it had a say in each row."""
-        if not (n := teaching.n_to_ask(teacher, share, len(p))) or teacher is None:
-            return p, np.zeros(len(p), bool)
-        if self.decider.promise:
+    def check_takes(self, teacher: Teacher | None) -> None:
+        if teacher is not None and self.decider.promise:
             raise InputError("This tagger's promise is for its own tags, and would not hold with a teacher's.")
-        guesses = teaching.cascade(
-            teaching.asking(teacher, self.scheme), teaching.texts_of(items), p, np.isnan(known).any(1), n
-        )
-        return teaching.with_guesses(self.model, self.scheme, p, guesses), ~np.isnan(guesses).all(1)
+
+    def with_network(self, tuned: Tuned, like_new: Callable[["Tagger"], np.ndarray]) -> Self:
+        """Thresholds are set anew, by the probabilities that `like_new` gives for a sample of the pool."""
+        other = copy.copy(self)
+        other.tuned = tuned
+        p = torch.from_numpy(like_new(other)).to(self.model.labels)
+        thresholds = dict(zip(GOALS, goal_thresholds(p, self.model.labels, has_hints=True).cpu().numpy(), strict=True))
+        other.decider = replace(self.decider, thresholds=thresholds)
+        return other
 
     def with_promise(self, promise: Promise | None) -> Self:
         other = copy.copy(self)

@@ -98,7 +98,7 @@ def texts_of(items: Items) -> list[str]:
     return [text.strip() for text in items.texts]
 
 
-def n_to_ask(teacher: Teacher | None, share: float | None, n_items: int) -> int:
+def n_to_ask(teacher: object, share: float | None, n_items: int) -> int:
     if (teacher is None) != (share is None):
         raise InputError(
             "A teacher and a share go together: the share of the items that it is asked about, such as 0.3."

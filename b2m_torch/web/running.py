@@ -34,10 +34,10 @@ def url_of(address: Address, listener: socket.socket) -> str:
     return (address.public_url or own).rstrip("/")
 
 
-def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """There is no log of requests, as it would hold people's keys."""
+def serve(app: ASGIApp, listener: socket.socket, *, last_seconds: int = 2) -> None:
+    """Once told to stop, it gives the requests under way `last_seconds`. There is no log, as it would hold keys."""
     options = uvicorn.Config(
-        app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+        app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=last_seconds
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn passes it on, and the caller must tidy up
     uvicorn.Server(options).run([listener])

@@ -1,10 +1,12 @@
 """A saved tagger behind POST /predict."""
 
+import asyncio
 import base64
 import binascii
 import tempfile
-import threading
+from functools import partial, reduce
 from importlib.metadata import version
+from operator import add
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,17 +16,21 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
+from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.images import read_image
 from b2m_torch.errors import InputError
+from b2m_torch.features.words import hashed_counts
 from b2m_torch.items.collection import EMBEDDINGS
 from b2m_torch.items.layout import Layout
 from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.web.batching import Batcher
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import is_same_key
 
 MOST_ITEMS = 1000
 MOST_CHARACTERS = 2_000_000  # of all texts in a request
 MOST_BODY_BYTES = 32 * 2**20
+ITEM_COST, IMAGE_COST = 100, 4000  # as characters of text
 LIMITS = (
     f"A request may have up to {MOST_ITEMS:,} items, {MOST_CHARACTERS:,} characters of text "
     f"and {MOST_BODY_BYTES // 2**20} MiB."
@@ -53,9 +59,11 @@ class Tagged(BaseModel):
 class Predictions(BaseModel):
     predictions: list[Tagged] = Field(description="One for each item, in order.")
     source: str = Field(description="'model', or 'guess from the names' if the tagger has seen no answers.")
+    tagger: str = Field(description="Its id: the first 16 digits of its file's SHA-256.")
+    promise: dict[str, float | str] | None = Field(None, description="Its precision and what that rests on, if any.")
 
 
-def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
+def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: str = "") -> FastAPI:
     about = f"Gives each item its tags, with a probability for every tag. {LIMITS}"
     app = FastAPI(title="b2m tagger", description=about, version=version("b2m_torch"), docs_url=None, redoc_url=None)
     guard(
@@ -64,9 +72,12 @@ def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
         identify=lambda path, given: True if key is None or path == "/health" or is_same_key(key, given) else None,
         most_bytes=lambda _: MOST_BODY_BYTES,
     )
-    names, turn = np.array(tagger.scheme.names, object), threading.Lock()
-    if encoder := tagger.featuriser.encoder:
-        _ = encoder.loaded  # so that a healthy service is a ready one
+    batcher, promise = Batcher(partial(_tagged, tagger)), tagger.decider.promise
+    promised: Any = promise and {"precision": promise.precision, "basis": promise.basis}
+    # So that a healthy service is a ready one.
+    _ = tagger.featuriser.encoder and tagger.featuriser.encoder.loaded, tagger.tuned and tagger.tuned.network.module
+    if tagger.layout.text_columns:
+        hashed_counts(["a first call imports the hasher"])
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -77,26 +88,38 @@ def service_app(tagger: Tagger, address: Address, key: str | None) -> FastAPI:
         response_model_exclude_none=True,
         dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
     )
-    def predict(request: Items) -> Predictions:
-        with turn, tempfile.TemporaryDirectory() as folder:
-            decisions = tagger.tagged(_source(request.items, tagger.layout, Path(folder)))
-        predictions = [
-            Tagged(
-                tags=names[given].tolist(),
-                to_check=names[to_check].tolist() if tagger.decider.promise else None,
-                probabilities=dict(zip(names, p.astype(float).round(6).tolist(), strict=True)),
-            )
-            for p, given, to_check in zip(*decisions, strict=True)
-        ]
-        return Predictions(predictions=predictions, source=tagger.source)
+    async def predict(request: Items) -> Predictions:
+        cost = sum(IMAGE_COST if tagger.layout.image_column else ITEM_COST + len(str(own)) for own in request.items)
+        predictions = await asyncio.wrap_future(batcher.submit(request.items, cost)) if request.items else []
+        return Predictions(predictions=predictions, source=tagger.source, tagger=tagger_id, promise=promised)
 
     return app
 
 
+def _tagged(tagger: Tagger, requests: list[list[Any]]) -> list[list[Tagged]]:
+    """Only plain texts are read together: in a table, one client's cells could decide how another's are read."""
+    joined = [item for items in requests for item in items]
+    are_plain = not tagger.layout.image_column and all(isinstance(item, str) for item in joined)
+    parts = []
+    for items in [joined] if are_plain else requests:
+        with tempfile.TemporaryDirectory() as folder:
+            parts.append(tagger.read(_source(items, tagger.layout, Path(folder))))
+        if len(parts[-1]) != len(items):
+            raise InputError("These items look like another tool's export. Send only the tagger's columns.")
+    names, decisions = np.array(tagger.scheme.names, object), tagger.tagged(reduce(add, parts)).decisions
+    replies = (
+        Tagged(
+            tags=names[given].tolist(),
+            to_check=names[to_check].tolist() if tagger.decider.promise else None,
+            probabilities=dict(zip(names, p.astype(float).round(6).tolist(), strict=True)),
+        )
+        for p, given, to_check in zip(*decisions, strict=True)
+    )
+    return [[next(replies) for _ in items] for items in requests]
+
+
 def _source(items: list[Any], layout: Layout, folder: Path) -> Any:
     """As the tagger takes them. Nothing that a client sends is ever taken for a path."""
-    if not items:
-        return []
     if all(isinstance(item, list) for item in items):
         try:
             return np.array(items, float)
@@ -119,6 +142,7 @@ def _source(items: list[Any], layout: Layout, folder: Path) -> Any:
 
 def _saved_image(cell: object, folder: Path, number: int) -> str:
     path = folder / f"{number}.png"
+    carry_on()
     try:
         path.write_bytes(base64.b64decode(str(cell).rpartition("base64,")[2]))
     except (binascii.Error, ValueError):

@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import close_session
 from PIL import Image
 
 from b2m_torch import InputError
 from b2m_torch.data.images import read_image
-from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, full_name
+from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, batches_by_length, full_name
+from b2m_torch.features.pretrained import checksum
 
 
 @pytest.fixture
@@ -57,3 +59,85 @@ def test_images_are_upright_on_white_and_keep_16_bits(tmp_path):
     assert read_image(tmp_path / "a.jpg").size == (2, 4)
     assert read_image(Image.new("RGBA", (1, 1))).getpixel((0, 0)) == (255, 255, 255)
     assert read_image(Image.new("I;16", (1, 1), 2**15)).getpixel((0, 0)) == (128, 128, 128)
+
+
+def test_batches_and_quick_layers_give_the_librarys_own_vectors(encoder):
+    from sentence_transformers import SentenceTransformer
+
+    texts = [" ".join(["word"] * n + [str(n)]) for n in np.random.default_rng(0).integers(40, size=50)]
+    plain = SentenceTransformer(encoder.name, local_files_only=True).encode(texts)
+    np.testing.assert_allclose(encoder.items(texts), plain, atol=1e-5)
+
+
+def test_batches_have_every_text_once_and_little_padding():
+    lengths = np.random.default_rng(0).lognormal(3, 0.6, 2000).astype(int) + 2
+    batches = batches_by_length(lengths.tolist(), "cpu")
+    assert sorted(row for rows in batches for row in rows) == list(range(2000))
+    assert sum(len(rows) * lengths[rows].max() for rows in batches) < 1.06 * lengths.sum()
+
+
+def test_a_cached_model_loads_without_a_question_to_the_hub(encoder, monkeypatch):
+    asked = []
+    monkeypatch.setattr("socket.socket.connect", lambda _, address: asked.append(address) or 1 / 0)
+    monkeypatch.setattr("socket.getaddrinfo", lambda *address, **_: asked.append(address) or 1 / 0)
+    close_session()
+    assert TextEncoder.load(encoder.name, 2, "cpu", None).encode("a").shape == (384,)
+    assert asked == []
+
+
+def test_an_untrained_pooler_is_not_used_but_by_what_was_stored_with_it(image_encoders, tmp_path):
+    import transformers as hf
+
+    folder, picture = str(shutil.copytree(image_encoders["vit"], tmp_path / "vit")), Image.new("RGB", (16, 16), "red")
+    (classifier := hf.ViTForImageClassification.from_pretrained(folder)).save_pretrained(folder)
+    pixels = hf.ViTImageProcessorPil.from_pretrained(folder)([picture], return_tensors="pt")
+    first = classifier.vit(**pixels).last_hidden_state[:, 0].detach()
+    np.testing.assert_allclose(ImageEncoder(folder).items([picture]), first / first.norm(), atol=1e-5)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        released = hf.AutoModel.from_pretrained(folder)
+    pooled = released(**pixels).pooler_output.detach()
+    stored = ImageEncoder(folder, checksum(released.parameters()), None)
+    np.testing.assert_allclose(stored.items([picture]), pooled / pooled.norm(), atol=1e-5)
+
+
+def test_a_model_in_16_bits_runs_in_32(tiny_encoder, tmp_path):
+    import transformers as hf
+
+    folder = str(shutil.copytree(tiny_encoder, tmp_path / "half"))
+    hf.AutoModel.from_pretrained(folder).half().save_pretrained(folder)
+    assert {weight.dtype for weight in TextEncoder(folder).loaded.parameters()} == {torch.float32}
+
+
+def test_e5_gets_its_prefixes_but_for_what_was_stored_without(tiny_encoder, tmp_path):
+    new, plain = TextEncoder(str(shutil.copytree(tiny_encoder, tmp_path / "e5-small-v2"))), TextEncoder(tiny_encoder)
+    found = np.vstack([new.items(["refund"]), new.queries(["refund"])])
+    np.testing.assert_allclose(found, plain.items(["passage: refund", "query: refund"]), atol=1e-6)
+    stored = TextEncoder(new.name, new.weights, None)
+    np.testing.assert_allclose(stored.items(["refund"]), plain.items(["refund"]), atol=1e-6)
+    assert stored.key != new.key
+
+
+def test_a_router_sends_queries_and_documents_their_own_ways(tiny_encoder, tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Router
+
+    body = list(SentenceTransformer(tiny_encoder))
+    model = SentenceTransformer(modules=[*body, Router.for_query_document([Dense(32, 8)], [Dense(32, 8)])])
+    model.save(str(tmp_path))
+    encoder, options = TextEncoder(str(tmp_path)), {"normalize_embeddings": True}
+    np.testing.assert_allclose(encoder.queries(["refund"]), model.encode_query(["refund"], **options), atol=1e-6)
+    np.testing.assert_allclose(encoder.items(["refund"]), model.encode_document(["refund"], **options), atol=1e-6)
+    assert encoder.tells_tasks_apart
+
+
+def test_static_embeddings_serve_as_an_encoder(tiny_encoder, tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    model = SentenceTransformer(modules=[StaticEmbedding(TextEncoder(tiny_encoder).loaded.tokenizer, embedding_dim=8)])
+    model.save(str(tmp_path))
+    texts = ["refund " * 500, "parcel"]
+    np.testing.assert_allclose(
+        TextEncoder(str(tmp_path)).items(texts), model.encode(texts, normalize_embeddings=True), atol=1e-5
+    )

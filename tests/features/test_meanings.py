@@ -11,7 +11,7 @@ from b2m_torch.features import meanings as module
 from b2m_torch.features.meanings import meanings
 from b2m_torch.features.scaling import Features
 
-POOL = ["dog cat", "cat bank", "cat dog loan"]
+POOL = ["dog cat", "cat bank", "cat dog loan bank"]
 
 
 def vector(word):
@@ -69,7 +69,7 @@ def test_after_a_pool_with_no_word_a_text_does_not_depend_on_those_beside_it(enc
     assert not meanings(encoder, ["1", "?"], statistics, None).closest.any()
     found = meanings(encoder, ["cat", *(2 * letter for letter in ascii_lowercase)], statistics, None)
     np.testing.assert_allclose(found.closest[0], vector("cat")[:3], atol=1e-3)
-    assert not found.related.nnz
+    assert not found.related[:, : module.N_COMMON].nnz
 
 
 @pytest.mark.parametrize("n_words", [1, 500])

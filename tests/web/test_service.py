@@ -1,5 +1,10 @@
 import base64
+import hashlib
 import io
+import json
+import socket
+import threading
+import time
 
 import httpx
 import numpy as np
@@ -10,6 +15,9 @@ from problems import TAGS, tickets
 from serving import Server
 
 from b2m_torch import GPB2M, Tagger
+from b2m_torch._utils.progress import carry_on
+from b2m_torch.evaluation.promise import Promise
+from b2m_torch.web.batching import BATCH_COST, Batcher
 from b2m_torch.web.guard import Address
 from b2m_torch.web.service import MOST_CHARACTERS, MOST_ITEMS, service_app
 
@@ -36,16 +44,27 @@ def test_the_command_serves_what_the_tagger_predicts(tagger, tmp_path):
         reply = client.post("/predict", json={"items": texts})
         assert probabilities(reply) == pytest.approx(tagger.predict_proba(texts), abs=1e-5)
         assert [own["tags"] for own in reply.json()["predictions"]] == tagger.predict(texts)
+        assert hashlib.sha256((tmp_path / "tagger.pt").read_bytes()).hexdigest()[:16] == reply.json()["tagger"]
         assert client.get("/health").json() == {"status": "ok"}
         assert f"{MOST_ITEMS:,} items" in client.get("/openapi.json").json()["info"]["description"]
         assert client.post("/predict", json={"items": []}).json()["predictions"] == []
         assert client.get("/health", headers={"Host": "elsewhere.test"}).status_code == 403
 
+        body = json.dumps({"items": texts}).encode()
+        with socket.create_connection(("127.0.0.1", client.base_url.port)) as slow:
+            slow.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n")
+            slow.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(body), body[:5]))
+            client.get("/health")
+            server.process.terminate()
+            time.sleep(2.5)
+            slow.sendall(body[5:])
+            assert slow.recv(12) == b"HTTP/1.1 200"
+
 
 def test_beyond_loopback_it_needs_a_key(tagger, b2m, monkeypatch):
     tagger.save("tagger.pt")
     apps = []
-    monkeypatch.setattr("b2m_torch.web.running.serve", lambda app, _: apps.append(app))
+    monkeypatch.setattr("b2m_torch.web.running.serve", lambda app, *_, **__: apps.append(app))
     _, _, error = b2m("serve tagger.pt --port 0 --public-url https://tags.example.org")
     client, key = TestClient(apps[0], "https://tags.example.org"), error.split("Bearer ")[1].split()[0]
     headers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {key}"}]
@@ -107,3 +126,33 @@ def test_a_model_of_features_is_refused(b2m):
     status, _, error = b2m("serve model.pt")
     assert status == 1
     assert "not a tagger" in error
+
+
+def test_a_saved_promise_is_kept_and_named(tagger):
+    reply = (
+        client_of(tagger.with_promise(Promise(0.9, 2.0))).post("/predict", json={"items": ["refund invoice"]}).json()
+    )
+    assert (reply["predictions"][0]["tags"], reply["predictions"][0]["to_check"]) == ([], ["billing"])
+    assert reply["promise"] == {"precision": 0.9, "basis": "model's belief"}
+
+
+def test_waiting_requests_share_a_batch_pass_a_large_one_and_keep_their_errors():
+    batches, has_begun, may_go_on = [], threading.Event(), threading.Event()
+
+    def work(requests):
+        if requests == ["large"]:
+            has_begun.set()
+            may_go_on.wait()
+            carry_on()
+        batches.append(requests)
+        return [request.upper() for request in requests]
+
+    batcher = Batcher(work)
+    large = [batcher.submit("large", 50 * BATCH_COST)]
+    has_begun.wait()
+    large.append(batcher.submit("larger", 51 * BATCH_COST))
+    small = [batcher.submit(request, 1) for request in ("a", None, "b")]
+    may_go_on.set()
+    assert [own.result() for own in (*large, small[0], small[2])] == ["LARGE", "LARGER", "A", "B"]
+    assert isinstance(small[1].exception(), AttributeError)
+    assert batches == [["a", None, "b"], ["a"], [None], ["b"], ["large"], ["larger"]]

@@ -125,7 +125,7 @@ class ItemFeatures:
         """Of all that decides the features."""
         about = [
             self.layout.text_columns,
-            self.encoder and self.encoder.record()["weights"],
+            self.encoder and self.encoder.key,
             self._guesses,
             self._basis,
         ]

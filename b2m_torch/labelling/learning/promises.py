@@ -54,7 +54,10 @@ def unchecked_promise(snapshot: Snapshot, precision: float, checked: Promise | N
     if len(snapshot.labelled) < N_FOLDS:
         return Promise(precision, math.inf)
     pool = _likely(snapshot, snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
-    held_out = coherent(snapshot.cross_validated[1], snapshot.scheme)
+    held_out, tagger = snapshot.cross_validated[1], snapshot.tagger
+    if tagger.tuned and snapshot.network:
+        held_out = tagger.tuned.blend(held_out, snapshot.network.probabilities[snapshot.labelled], tagger.model.groups)
+    held_out = coherent(held_out, snapshot.scheme)
     promise = believed(pool, _likely(snapshot, held_out), snapshot.labels, precision)
     thresholds = [promise.threshold, checked.threshold if checked else 0]
     if len(snapshot.guesses.items):  # it must hold for the items that have a guess, too

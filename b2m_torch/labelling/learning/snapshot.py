@@ -14,19 +14,19 @@ from b2m_torch.data.pool import Pool
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.labelling.learning.item_features import ItemFeatures
+from b2m_torch.labelling.learning.stored_network import StoredNetwork
 from b2m_torch.labelling.status import Ledger
 from b2m_torch.labelling.store.database import transaction
 from b2m_torch.labelling.store.queries import Store
-from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.frequency import LabelFrequency
 from b2m_torch.models.gpb2m.model import GPB2M
-from b2m_torch.models.taught.model import Taught
 from b2m_torch.registry.loading import model_from
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
 from b2m_torch.tagger.copies import Originals
-from b2m_torch.tagger.decider import Decisions, coherent
+from b2m_torch.tagger.decider import Decisions
 from b2m_torch.tagger.tagger import Tagger
 from b2m_torch.tagger.teaching import Lessons, with_guesses
 
@@ -68,6 +68,7 @@ class Snapshot:
         )
         is_same_task = earlier is not None and earlier.features is self.features and earlier.scheme == self.scheme
         self._taggers: dict[tuple[str, bool], Kept] = dict(earlier._taggers) if earlier and is_same_task else {}
+        self.network: StoredNetwork | None = StoredNetwork.of(self.features, earlier.network if earlier else None)
         self._is_first = earlier is None  # later ones store no model, which would be a file for every answer
 
     @classmethod
@@ -84,8 +85,32 @@ class Snapshot:
         return Snapshot.of(self.features.folder, str(self._device), self, is_quick=self._is_quick)
 
     @property
-    def tagger(self) -> Tagger:
+    def untuned(self) -> Tagger:
         return self._kept("model", len(self.labelled), is_stored=self._is_first and not self._is_quick)
+
+    @property
+    def tagger(self) -> Tagger:
+        untuned, slot = self.untuned, ("tuned", self._is_quick)
+        if not (network := self.network):
+            return untuned
+        if slot not in self._taggers or self._taggers[slot].key != (untuned, network.stamp):
+            tuned = network.beside(untuned.model, self.tag_set, len(self.labelled), len(self.guesses.items))
+            items = self.like_new()
+            tagger = untuned.with_network(
+                tuned, lambda own: self.probabilities_by(own, items, np.nan * self.guesses.of(items))
+            )
+            self._taggers[slot] = Kept((untuned, network.stamp), len(self.labelled), tagger)
+        return self._taggers[slot].tagger
+
+    @property
+    def key(self) -> str:
+        """Of all that decides the tagger."""
+        return repr((self._key(len(self.labelled)), self.scheme.parents, self.network and self.network.stamp))
+
+    def like_new(self) -> np.ndarray:
+        """Items by which to set thresholds."""
+        present = self.features.present[self.features.pool.sample_positions(THRESHOLD_ROWS)]
+        return open_ones if len(open_ones := np.setdiff1d(present, self.labelled)) >= FEW_UNLABELLED else present
 
     @property
     def n_learned(self) -> int:
@@ -108,10 +133,8 @@ class Snapshot:
 
     def probabilities_by(self, tagger: Tagger, items: np.ndarray, guesses: np.ndarray | None = None) -> np.ndarray:
         """With these guesses, in place of the stored ones."""
-        p = tagger.probabilities(rows := self.features.rows(items))
-        if isinstance(model := tagger.model, Taught):
-            unseen = model.unseen(rows, torch.from_numpy(p).to(model.labels)).cpu().numpy()
-            p = coherent(unseen, self.scheme) * p.any(1, keepdims=True)
+        own = self.network.probabilities[items] if self.network and tagger.tuned else None
+        p, model = tagger.row_probabilities(self.features.rows(items), own, as_if_new=True), tagger.model
         return with_guesses(model, self.scheme, p, self.guesses.of(items) if guesses is None else guesses)
 
     def decide(self, items: np.ndarray, known: np.ndarray | None = None) -> Decisions:
@@ -151,7 +174,7 @@ class Snapshot:
         )
         state = State.of(
             Pool(self.features.pool, seed),
-            lambda: self.tagger.model,
+            lambda: self.untuned.model,
             places(self.labelled[latest]),
             torch.from_numpy(self.labels[latest]),
             taken=places(taken),
@@ -176,7 +199,7 @@ class Snapshot:
         half = (len(self.labelled) + 1) // 2
         step = 2 ** max(half.bit_length() - 4, 0) if self._is_quick else 1  # about a tenth, so that few fits are needed
         earlier, rows = self._kept("earlier_model", half // step * step), self.features.rows(items)
-        models = self.tagger.model, earlier.model, LabelFrequency().fit(self.features.rows(self.labelled), self.labels)
+        models = self.untuned.model, earlier.model, LabelFrequency().fit(self.features.rows(self.labelled), self.labels)
         return np.stack([model.predict_proba(rows).cpu().numpy() for model in models], axis=1)
 
     @cached_property

@@ -69,7 +69,7 @@ class ModelServer:
         """tagged or answers, with a table's suffix, or tagger.pt."""
         with tempfile.TemporaryDirectory() as folder:
             if (path := Path(folder) / name).stem == "tagged":
-                write_table(tagging.tagged(self._now(), None, precision), path)
+                write_table(tagging.tagged(self._now(), precision), path)
             elif path.stem == "tagger":
                 promises.promising(self._now(), precision).save(path)
             else:

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, cast
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live import cards, recording
+from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
-from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.status import tag_counts
 from b2m_torch.labelling.store import audits, backups, states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.database import transaction
+from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
 from b2m_torch.labelling.store.tag_set import TagSet
 from b2m_torch.labelling.store.teachers import Guesses
@@ -41,10 +41,15 @@ class OpenProject:
             pass
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
         self.model = cast("ModelServer", self._worker)
-        self._queues, self.teacher = Queues(folder, self.model), TeacherJob(folder, device)
+        self._queues = Queues(folder, self.model)
+        self.teacher = Job(
+            "teacher_steps:TeacherSteps", folder, device, is_busy="The LLM is at work already. Stop that first."
+        )
+        self.tuning = Job("tuning_steps:TuningSteps", folder, device, is_busy="Fine-tuning is under way already.")
 
     def close(self) -> None:
         self.teacher.stop()
+        self.tuning.stop()
         self._queues.close(self._worker.close)
         backups.back_up(self.folder)
 
@@ -69,6 +74,8 @@ class OpenProject:
             "overlap": settings.get("overlap", 0),
             "has_text": bool(settings["columns"]),
             "takes_teacher": bool(settings["text_columns"]),
+            "takes_tuning": bool(settings["text_columns"] and settings["encoder"] and not settings["image_column"]),
+            "is_tuned": (self.folder / NETWORK).is_file(),
             "lease_seconds": LEASE_SECONDS,
             "error": self._queues.error,
         }

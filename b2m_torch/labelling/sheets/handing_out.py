@@ -168,7 +168,9 @@ def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
         if path.suffix.lower() == ".xlsx":
             _write_workbook(table, form, draft)
         else:
-            fill_file(table, draft, needs_mark=not "".join(form.scheme.names).isascii())  # people will type them
+            fill_file(
+                lambda: [table], draft, needs_mark=not "".join(form.scheme.names).isascii()
+            )  # people will type them
 
 
 def _write_tasks(batch: Batch, suggested: np.ndarray, path: Path) -> None:

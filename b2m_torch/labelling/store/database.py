@@ -14,7 +14,7 @@ from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
 
-FILE_NAME, BACKUPS = "project.sqlite", "backups"
+FILE_NAME, BACKUPS, NETWORK = "project.sqlite", "backups", "encoder.tuned"
 PASSING = re.compile("SQLITE_(BUSY|LOCKED|FULL|IOERR|CANTOPEN|READONLY|NOMEM|PERM|TOOBIG)")  # no fault of the file
 APPLICATION_ID = int.from_bytes(b"b2mp")
 WAIT_SECONDS = 300  # for another command to finish

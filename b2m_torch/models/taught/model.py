@@ -44,6 +44,14 @@ class Taught(Model):
     def options(self) -> dict[str, Any]:
         return {"name": self.student.name, "options": self.student.options()}
 
+    def without_rows(self) -> "Taught":
+        """For new rows only, so it need not know the fitted ones."""
+        self._settle_thresholds()
+        other = copy.copy(self)
+        other._buffers = dict(self._buffers)
+        other.store(keys=self.keys[:0], held_out=self.held_out[:0], guesses=self.guesses.nanmean(0, keepdim=True))
+        return other
+
     def strategy_kernel(self) -> Any:
         return self.student.strategy_kernel()
 

@@ -98,3 +98,9 @@ export function ask({ title, content, confirm, isDanger, action }) {
   dialog.showModal();
   return dialog;
 }
+
+export function saveAs(file, name) {
+  const link = h("a", { href: URL.createObjectURL(file), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

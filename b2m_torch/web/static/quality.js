@@ -2,12 +2,13 @@
 
 import { call, get, post, refresh, state, tags } from "./api.js";
 import { curveChart, interval, range } from "./chart.js";
-import { count, field, h, heading, loading, number, panel, percent, put, reporting, select, table } from "./dom.js";
+import { count, field, h, heading, loading, number, panel, percent, put, reporting, saveAs, select, table } from "./dom.js";
+import { tuningPanel } from "./tuning.js";
 
 const STEPS = { informative: "Label more", audit: "Answer an audit", review: "Review them", hunt: "Hunt that tag", download: "Download the tagged file" };
 const VERDICTS = { yes: "More labels are worth it.", little: "More labels now help little.", unclear: "It is not clear whether more labels still help." };
 
-export function qualityScreen() {
+export function qualityScreen(_, signal) {
   const wanted = { precision: state.project.precision, suffix: select(["csv", "xlsx", "jsonl", "parquet"].map((suffix) => [suffix, `.${suffix}`])) };
   const draw = (report) => [
     nextStep(report.next_step, wanted),
@@ -21,7 +22,10 @@ export function qualityScreen() {
     byTag(report),
     agreement(report.agreement),
   ];
-  return [heading("Quality", "Ranges are 95% intervals."), loading("Measuring", get("quality"), draw)];
+  const figures = h("div");
+  const measure = () => put(figures, loading("Measuring", get("quality"), (report) => h(".stack", draw(report))));
+  measure();
+  return [heading("Quality", "Ranges are 95% intervals."), figures, state.is_owner && state.project.takes_tuning && tuningPanel(signal, measure)];
 }
 
 function nextStep({ action, why, tag }, wanted) {
@@ -88,9 +92,7 @@ function download(text, content, wanted, kind = "") {
     button.disabled = true;
     const suffix = wanted.suffix.value;
     const file = await post("file", { content, suffix, precision: wanted.precision }).finally(() => (button.disabled = false));
-    const link = h("a", { href: URL.createObjectURL(file), download: `${content}.${content === "tagger" ? "pt" : suffix}` });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    saveAs(file, `${content}.${content === "tagger" ? "pt" : suffix}`);
   });
   const button = h(`button${kind}`, { onclick }, text);
   return button;

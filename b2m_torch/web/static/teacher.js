@@ -1,8 +1,9 @@
 // The owner's screen for an LLM: connect it, try it, let it guess, and see how much of it is needed.
 
-import { call, get, pause, post } from "./api.js";
+import { post } from "./api.js";
 import { interval } from "./chart.js";
 import { chip, count, field, h, heading, number, panel, put, reporting, singleClick, table } from "./dom.js";
+import { progress, watch } from "./job.js";
 
 const STORED = "b2m-teacher"; // in this tab, and without the key
 const WORKING = { size: "Sizing the job", trial: "Trying it", ask: "Asking", examples: "Making up examples", verdict: "Asking about the audit's items" };
@@ -20,7 +21,7 @@ export function teacherScreen(_, signal) {
   };
   const secret = h("input", { type: "password", value: key, autocomplete: "off", placeholder: "If it needs one" });
   const [summary, outcome] = [h("div"), h(".stack", { role: "status" })];
-  let drawn;
+  const bar = progress("teacher", () => look());
 
   const start = reporting(async (step) => {
     if (!form.reportValidity()) return;
@@ -30,7 +31,6 @@ export function teacherScreen(_, signal) {
     await look();
   });
   const button = (text, step, kind = "") => h(`button${kind}`, { onclick: singleClick(() => start(step)) }, text);
-  const stop = reporting(() => call("DELETE", "teacher").then(look));
 
   function result({ step, result: found, error }) {
     if (error) return h("p.error", { role: "alert" }, error);
@@ -47,14 +47,12 @@ export function teacherScreen(_, signal) {
     ];
   }
 
-  async function look() {
-    const job = await get("teacher");
-    if (drawn === (drawn = JSON.stringify(job))) return;
+  const look = watch("teacher", signal, (job) => {
     for (const own of form.querySelectorAll("button")) own.disabled = job.is_running;
-    const words = job.progress ? `${WORKING[job.step]}. ${job.progress[0]}` : WORKING[job.step];
-    put(outcome, job.is_running ? [h("progress", { "aria-label": "Progress", ...(job.progress?.[1] != null && { value: job.progress[1] }) }), h(".row", h("span.grow", `${words}. You can go on labelling meanwhile.`), h("button", { onclick: stop }, "Stop"))] : result(job));
+    bar.show(job, WORKING[job.step]);
+    put(outcome, !job.is_running && result(job));
     put(summary, soFar(job.summary));
-  }
+  });
 
   // A size that was worked out for other settings must not stand beside the button that starts the job.
   const oninput = () => outcome.querySelector("button.primary") && put(outcome, h("p.muted", "See the size of the job again."));
@@ -67,12 +65,9 @@ export function teacherScreen(_, signal) {
     h(".row", field("Items to ask about", inputs.n), field("Answered items to show it", inputs.n_nearest)),
     h(".row", button("See the size of the job", "size", ".primary"), button("Try it on 3 items", "trial"), button("Make up examples", "examples"), button("Verdict on the audit", "verdict")),
   );
-  (async () => {
-    while (!signal.aborted) await look().catch(() => {}).then(() => pause(0.7));
-  })();
   return [
     heading("Teacher", "An LLM guesses the bulk, and the model learns from it as far as your answers bear it out. Texts go only to the address that you give."),
-    h(".columns", panel("The LLM", form), h(".stack", panel("The job", outcome), panel("So far", summary))),
+    h(".columns", panel("The LLM", form), h(".stack", panel("The job", bar, outcome), panel("So far", summary))),
   ];
 }
 

@@ -1,4 +1,4 @@
-"""The page's work with an LLM. It has a process of its own, so labelling goes on, and it can be stopped at any time."""
+"""The page's long work. It has a process of its own, so labelling goes on, and it can be stopped at any time."""
 
 import threading
 from pathlib import Path
@@ -8,11 +8,11 @@ from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.worker import Worker
 
 
-class TeacherJob:
-    """One at a time. The connection, with its key, passes through to the worker and is never kept."""
+class Job:
+    """One step at a time. Its arguments, which may hold a key, pass through to the worker and are never kept."""
 
-    def __init__(self, folder: Path, device: str) -> None:
-        self._recipe = "b2m_torch.labelling.live.teacher_steps:TeacherSteps", folder, device
+    def __init__(self, steps: str, folder: Path, device: str, *, is_busy: str) -> None:
+        self._recipe, self._is_busy = (f"b2m_torch.labelling.live.{steps}", folder, device), is_busy
         self._worker: Worker | None = None
         self._turn = threading.Lock()
         self._state: dict[str, Any] = {"step": None, "is_running": False, "result": None, "error": ""}
@@ -21,16 +21,16 @@ class TeacherJob:
     def state(self) -> dict[str, Any]:
         return self._state | {"progress": (worker := self._worker) and worker.progress}
 
-    def start(self, step: str, connection: dict[str, Any] | None, n: int) -> None:
+    def start(self, step: str, *arguments: object) -> None:
         with self._turn:
             if self._state["is_running"]:
-                raise InputError("The LLM is at work already. Stop that first.")
+                raise InputError(self._is_busy)
             self._worker = worker = self._worker or Worker(*self._recipe)
             self._state = state = {"step": step, "is_running": True, "result": None, "error": ""}
 
         def run() -> None:
             try:
-                state["result"] = getattr(worker, step)(connection, n)
+                state["result"] = getattr(worker, step)(*arguments)
             except Exception as error:  # whatever it is, the page must hear that the job has ended
                 state["error"] = str(error).strip().rpartition("\n")[2]
             state["is_running"] = False
@@ -38,7 +38,6 @@ class TeacherJob:
         threading.Thread(target=run, daemon=True).start()
 
     def stop(self) -> None:
-        """The replies so far are stored already."""
         with self._turn:
             worker, self._worker = self._worker, None
             self._state = {"step": "stop", "is_running": False, "result": None, "error": ""}

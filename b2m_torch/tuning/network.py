@@ -1,0 +1,100 @@
+"""The fine-tuned classifier: one of transformers' own, on the weights of a text encoder."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from b2m_torch._utils.progress import carry_on
+from b2m_torch.errors import InputError
+from b2m_torch.features.encoders import TextEncoder, batches_by_length
+from b2m_torch.features.pretrained import checksum, quickened, quietly
+
+MOST_TOKENS = 256  # of a text; the cost of training grows faster than their number
+
+
+class Network:
+    """It reads the start of a text. If the labels are one group, they get a softmax, and else a sigmoid each.
+
+    `weights` are those that training changes, in 16 bits. The words' own vectors stay the encoder's: they are half of
+    the weights, and a changed one would give away that its word had occurred.
+    """
+
+    part_size = 1024
+
+    def __init__(
+        self, encoder: TextEncoder, n_labels: int, is_one_group: bool, weights: dict[str, Tensor] | None = None
+    ) -> None:
+        self.encoder, self.n_labels, self.is_one_group, self.weights = encoder, n_labels, is_one_group, weights or {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "module"}
+
+    def content(self) -> dict[str, Any]:
+        return {"n_labels": self.n_labels, "is_one_group": self.is_one_group, "weights": self.weights}
+
+    @cached_property
+    def key(self) -> str:
+        return str(checksum(self.weights.values()))
+
+    @cached_property
+    def module(self) -> Any:
+        from transformers import AutoModelForSequenceClassification
+
+        if (base := self.encoder.loaded.transformers_model) is None:
+            raise InputError(f"The encoder {self.encoder.name!r} is no transformer, so it cannot be fine-tuned.")
+        config = copy.deepcopy(base.config)
+        config.num_labels = self.n_labels
+        config.problem_type = f"{'single' if self.is_one_group else 'multi'}_label_classification"
+        try:
+            with quietly(), torch.random.fork_rng(devices=[]):
+                module = AutoModelForSequenceClassification.from_config(config, trust_remote_code=False)
+        except ValueError:
+            raise InputError(f"transformers has no classifier for the encoder {self.encoder.name!r}.") from None
+        module.base_model.load_state_dict(base.state_dict(), strict=False)
+        for layer in head_layers(module)[:-1]:  # they start by passing the first token's vector on
+            nn.init.eye_(layer.weight)
+            nn.init.zeros_(layer.bias)
+        module.get_input_embeddings().requires_grad_(False)
+        module.load_state_dict(self.weights, strict=False)
+        return quickened(module).to(self.encoder.device).eval()
+
+    def keep_weights(self) -> None:
+        """After training."""
+        trained = {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
+        self.weights = {name: weight.detach().half().cpu() for name, weight in trained.items()}
+        self.module.load_state_dict(self.weights, strict=False)
+        vars(self).pop("key", None)
+
+    @property
+    def n_tokens(self) -> int:
+        return int(min(self.encoder.limit, MOST_TOKENS))
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        starts = [text[: 40 * self.n_tokens] for text in texts]
+        return self.encoder.loaded.tokenizer(starts, truncation=True, max_length=self.n_tokens)["input_ids"]
+
+    def logits(self, tokens: list[list[int]]) -> Tensor:
+        """(B, L), for one batch."""
+        carry_on()
+        batch = self.encoder.loaded.tokenizer.pad({"input_ids": tokens}, return_tensors="pt")
+        return self.module(**batch.to(self.module.device)).logits.float()
+
+    @torch.no_grad()
+    def items(self, items: Sequence[str]) -> np.ndarray:
+        """Probabilities, (M, L)."""
+        batches = batches_by_length(list(map(len, tokens := self.tokens(items))), self.encoder.device)
+        logits = torch.cat([self.logits([tokens[row] for row in rows]) for rows in batches])
+        p = logits.softmax(1) if self.is_one_group else logits.sigmoid()
+        return p.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
+
+def head_layers(module: Any) -> list[nn.Linear]:
+    """Those after the transformer's own. The last gives the logits."""
+    body = f"{module.base_model_prefix}."
+    layers = ((name, layer) for name, layer in module.named_modules() if isinstance(layer, nn.Linear))
+    return [layer for name, layer in layers if not name.startswith(body) or name.startswith(f"{body}pooler.")]

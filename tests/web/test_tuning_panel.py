@@ -1,0 +1,33 @@
+"""Fine-tuning through the page."""
+
+import zipfile
+
+import pytest
+from pages import button, press
+from playwright.sync_api import expect
+from problems import TAGS, tickets
+
+from b2m_torch import LabellingProject
+
+
+@pytest.fixture
+def project(tmp_path, tiny_encoder, truth):
+    project = LabellingProject.create(tmp_path / "tickets", tickets(80)[0], labels=TAGS, encoder=tiny_encoder)
+    project.teach(dict(list(truth.items())[:60]))
+    return project
+
+
+def test_stop_tune_label_meanwhile_and_download_a_classifier(page, server):
+    page.goto(f"{server.link}/quality")
+    button(page, "Fine-tune").dblclick()
+    button(page, "Stop").click()
+    expect(page.get_by_text("Stopped.")).to_be_visible()
+    button(page, "Fine-tune").click()
+    page.get_by_role("link", name="Label", exact=True).click()
+    press(page, "Enter")
+    page.get_by_role("link", name="Quality").click()
+    expect(page.get_by_text("held-out items, log loss")).to_be_visible()
+    button(page, "Make a classifier for transformers").click()
+    with page.expect_download() as download:
+        button(page, "Download the classifier").click()
+    assert "model.safetensors" in zipfile.ZipFile(download.value.path()).namelist()
