@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler, SubsetRandomSampler, WeightedRandomSampler
 
@@ -15,6 +16,7 @@ from b2m_torch.errors import InputError
 FEATURE_KEYS = ("x", "features", "feature", "inputs", "input", "embeddings", "embedding", "data")
 LABEL_KEYS = ("y", "labels", "label", "targets", "target", "tags")
 INDEX_KEYS = ("index", "indices", "idx", "id", "ids")
+MOST_HELD_ROWS, MOST_HELD_BYTES, PART_ROWS = 50_000, 2**28, 500
 
 
 def as_rows(x: Any, *, keep_order: bool = True) -> Rows:
@@ -32,6 +34,29 @@ def as_training_data(x: Any, y: Any) -> tuple[Rows, Tensor]:
     if len(rows) == 0:
         raise InputError("Fitting needs at least one row.")
     return rows, as_labels(y, len(rows))
+
+
+def is_loader(x: Any) -> bool:
+    return isinstance(x, DataLoader | Dataset) and not isinstance(x, MultiLabelDataset)
+
+
+def labelled_parts(x: Any) -> Iterator[tuple[Rows, Tensor, bool]]:
+    """A loader's rows and labels, and whether they are all of them: as many as can be held, and then small parts."""
+    held, n_rows, n_bytes, most = list[list[Matrix]](), 0, 0, MOST_HELD_ROWS
+
+    def joined() -> tuple[Rows, Tensor]:
+        features, *labels = (stack(list(parts)) for parts in zip(*held, strict=True))
+        held.clear()
+        return as_training_data(Rows.checked(features), *labels or [None])
+
+    for batch in _batches(x if isinstance(x, DataLoader) else DataLoader(x, batch_size=256), 2):
+        if n_rows >= most or n_bytes >= MOST_HELD_BYTES:
+            yield *joined(), False
+            n_rows, n_bytes, most = 0, 0, PART_ROWS
+        held.append(batch)
+        n_rows += max(batch[0].shape[:1], default=1)
+        n_bytes += sum(part.nbytes if isinstance(part, np.ndarray) else 12 * part.nnz for part in batch)
+    yield *joined(), most == MOST_HELD_ROWS
 
 
 def features_and_labels(batch: Any) -> list[Any]:

@@ -33,6 +33,10 @@ class Points(NamedTuple):
     def take(self, positions: Tensor) -> "Points":
         return Points(take_rows(self.rows, positions), self.others[positions])
 
+    def followed_by(self, other: "Points") -> "Points":
+        rows = torch.cat([self.rows, other.rows])
+        return Points(rows.coalesce() if rows.is_sparse else rows, torch.cat([self.others, other.others]))
+
     def times(self, factor: Tensor) -> "Points":
         return Points(scale_columns(self.rows, factor), factor * self.others)
 

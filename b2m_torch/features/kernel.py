@@ -101,6 +101,10 @@ class RowKernel(Stateful):
         return gram.diagonal_scatter(gram.diagonal() + self.jitter)
 
     @property
+    def layout(self) -> BlockShapes:
+        return self._layout
+
+    @property
     def anchors(self) -> Points:
         return Points(self.anchor_rows, self.anchor_others)
 

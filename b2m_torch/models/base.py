@@ -124,7 +124,7 @@ class Model(Stateful, ABC):
         p = self.predict_proba(x)
         tags = with_one_of_each(p > self.thresholds(threshold), p, self.groups).long()
         if isinstance(threshold, str):
-            note_missing_evidence(self.labels.cpu().numpy())
+            note_missing_evidence(self._evidence.cpu().numpy())
         return tags
 
     def thresholds(self, goal: str | float = "f1") -> Tensor:
@@ -194,12 +194,22 @@ class Model(Stateful, ABC):
     @torch.no_grad()
     @full_precision()
     def _settle_thresholds(self, *_: object) -> None:
-        if not self.is_fitted or self.f1_thresholds.numel() or self._threshold_rows is None:
-            return
-        p, labelled = self._for_thresholds(*self._threshold_rows), self._threshold_rows[0]
-        has_hints = self.takes_hints and labelled.hints is not None
-        self.store(f1_thresholds=goal_thresholds(p, self.labels, has_hints=has_hints))
-        self._threshold_rows = None
+        if self.is_fitted and not self.f1_thresholds.numel() and (found := self._like_new()):
+            self.store(f1_thresholds=goal_thresholds(found[0], self._evidence, has_hints=found[1]))
+            self._threshold_rows = None
+
+    def _like_new(self) -> tuple[Tensor, bool] | None:
+        """The probabilities that set the thresholds, and whether they had hints."""
+        if self._threshold_rows is None:
+            return None
+        return self._for_thresholds(*self._threshold_rows), self.takes_hints and self._threshold_rows[
+            0
+        ].hints is not None
+
+    @property
+    def _evidence(self) -> Tensor:
+        """Labels that show which of them have been seen present, and absent."""
+        return self.labels
 
     def _for_thresholds(self, labelled: Rows, sample: Rows, is_steered: bool) -> Tensor:
         """Probabilities like those of new rows."""

@@ -1,12 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from problems import topics, two_clusters
 
-from b2m_torch import GPB2M, InputError, check_posterior
+from b2m_torch import GPB2M, DataWarning, InputError, check_posterior
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 
@@ -20,7 +17,7 @@ def fitted(seed, **options):
 
 @pytest.fixture(scope="module", params=[0, 1])
 def case(request):
-    return request.param, check_posterior(fitted(request.param), NEW_ROWS)
+    return request.param, check_posterior(fitted(request.param), NEW_ROWS, n_samples=200)
 
 
 def distance(case, **options):
@@ -30,6 +27,7 @@ def distance(case, **options):
 
 def test_nuts_agrees_with_both_solvers(case):
     assert case[1].mean_difference < case[1].max_difference < TOLERANCE
+    assert case[1].has_converged
     assert distance(case, solver="spectral") < TOLERANCE
 
 
@@ -57,8 +55,6 @@ def test_nuts_agrees_with_the_default_and_not_with_sites_that_ignore_the_targets
     def default():
         return GPB2M(n_components=2, n_mixtures=2).fit(*two_clusters(24))
 
-    # The wider the prior, the further the mean lies from the mode. The tolerance is for this one.
-    monkeypatch.setattr(LabelHead, "hyperparameters", replace(LabelHead.hyperparameters, label_variance=16.0))
     check = check_posterior(default(), NEW_ROWS, n_samples=100)
     assert check.mean_difference < 0.05  # it predicts at the mode, so single cells can be further off
     sites = OneVsRest.sites_at
@@ -72,3 +68,13 @@ def test_the_gap_after_pruning_closes_once_the_gate_is_fitted_to_the_components_
     model = GPB2M.paper(warm_start=True).fit(x, y)
     check = check_posterior(model, x[::10], n_samples=100)
     assert (model.fit(x, y).predict_proba(x[::10]) - check.sampled).abs().max() < TOLERANCE < check.max_difference
+
+
+def test_a_short_run_says_that_it_has_not_converged_and_a_stream_needs_its_rows():
+    x, y = two_clusters(24)
+    model = GPB2M(n_components=2, n_mixtures=1, n_inducing=8).partial_fit(x[::2], y[::2]).partial_fit(x[1::2], y[1::2])
+    with pytest.raises(InputError, match="labelled="):
+        check_posterior(model, NEW_ROWS)
+    with pytest.warns(DataWarning, match="has not converged"):
+        check = check_posterior(model, NEW_ROWS, labelled=(x, y), n_samples=10)
+    assert (check.r_hat.shape, check.has_converged, check.mean_difference < 0.1) == ((9, 4), False, True)

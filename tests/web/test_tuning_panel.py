@@ -26,7 +26,7 @@ def test_stop_tune_label_meanwhile_and_download_a_classifier(page, server):
     page.get_by_role("link", name="Label", exact=True).click()
     press(page, "Enter")
     page.get_by_role("link", name="Quality").click()
-    expect(page.get_by_text("held-out items, log loss")).to_be_visible()
+    expect(page.get_by_text("held-out items, the squared error")).to_be_visible()
     button(page, "Make a classifier for transformers").click()
     with page.expect_download() as download:
         button(page, "Download the classifier").click()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import xlogy
 
 from b2m_torch._utils.progress import report, showing, silenced
 from b2m_torch.data.groups import normalised
@@ -30,26 +29,26 @@ MOST_TAUGHT, MOST_OPEN = 5000, 2000  # items with an answer or a guess, and with
 # How often the network sees a taught text and an open one: before the check, after it, and for an export.
 FIRST_TIMES, LAST_TIMES, EXPORT_TIMES = (4, 1), (2, 1), (4, 2)
 N_SPLICED, MOST_SPLICED = 4, 6000  # for each text of an export, and in all
-EVIDENCE = 1.0  # in standard errors
+EVIDENCE = 1.65  # in standard errors
 
 
 @dataclass(frozen=True)
 class TuningResult:
     kept: bool
     held_out: int  # items
-    log_loss: tuple[float, float] | None = None  # for each of them, without the network and with it
+    error: tuple[float, float] | None = None  # squared, for each of them, without the network and with it
     f1: tuple[float, float] | None = None
 
     def __str__(self) -> str:
-        if not self.log_loss or not self.f1:
+        if not self.error or not self.f1:
             return f"Nothing was tuned: the check takes {round(FEWEST_HELD / HELD_SHARE)} answers or guesses."
         verdict = (
             "The fine-tuned encoder is kept."
             if self.kept
             else "Fine-tuning did not clearly help, so nothing was changed."
         )
-        figures = "log loss went from {:.2f} to {:.2f}, and micro F1 from {:.3f} to {:.3f}".format(
-            *self.log_loss, *self.f1
+        figures = "the squared error went from {:.3f} to {:.3f}, and micro F1 from {:.3f} to {:.3f}".format(
+            *self.error, *self.f1
         )
         return f"{verdict} Against the answers and guesses of {self.held_out:,} held-out items, {figures}."
 
@@ -148,18 +147,16 @@ class Tuner:
         return Lesson([*(snapshot.features.texts[item] for item in items), *guesses.examples], targets, counts)
 
     def _checked(self, tagger: Tagger, held: np.ndarray) -> TuningResult:
-        """It helps if the log loss falls by more than chance, and F1 does not."""
+        """It helps if the squared error falls by more than chance. The log loss would hang on a few wrong guesses."""
         snapshot, answers = self.snapshot, self.snapshot.answers.of(held)
         y = np.where(np.isnan(answers), as_labels(torch.from_numpy(snapshot.guesses.of(held))).numpy(), answers)
         weights = np.where(np.isnan(answers), reliance_of(tagger.model), 1) * ~np.isnan(y)
         before, y = tagger.row_probabilities(snapshot.features.rows(held)), np.nan_to_num(y)
-        both = np.stack([before, Tuned.whole(self.network).blend(before, self._of_network(held), self._groups)]).clip(
-            1e-6, 1 - 1e-6
-        )
-        losses = -(weights * (xlogy(y, both) + xlogy(1 - y, 1 - both))).sum(2)  # (2, N)
+        both = np.stack([before, Tuned.whole(self.network).blend(before, self._of_network(held), self._groups)])
+        losses = (weights * (both - y) ** 2).sum(2)  # (2, N)
         f1 = [_f1_around_the_best(y, p, weights) for p in both]
         gains = losses[0] - losses[1]
-        is_kept = gains.mean() > EVIDENCE * gains.std() / np.sqrt(len(held)) and f1[1] >= f1[0]
+        is_kept = gains.mean() > EVIDENCE * gains.std() / np.sqrt(len(held))
         return TuningResult(bool(is_kept), len(held), tuple(losses.mean(1).tolist()), (f1[0], f1[1]))
 
     def _of_network(self, items: np.ndarray) -> np.ndarray:

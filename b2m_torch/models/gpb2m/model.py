@@ -15,7 +15,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, rbf
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.features.scaling import FeatureKind
-from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS, Model
+from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS
 from b2m_torch.models.gpb2m import kernel_learning
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
 from b2m_torch.models.gpb2m.default.label_head import LabelHead
@@ -26,13 +26,17 @@ from b2m_torch.models.gpb2m.head import Inputs, Labelled, MixtureHead
 from b2m_torch.models.gpb2m.inference import FitReport, Inference, Likelihood
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.settings import BetaPrior, InferenceName, complete_settings
+from b2m_torch.models.gpb2m.solvers import SOLVERS
+from b2m_torch.models.gpb2m.streaming.model import Streaming
+from b2m_torch.models.gpb2m.streaming.steps import Parts
 from b2m_torch.models.gpb2m.weighting import AverageOverDraws
 from b2m_torch.prediction import Prediction
 
 MAX_COMPONENTS = 50
+MOST_DENSE_ROWS = 400  # that a stream rests on, with the dense solver
 
 
-class GPB2M(Model):
+class GPB2M(Streaming):
     """A Bayesian Bernoulli mixture over label sets, whose weights are Gaussian processes of the features.
 
     An option that is None takes the value that suits the inference.
@@ -136,6 +140,8 @@ class GPB2M(Model):
     def elbo(self) -> Tensor:
         """The evidence lower bound of the fitted labels, constants included. Of several mixtures, the mean bound."""
         self._require_fit()
+        if self.steps.has_begun:
+            raise InputError("The bound needs all labelled rows, and after partial_fit the model no longer has them.")
         return self.inference.bound(self.labels)
 
     def strategy_kernel(self) -> RowKernel:
@@ -156,15 +162,36 @@ class GPB2M(Model):
         self._fit_steered(rows, y, pool, None)
 
     def _fit_steered(self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None) -> None:
+        self._fit_points(rows, y, pool, steered)
+        self._forget_the_stream()
+
+    @property
+    def _parts(self) -> Parts:
+        return Parts(self.kernel, self.inference, self.weighting, self.head)
+
+    @property
+    def _most_anchors(self) -> int:
+        return (
+            min(self.settings.n_inducing, MOST_DENSE_ROWS)
+            if self.settings.solver == "dense"
+            else self.settings.n_inducing
+        )
+
+    def _fit_points(
+        self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None, earlier: Points | None = None
+    ) -> None:
+        """With `earlier` rows, which come first in y and are embedded already, the embedding stays as it is."""
         settings, generator = self.settings, torch.Generator().manual_seed(self.settings.seed)
         n_components = settings.n_components or min(max(len(y) // 2, 2), MAX_COMPONENTS)
         n_anchors = min(len(y), settings.n_inducing) if settings.solver == "spectral" else len(y)
         n_outputs = settings.n_mixtures * n_components + self.head.n_outputs_per_label * y.shape[1]
-        self.gate.solver.check_fits(len(y), n_anchors, n_outputs)
+        SOLVERS[settings.solver]().to(y).check_fits(len(y), n_anchors, n_outputs)
         self._start_mixture(rows, y, n_components, generator)
+        self.gate.solver = SOLVERS[settings.solver]().to(y)
 
-        self.kernel.fit(pool, rows, y)
-        x = anchors = self.kernel.embed(rows)
+        if earlier is None:
+            self.kernel.fit(pool, rows, y)
+        x = anchors = self.kernel.embed(rows) if earlier is None else earlier.followed_by(self.kernel.embed(rows))
         if n_anchors < len(y):
             anchors = x.take(torch.from_numpy(rows.shuffled(settings.seed)[:n_anchors]).to(y.device))
         self.kernel.anchor_at(anchors)
@@ -174,7 +201,7 @@ class GPB2M(Model):
                 self._infer(Inputs(x, self.kernel(x)), y, rho=0)
                 kernel_learning.improve_kernel(self.kernel, x, self.inference, generator)
 
-        labelled = Inputs(x, self.kernel(x), rows)
+        labelled = Inputs(x, self.kernel(x), rows if earlier is None else None)
         self.report = self._infer(labelled, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
         self.head.fit(self.inference, labelled, Labelled(y, self.groups, steered), pool, self.inputs, self.kernel.gram)
@@ -183,14 +210,14 @@ class GPB2M(Model):
         settings, rates = self.settings, label_rates(y)
         prior = (rates, 1 - rates) if isinstance(settings.prior, str) else settings.prior
         if self._continues(rows, y, n_components):
-            phi = self.mixture.assign(y, self._weights(self.inputs(rows)).log())
+            phi = self.mixture(y, self._weights(self.inputs(rows)).log())
             self.mixture.start_from(y, phi, prior=prior, n_mixtures=settings.n_mixtures)
         else:
             self.mixture.start(y, n_components, prior=prior, n_mixtures=settings.n_mixtures, generator=generator)
 
     def _continues(self, rows: Rows, y: Tensor, n_components: int) -> bool:
         """Whether to start from the last fit. A K that has grown with the rows needs a fresh start."""
-        if not (self.settings.warm_start and self.is_fitted):
+        if not (self.settings.warm_start and self.is_fitted) or len(rows) < len(y):
             return False
         same_task = (int(self.n_features), self.labels.shape[1]) == (rows.width, y.shape[1])
         return same_task and (self.settings.rho > 0 or self.settings.n_mixtures * n_components == len(self.mixture.a))

@@ -121,6 +121,19 @@ class DenseSolver(Solver):
         distance = (self.coefficients * (self.mean - self.offset) / self.scale).sum(0)
         return (distance - (self.precision * self.variance).sum(0) + self.log_det) / 2
 
+    def kl_from(self, gram: Tensor) -> Tensor:
+        """Its sum is that of `kl` for the prior with another Gram matrix, at the same q(f)."""
+        (root, factor), s = self._factorise(), self.scale.double()[:, None, None]
+        explained = torch.linalg.solve_triangular(factor, root * s * self.gram, upper=False)
+        mean = (self.mean - self.offset).double().T[..., None]
+        moment = ((s * self.gram - explained.mT @ explained + mean @ mean.mT) / s).mean(0)  # of (f − offset) / √s
+
+        def surprise(own: Tensor) -> Tensor:
+            lower = torch.linalg.cholesky(own.double())
+            return torch.cholesky_solve(moment, lower).trace() / 2 + lower.diagonal().log().sum()
+
+        return self.kl() + (surprise(gram) - surprise(self.gram)).to(gram)
+
     def variance_at(self, cross: Tensor, prior: Tensor) -> Tensor:
         root, factor = self._factorise()
         parts = zip(cross.double().split(256), prior.split(256), strict=True)  # each part takes (C, N, 256) numbers
@@ -202,26 +215,16 @@ class SpectralSolver(Solver):
         """V = 1 / ((Φ²)ᵀ h + 1/s), and conjugate-gradient steps on (Φᵀ diag(h) Φ + I/s) w = Φᵀ(κ − h · offset)."""
         basis, s = self.basis, self.scale
         variance = torch.addmm(1 / s, basis.square().T, precision).reciprocal_()  # also the preconditioner
-        w, f = self.weight_mean, self.mean
-        tiny = torch.finfo(w.dtype).tiny
-
-        residual = torch.addmm(w / -s, basis.T, shift.addcmul(precision, f, value=-1))
-        direction = variance * residual
-        size = (residual * direction).sum(0)
-        for steps_left in reversed(range(n_steps)):
-            f_direction = basis @ direction
-            by_sites, by_prior = precision * f_direction, direction / s
-            length = size / ((f_direction * by_sites).sum(0) + (direction * by_prior).sum(0)).clamp(min=tiny)
-            w, f = w.addcmul(length, direction), f.addcmul(length, f_direction)
-            if steps_left:
-                residual = residual.addcmul(length, by_prior.addmm(basis.T, by_sites), value=-1)
-                descent = variance * residual
-                size, last_size = (residual * descent).sum(0), size
-                direction = descent.addcmul(size / last_size.clamp(min=tiny), direction)
-
+        w, f = conjugate_gradients(
+            basis, precision, shift, (self.weight_mean, self.mean), (1 / s, 0.0), variance, n_steps
+        )
         share = self._step_share(f, max_step)
         w, f = self.weight_mean.lerp(w, share), self.mean.lerp(f, share)
         self.store(weight_mean=w, weight_variance=variance, mean=f)
+
+    def rest_on(self, rotation: Tensor, mean: Tensor, variance: Tensor) -> None:
+        """Predict from weights that were learned elsewhere, each (R, C), on the basis k(x, Z) rotation."""
+        self.store(rotation=rotation, weight_mean=mean, weight_variance=variance, coefficients=rotation @ mean)
 
     def kl(self) -> Tensor:
         ratio = self.weight_variance / self.scale
@@ -231,6 +234,36 @@ class SpectralSolver(Solver):
         """Φ*² V + s (k(x, x) − |Φ*|²), with Φ* = k(x, Z) U / √E."""
         squared = (cross @ self.rotation).square()
         return squared @ self.weight_variance + self.scale * (prior - squared.sum(1)).clamp(min=0)[:, None]
+
+
+def conjugate_gradients(
+    basis: Tensor,
+    precision: Tensor,
+    shift: Tensor,
+    start: tuple[Tensor, Tensor],
+    prior: tuple[Tensor, Tensor | float],
+    variance: Tensor,
+    n_steps: int,
+) -> tuple[Tensor, Tensor]:
+    """Steps from w, (Z, C), and its f, (N, C), toward the best ones for these sites.
+
+    `prior` is a diagonal precision for w and its shift, and `variance` the preconditioner, (Z, C).
+    """
+    (w, f), (prior_precision, prior_shift), tiny = start, prior, torch.finfo(basis.dtype).tiny
+    residual = torch.addmm(prior_shift - w * prior_precision, basis.T, shift.addcmul(precision, f, value=-1))
+    direction = variance * residual
+    size = (residual * direction).sum(0)
+    for steps_left in reversed(range(n_steps)):
+        f_direction = basis @ direction
+        by_sites, by_prior = precision * f_direction, direction * prior_precision
+        length = size / ((f_direction * by_sites).sum(0) + (direction * by_prior).sum(0)).clamp(min=tiny)
+        w, f = w.addcmul(length, direction), f.addcmul(length, f_direction)
+        if steps_left:
+            residual = residual.addcmul(length, by_prior.addmm(basis.T, by_sites), value=-1)
+            descent = variance * residual
+            size, last_size = (residual * descent).sum(0), size
+            direction = descent.addcmul(size / last_size.clamp(min=tiny), direction)
+    return w, f
 
 
 SOLVERS = {"spectral": SpectralSolver, "dense": DenseSolver}

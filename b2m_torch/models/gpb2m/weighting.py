@@ -22,6 +22,9 @@ class AverageOverDraws(Stateful):
         half = torch.randn(N_DRAWS // 2, len(factors.mixture.a), generator=generator)
         self.store(draws=torch.cat([half, -half]))
 
+    def follow(self, factors: Inference, m: Tensor, centre: Tensor, pace: float) -> None:
+        """In a stream: the gate's mean at a batch before it was learned, (B, K), and since then over all rows, (K,)."""
+
     def forward(self, factors: Inference, cross: Tensor, prior: Tensor) -> Tensor:
         """π, (M, K)."""
         return self.moments(factors, cross, prior)[0]

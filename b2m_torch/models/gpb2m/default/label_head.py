@@ -163,14 +163,17 @@ class LabelHead(MixtureHead):
     def held_out_probabilities(self) -> Tensor | None:
         return self.held_out if self.held_out.numel() else None
 
-    def probabilities(
-        self, of_mixture: Tensor, x: Inputs, groups: Groups, coefficients: Tensor | None = None
-    ) -> Tensor:
-        """Other `coefficients` may stand in for the fitted ones."""
-        parts = Parts(
-            self.coefficients if coefficients is None else coefficients, (self.keyword_columns, self.keyword_effects)
-        )
-        terms = self._terms(parts, of_mixture, x)
+    def prior_mean(self, x: Inputs) -> Tensor:
+        """Of the labels' own outputs, (M, L)."""
+        return self.offsets + (self._hints(x) * self.hint_weights).sum(2)
+
+    def terms(self, of_mixture: Tensor, x: Inputs, own: Tensor | None = None) -> Tensor:
+        """(M, L, 5). Other values of the labels' `own` outputs, (M, L), may stand in for the fitted ones."""
+        return self._terms(Parts(self.coefficients, (self.keyword_columns, self.keyword_effects)), of_mixture, x, own)
+
+    def probabilities(self, of_mixture: Tensor, x: Inputs, groups: Groups, own: Tensor | None = None) -> Tensor:
+        terms = self.terms(of_mixture, x, own)
+        groups = groups if len(self.group_blend.weights) else []
         logits = terms @ self.blend_weights + self.intercepts
         if groups:
             logits = torch.where(is_grouped(groups, logits), self.group_blend(terms[..., :-1], x.cross), logits)
@@ -190,9 +193,8 @@ class LabelHead(MixtureHead):
         """What each hint adds to each logit, (M, L, H)."""
         return self.hint_scale(rows) * self.hint_weights * Terms(*self.blend_weights).hints
 
-    def _terms(self, parts: Parts, of_mixture: Tensor, x: Inputs) -> Tensor:
-        """(M, L, 5)."""
-        hints, own = (self._hints(x) * self.hint_weights).sum(2), x.cross @ parts.coefficients
+    def _terms(self, parts: Parts, of_mixture: Tensor, x: Inputs, own: Tensor | None = None) -> Tensor:
+        hints, own = (self._hints(x) * self.hint_weights).sum(2), x.cross @ parts.coefficients if own is None else own
         crowding = (self.offsets + hints + own).sigmoid().sum(1, keepdim=True).clamp(min=1e-6).log()
         terms = Terms(
             hints=hints,

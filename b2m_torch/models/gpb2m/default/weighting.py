@@ -37,6 +37,12 @@ class Sharpened(AtTheMean):
         spread = (factors.mixture.shares * left_out.var(0, correction=0)).sum().sqrt()
         self.store(sharpness=(1 / spread).clamp(1, MAX_SHARPNESS))
 
+    def follow(self, factors: Inference, m: Tensor, centre: Tensor, pace: float) -> None:
+        solver, before = factors.gate.solver, factors.gate.marginals[0].mean(0)
+        solver.store(mean=solver.mean + centre - before)
+        variance = (self.sharpness**-2).lerp((factors.mixture.shares * (m - before).square().mean(0)).sum(), pace)
+        self.store(sharpness=variance.rsqrt().clamp(1, MAX_SHARPNESS))
+
     def forward(self, factors: Inference, cross: Tensor, prior: Tensor) -> Tensor:
         centred = factors.gate.mean_at(cross) - factors.gate.marginals[0].mean(0)
         return (factors.mixture.shares.log() + self.sharpness * centred).softmax(-1)

@@ -1,0 +1,1 @@
+"""`GPB2M.partial_fit`: learning from minibatches in bounded memory."""
