@@ -45,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         if "tag" in data:
             items = [{"text": f"{word} hello", "tags": []} for word in WORDS[data["tag"]]]
         else:
-            items = [{"id": own["id"], "sure": by_words(own["text"]), "perhaps": []} for own in data["items"]]
+            items = [{"id": own["id"], "sure": by_words(own["text"]), "perhaps": []} for own in data.get("items", ())]
         if isinstance(fault := self.server.fault(data.get("items")) or {}, tuple):
             return self.reply(fault[0], {"error": {"message": fault[1]}})
         content = fault.get("content", json.dumps({"items": fault.get("items", lambda own: own)(items)}))

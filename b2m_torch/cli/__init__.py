@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b2m_torch.cli import labelling, web
+from b2m_torch.cli import analysis, labelling, web
 from b2m_torch.cli.ask import ask
 from b2m_torch.cli.compare import compare
 from b2m_torch.cli.explain import explain
@@ -40,6 +40,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 app.command("open")(web.open_page)
 app.command()(labelling.init)
+app.command()(analysis.themes)
 app.command("next")(labelling.next_batch)
 app.command()(labelling.teach)
 app.command()(ask)
@@ -48,6 +49,9 @@ app.command()(status)
 app.command()(predict)
 app.command()(labelling.review)
 app.command()(labelling.audit)
+app.command()(analysis.shares)
+app.command()(analysis.drift)
+app.command()(analysis.report)
 app.command()(explain)
 app.command()(tags)
 app.command()(labelling.export)

@@ -27,11 +27,14 @@ class Featuriser:
     def __init__(self, tags: dict[str, str], encoder: Encoder | None, statistics: dict[str, Any] | None = None) -> None:
         self.tags, self.encoder, self.statistics = tags, encoder, statistics or {}
 
-    def __call__(self, items: Items, cache: Path | None = None) -> Rows:
-        """Images must be among the vectors already. With a `cache` folder, the encoder does nothing twice."""
+    def __call__(self, items: Items, cache: Path | None = None, members: np.ndarray | None = None) -> Rows:
+        """Images must be among the vectors already. With a `cache` folder, the encoder does nothing twice.
+
+        `members` are a pool's items of the themes that tags were made of, (M, L).
+        """
         check_memory(100 * len(items) * len(self.tags), "Working out the hints", "Take a sample of the items")
         blocks: dict[str, Any] = dict(items.vectors)
-        described = Described(vectors=blocks.get("image"), guesses=items.guesses)
+        described = Described(vectors=blocks.get("image"), guesses=items.guesses, blocks=items.vectors, members=members)
         if self.encoder is not None:
             if "tag vectors" not in self.statistics:
                 self.statistics["tag vectors"] = self.encoder.tags(self.tags)

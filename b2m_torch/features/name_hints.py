@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ PRIORS = {
     "name, roughly": (1.0, 1.0),
     "part of the name": (0.5, 0.5),
     "like the best matches": (0.35, 0.25),
+    "like the theme": (1.2, 0.5),
     "guess": (3.0, 1.5),
 }
 WORDING_BESIDE_MEANING = (0.1, 0.2)
@@ -38,6 +40,8 @@ class Described(NamedTuple):
     tag_vectors: np.ndarray | None = None  # of unit length in that space, (L, E)
     closest_words: np.ndarray | None = None  # the largest cosine of a tag with any of an item's words, (M, L)
     guesses: np.ndarray | None = None  # (M, L), NaN where there is none
+    blocks: dict[str, np.ndarray] = {}  # noqa: RUF012  (of numbers, by which to compare items that have nothing else)
+    members: np.ndarray | None = None  # of the themes that tags were made of, (M, L); only a pool has them
 
 
 def spoken(name: str) -> str:
@@ -76,6 +80,16 @@ class NameHints:
             so_far = sum(priors[name][0] * score for name, score in scores.items())
             likeness = sum(self._likeness(name, rows, so_far) for name, rows in spaces.items())
             scores["like the best matches"] = self._standardised("like the best matches", likeness)
+        if items.members is not None or "like the theme" in self.statistics:
+            spaces = spaces or {
+                name: unit_rows(block - self._learned(f"{name} centre", partial(block.mean, 0)))
+                for name, block in items.blocks.items()
+            }
+            likeness = sum(
+                self._standardised(f"theme in {name}", self._like_members(name, rows, items.members))
+                for name, rows in spaces.items()
+            )
+            scores["like the theme"] = self._standardised("like the theme", likeness)
         if items.guesses is not None:
             scores["guess"] = items.guesses
         if not scores:
@@ -109,13 +123,13 @@ class NameHints:
             n_best = min(N_BEST_MATCHES, max(len(scores) // 10, 1))
             lowest = np.partition(scores, -n_best, axis=0)[-n_best]
             is_best = (scores >= lowest) & (scores > scores.min(0))
-            found = sparse.csr_matrix(is_best.T, dtype=np.float32) @ rows
-            if sparse.issparse(found):
-                found.data *= rows.getnnz(0)[found.indices] > 1  # as for the weights
-                found.eliminate_zeros()
-            return found
+            return _sums(is_best, rows)
 
         return _inner(rows, self._learned(f"best {name}", sums))
+
+    def _like_members(self, name: str, rows: Any, members: Any) -> np.ndarray:
+        """The summed cosine with a theme's items, (M, L). Unlike being one of them, it holds for new items too."""
+        return _inner(rows, self._learned(f"members' {name}", lambda: _sums(members, rows)))
 
     def _named(self, bag: Bag) -> dict[str, np.ndarray]:
         """Whether an item has the words of a name, times how rare that is."""
@@ -139,6 +153,15 @@ class NameHints:
             "name, roughly": surprise("roughly", np.logical_and.reduceat(rough, starts, axis=1)),
             "part of the name": np.maximum.reduceat(surprise("parts", rough), starts, axis=1),
         }
+
+
+def _sums(is_counted: np.ndarray, rows: Any) -> Any:
+    """For each column of is_counted, (M, L), the sum of its rows. A word of one item alone is left out."""
+    found = sparse.csr_matrix(is_counted.T, dtype=np.float32) @ rows
+    if sparse.issparse(found):
+        found.data *= rows.getnnz(0)[found.indices] > 1
+        found.eliminate_zeros()
+    return found
 
 
 def _words_of(name: str) -> list[str]:

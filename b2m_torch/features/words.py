@@ -16,10 +16,10 @@ from b2m_torch.data.texts import normalised
 N_BUCKETS = 2**19
 MANY_TEXTS = 100
 OPENING = 200  # characters; further on, n-grams would cost ten times what the words do, and add little
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces go by the character
-_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"  # vowel signs belong to their word
-TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[^\w\s]")
-PHRASE = re.compile(rf"(?:[^\W\d_]|[{_MARKS}]){{2,}}")  # a word, or in a script with no spaces a clause
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts with no spaces go by the character
+MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff"  # vowel signs belong to their word
+TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[{MARKS}])+|[^\w\s]")
+PHRASE = re.compile(rf"(?:[^\W\d_]|[{MARKS}]){{2,}}")  # a word, or in a script with no spaces a clause
 
 
 class Bag(NamedTuple):
@@ -31,14 +31,14 @@ class Bag(NamedTuple):
     @classmethod
     def of(cls, texts: Iterable[str], pattern: re.Pattern[str] | None = TOKEN) -> "Bag":
         """With no pattern, words are what lies between spaces. A pattern is run only once on each of those."""
-        spaced = cls._counted(plain(text).split() for text in texts)
+        spaced = cls.counted(plain(text).split() for text in texts)
         if pattern is None:
             return spaced
-        within = cls._counted(map(pattern.findall, spaced.words))
+        within = cls.counted(map(pattern.findall, spaced.words))
         return cls(spaced.counts @ within.counts, within.words)
 
     @classmethod
-    def _counted(cls, lists: Iterable[list[str]]) -> "Bag":
+    def counted(cls, lists: Iterable[list[str]]) -> "Bag":
         places: dict[str, int] = defaultdict(count().__next__)
         columns, ends = array("i"), [0]
         for words in lists:

@@ -81,7 +81,9 @@ def read_first(table: Table, request: Request, *, to_learn: bool = False) -> Lab
     scheme = None if tags is None else scheme_of(tags, request.groups)
     others = table.without([guesses, *map(table.find, [*named.texts, *named.features])])
     answered = choose_answers(others, named.labels, scheme.names if scheme else (), needed=to_learn)
-    scheme = scheme or scheme_of(answered.tags(table), request.groups)
+    if scheme is None:  # a project may find its tags later
+        found = answered.tags(table)
+        scheme = scheme_of(found, request.groups) if found or to_learn or request.groups or guesses else Scheme({})
     used = Scheme(dict.fromkeys(answered.tags(table, scheme.names), ""), scheme.groups) if to_learn else scheme
     y = read_answers(table, answered, used, blank_is_none=request.blank_is_none)
     if unwanted := used.names[len(scheme.names) :]:

@@ -39,10 +39,12 @@ def create(folder: Path, pool: Any, request: Request, device: str, **settings: A
     is_single = all(block.dtype == np.float32 for block in found.vectors.values())
     settings |= {"blocks": {name: block.shape[1] for name, block in found.vectors.items()}}
     with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
-        store.save_tags(TagSet().with_tags(first.scheme))
+        store.save_tags(TagSet().with_tags(first.scheme) if first.scheme.names else TagSet())
         _store_items(store, found, path_of(pool))
     ids = f"ids come from {layout.id_column!r}" if layout.id_column else "items are numbered from 1"
     note(f"{layout.summary}, and {ids}.")
+    if not first.scheme.names:
+        note("There are no tags yet. b2m themes proposes some, and b2m add takes your own.")
     if layout.text_columns and not layout.vector_width and encoder is None:
         note("With --encoder english or multilingual, a download, it would learn from meanings too.")
 

@@ -16,6 +16,7 @@ from b2m_torch._utils.options import Count, Flag, Positive, Probability, Seed, a
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
+from b2m_torch.labelling.analysing.methods import Analysing
 from b2m_torch.labelling.sheets import exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
@@ -38,7 +39,7 @@ Format = Annotated[str, among("format", ["transformers"])]
 MOST_ATTEMPTS = 8
 
 
-class LabellingProject:
+class LabellingProject(Analysing):
     """A folder that holds a collection, its answers and the batches handed out. Each method is one `b2m` command.
 
     The object keeps nothing in memory, so several programs can work on one project. Models run on `device`.
@@ -85,7 +86,8 @@ class LabellingProject:
 
         Args:
             pool: a table's file, a data frame, a list of texts, a folder of images, or embeddings alone.
-            labels: the tags, a dictionary of descriptions, or a tag list's `Path`. By default, the label column's.
+            labels: the tags, a dictionary of descriptions, or a tag list's `Path`. By default, the label column's,
+                or none yet.
             groups: a name for each list of tags of which exactly one applies.
             text_column: the one or more columns that the features come from.
             image_column: a column of images' paths, which start from the table's folder.
@@ -109,7 +111,7 @@ class LabellingProject:
         adding.create(Path(folder), pool, request, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
         backups.back_up(project.folder)
-        _ = project._snapshot().features.pool  # now, so that the first batch is quick
+        project._snapshot().features.prepare()
         return project
 
     def add_items(
@@ -122,10 +124,12 @@ class LabellingProject:
     ) -> int:
         """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
         from b2m_torch.labelling import adding
+        from b2m_torch.labelling.analysing import drifting
 
         n_new = adding.add(self.folder, pool, embeddings, labels, encoding, self._device)
         backups.back_up(self.folder)
-        _ = self._snapshot().features.pool
+        (snapshot := self._snapshot()).features.prepare()
+        drifting.note_of_added(snapshot, n_new)
         return n_new
 
     def add_tags(self, labels: Tags) -> list[str]:
@@ -235,6 +239,7 @@ class LabellingProject:
         """
         read = [read_sheet(sheet, encoding) for sheet in sheets]
         with self._changing() as store:
+            store.tags().require_some()
             return teaching.SheetImport(store).teach(read, one_line(by), override=override)
 
     @checked
@@ -312,6 +317,7 @@ class LabellingProject:
         tags, `attrs["scores"]` says how well they were predicted. `labels` and `label_column` are `create`'s.
         A `teacher` is asked about the `share` of the items that is most in doubt.
         """
+        from b2m_torch.labelling.analysing import drifting
         from b2m_torch.labelling.learning import tagging
         from b2m_torch.tagger.tables import Help, NewItems
 
@@ -321,7 +327,8 @@ class LabellingProject:
             if labels or label_column or embeddings is not None:
                 raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
             return _written(tagging.tagged(snapshot, precision, Help(teacher, share)), out)
-        return _written(tagging.job_for(snapshot, new, precision, Help(teacher, share)).whole(), out)
+        with drifting.noting(snapshot):
+            return _written(tagging.job_for(snapshot, new, precision, Help(teacher, share)).whole(), out)
 
     @checked
     def predict_file(
@@ -339,6 +346,7 @@ class LabellingProject:
 
         A run that was stopped goes on where it was. `scheduler` is the address of a Dask cluster for the parts.
         """
+        from b2m_torch.labelling.analysing import drifting
         from b2m_torch.labelling.learning import tagging
         from b2m_torch.tagger.streaming import tag_file
         from b2m_torch.tagger.tables import Help, NewItems
@@ -348,7 +356,8 @@ class LabellingProject:
         snapshot = self._snapshot()
         job = tagging.job_for(snapshot, NewItems(pool, **reading), precision, Help(teacher, share))
         stamp = snapshot.key, job.tagger.decider.promise, teacher and name_of(teacher)
-        return tag_file(job, Path(out), stamp, scheduler)
+        with drifting.noting(snapshot):
+            return tag_file(job, Path(out), stamp, scheduler)
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:

@@ -75,6 +75,8 @@ def project_3(connection: sqlite3.Connection) -> None:
     for table, columns in {
         "teachers": f"name TEXT NOT NULL, tags TEXT NOT NULL, {costs}",
         "replies": "teacher INTEGER NOT NULL, digest INTEGER NOT NULL, item INTEGER, scores BLOB, gap TEXT",
+        "themes": "name TEXT NOT NULL, description TEXT NOT NULL, items BLOB NOT NULL, "
+        "state TEXT NOT NULL, tag INTEGER",
         "examples": "teacher INTEGER NOT NULL, tag INTEGER, text TEXT, scores BLOB",
     }.items():
         connection.execute(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, {columns})")

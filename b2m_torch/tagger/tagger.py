@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
@@ -38,6 +39,7 @@ from b2m_torch.tagger.tuned import Tuned
 from b2m_torch.teachers.asking import Teacher
 
 ITEMS_AT_ONCE = 10_000
+ROWS_WATCHER: ContextVar[Callable[[Rows], None] | None] = ContextVar("rows_watcher", default=None)  # sees new items
 
 
 class Tagged(NamedTuple):
@@ -277,7 +279,9 @@ class Tagger(Estimator):
         for start in range(0, len(items), ITEMS_AT_ONCE):
             some = items[np.arange(start, min(start + ITEMS_AT_ONCE, len(items)))]
             own = self.tuned and encoded(self.tuned.network, some.texts or [], None, "texts")
-            parts.append(self.row_probabilities(self.featuriser(some), own))
+            parts.append(self.row_probabilities(rows := self.featuriser(some), own))
+            if watcher := ROWS_WATCHER.get():
+                watcher(rows)
         return np.concatenate(parts)
 
     def row_probabilities(

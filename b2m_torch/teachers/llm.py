@@ -18,9 +18,10 @@ from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_lists import Tags, scheme_of
 from b2m_torch.teachers import prompts
 from b2m_torch.teachers.endpoint import Endpoint
-from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp
+from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp, ThemeName
 from b2m_torch.teachers.replies import PASSING, Gap, Reply
 
+THEMES_AT_ONCE = 4
 Nearest = Callable[[list[int], int], list[Example]]  # up to so many answered items, for these texts' positions
 
 
@@ -95,6 +96,20 @@ class LLM:
             return Reply({tag: items if isinstance(items, Gap) else _valid(MadeUp, items)[:n]}, 1, tokens)
 
         return self._in_parallel(partial(made_up, tag) for tag in tags)
+
+    def names(self, themes: Sequence[tuple[str, list[str]]]) -> dict[int, ThemeName]:
+        """By their positions, for themes that each have their words and some texts. It may leave some out."""
+
+        def named(start: int) -> Reply:
+            some = themes[start : start + THEMES_AT_ONCE]
+            items, tokens = self._endpoint.items(
+                prompts.for_names(some, self.guidelines), prompts.names_schema(len(some))
+            )
+            said = [] if isinstance(items, Gap) else _valid(ThemeName, items)
+            return Reply({start + own.id - 1: own for own in said if 0 < own.id <= len(some)}, 1, tokens)
+
+        replies = self._in_parallel(partial(named, start) for start in range(0, len(themes), THEMES_AT_ONCE))
+        return {place: name for reply in replies for place, name in reply.guesses.items()}
 
     def _guesses(self, texts: dict[int, str], scheme: Scheme, examples: list[Example]) -> Reply:
         """A batch that fails as a whole is halved, as one item may be to blame, or the length."""

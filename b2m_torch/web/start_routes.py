@@ -78,8 +78,8 @@ def tag_list(source: Source, workspace: TheWorkspace) -> dict[str, Any]:
 
 @router.post("/project")
 def create(plan: Plan, workspace: TheWorkspace) -> None:
-    scheme = typed_tags(plan.tags)
-    scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
+    if scheme := typed_tags(plan.tags) if plan.tags.strip() else None:
+        scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
     options = {"labels": scheme, "encoder": plan.encoder, "encoding": plan.encoding}
     workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header, "optional": plan.optional})
 

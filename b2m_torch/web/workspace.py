@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).parent
 EXAMPLE = "made-up-example"  # a folder inside the project's, which so stays free for the real one
-CONFIRMED = ("The model learns from", "With --encoder")  # notes on what the person has just chosen
+CONFIRMED = ("The model learns from", "With --encoder", "There are no tags")  # notes on what the person has just chosen
 
 
 class Workspace:
@@ -42,14 +42,18 @@ class Workspace:
 
     @contextmanager
     def starter(self) -> Iterator["Starter"]:
-        """Its messages name an uploaded file as its owner does."""
-        with self._turn:
+        with self._turn, self.naming_uploads():
             if self._starter is None:
-                raise InputError("There is a project here already. For another, run b2m open with a new folder.")
-            try:
-                yield cast("Starter", self._starter)
-            except InputError as error:
-                raise InputError(str(error).replace(str(self.uploads / "x")[:-1], "")) from None
+                raise InputError("There is a project here already. Reload the page to see it.")
+            yield cast("Starter", self._starter)
+
+    @contextmanager
+    def naming_uploads(self) -> Iterator[None]:
+        """Messages name an uploaded file as its owner does."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(str(error).replace(str(self.uploads / "x")[:-1], "")) from None
 
     def create(self, source: Path, roles: dict[str, str], options: dict[str, Any], folder: Path | None = None) -> None:
         with self.starter() as starter:

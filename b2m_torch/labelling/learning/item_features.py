@@ -15,12 +15,15 @@ from b2m_torch.data.rows import Hints, Rows
 from b2m_torch.data.texts import readable
 from b2m_torch.data.views import Views
 from b2m_torch.errors import InputError
+from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
+from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
 from b2m_torch.items.collection import Collection, read_collection
 from b2m_torch.items.sources import read_later
 from b2m_torch.labelling.learning.cache import Cache
+from b2m_torch.labelling.store import themes
 from b2m_torch.labelling.store.queries import REMOVED, Store, item_table
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.tagger.encoding import encoder_for
@@ -32,10 +35,11 @@ class ItemFeatures:
 
     def __init__(self, store: Store, device: str) -> None:
         self.cache, self._scheme, self.layout = Cache(store.folder / "cache"), store.tags().scheme, store.layout()
-        self.folder = store.folder
+        self.folder, self._tags = store.folder, store.tags()
         self._made_up: tuple[list[str], Rows | None] = [], None
         self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
         self._settings, self._vectors, self._basis = store.settings(), bytearray().join(store.vectors()), _basis(store)
+        self.themes = themes.every(store)
         self.present = np.delete(np.arange(len(self.ids)), self._basis[-1])  # the positions of the pool's rows
         self.encoder = encoder_for(self.layout, self._settings["encoder"], device)
 
@@ -131,6 +135,28 @@ class ItemFeatures:
         ]
         return hashlib.sha256(json.dumps(about).encode() + self._vectors + "".join(self._cells).encode()).hexdigest()
 
+    def _members(self) -> np.ndarray | None:
+        """(M, L) for the pool, if any tag was made of a theme."""
+        members = np.zeros((len(self.ids), len(self._scheme.names)), bool)
+        for theme in self.themes:
+            if theme.tag is not None:
+                members[theme.items, theme.tag] = True
+        return members[self.present] if members.any() else None
+
+    def vectors(self) -> np.ndarray | None:
+        """Of the pool: an encoder's, ready embeddings, or numbers if there is nothing else. They need no tags."""
+        if isinstance(self.encoder, TextEncoder):
+            return encoded(self.encoder, self._all[self.present].texts or [], self.cache.folder, "texts")
+        blocks = self._all[self.present].vectors
+        if own := [block for name, block in blocks.items() if name != "metadata"]:
+            return np.hstack(own)
+        numbers = None if self.layout.text_columns else blocks["metadata"]
+        return None if numbers is None else (numbers - numbers.mean(0)) / numbers.std(0).clip(min=1e-9)
+
+    def prepare(self) -> None:
+        """Do the slow work now, so that the first batch or the first themes are quick."""
+        _ = self.pool if self._scheme.names else self.vectors()
+
     @cached_property
     def _folded(self) -> list[str]:
         return ["\n".join(folded(readable(cell)) for cell in row) for row in json.loads(f"[{','.join(self._cells)}]")]
@@ -139,6 +165,7 @@ class ItemFeatures:
     def _features(self) -> tuple[Featuriser, Rows]:
         if not len(self.present):
             raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
+        self._tags.require_some()
         featuriser, kernel = Featuriser(self._scheme.descriptions, self.encoder), RowKernel()
         if kept := self.cache.get("pool", self.key):
             featuriser.load_state(kept["statistics"])
@@ -149,7 +176,7 @@ class ItemFeatures:
             pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
         else:
             report("Comparing the items with the tags")
-            pool = featuriser(self.collection(self.present).items(self._scheme), self.cache.folder)
+            pool = featuriser(self.collection(self.present).items(self._scheme), self.cache.folder, self._members())
             report("Finding what the items have in common")
         kernel.fit(pool)  # every later fit to this pool finds the principal axes done
         if not kept:
@@ -164,7 +191,13 @@ class ItemFeatures:
         return featuriser, pool
 
 
-def _basis(store: Store) -> tuple[dict[str, str], dict[str, int], int, list[int]]:
+def _basis(store: Store) -> tuple[dict[str, str], dict[str, int], int, list[int], list[int]]:
     """All that can change the features. Items are only ever added, so their number tells."""
     scheme, removed = store.tags().scheme, sorted(item for item, state in store.states().items() if state == REMOVED)
-    return scheme.descriptions, scheme.aliases, store.n_items(), removed
+    return (
+        scheme.descriptions,
+        scheme.aliases,
+        store.n_items(),
+        store.column("SELECT tag FROM themes WHERE tag NOTNULL"),
+        removed,
+    )

@@ -86,6 +86,7 @@ class Snapshot:
 
     @property
     def untuned(self) -> Tagger:
+        self.tag_set.require_some()
         return self._kept("model", len(self.labelled), is_stored=self._is_first and not self._is_quick)
 
     @property

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
+from b2m_torch.labelling.analysing import counting, drifting, reporting
 from b2m_torch.labelling.learning import picking, promises, reviewing, tagging
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
@@ -17,9 +19,11 @@ from b2m_torch.labelling.live.offers import Filters, Mode, Offer
 from b2m_torch.labelling.live.recording import today
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
+from b2m_torch.tagger.tables import NewItems
 
 N_PICKS = 50
 MOST_OFFERS = 600
+MOST_SHOWN_PARTS = 60
 HEADROOM = 4  # a queue holds this many times what was taken from the last one
 
 
@@ -64,6 +68,29 @@ class ModelServer:
 
     def promises(self) -> list[dict[str, Any]]:
         return quality.by_precision(self._now())
+
+    def splits(self) -> dict[str, Any]:
+        """What the shares can be split by."""
+        cells = (snapshot := self._now()).features.items(snapshot.features.present)
+        columns = reporting.categories(snapshot, cells, most_values=MOST_SHOWN_PARTS)
+        return {"periods": list(PERIODS) * bool(dates := date_columns(cells)), "dates": dates, "columns": columns}
+
+    def shares(self, by: str | None, dates: dict[str, Any]) -> dict[str, Any]:
+        table = counting.shares(snapshot := self._now(), [by] if by else [], **dates)
+        table = table.rename(columns={table.columns[1]: "part"}) if by else table.assign(part="")
+        rows = table.astype(object).where(table.notna(), None).to_dict("records")
+        return {"rows": rows, "limits": counting.limits(snapshot, table["basis"].to_numpy())}
+
+    def report(self, title: str | None, dates: dict[str, Any]) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            reporting.write_report(self._now(), path := Path(folder, "report.html"), title, None, **dates)
+            return path.read_bytes()
+
+    def drift(self, path: Path, encoding: str | None) -> dict[str, Any]:
+        return drifting.of_new_items(self._now(), NewItems(path, encoding=encoding))
+
+    def add_items(self, path: Path, encoding: str | None) -> int:
+        return LabellingProject(self._folder, device=self._device).add_items(path, encoding=encoding)
 
     def file(self, name: str, precision: float | None) -> bytes:
         """tagged or answers, with a table's suffix, or tagger.pt."""

@@ -16,8 +16,9 @@ from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
 from b2m_torch.labelling.live.worker import Worker
+from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.status import tag_counts
-from b2m_torch.labelling.store import audits, backups, states
+from b2m_torch.labelling.store import audits, backups, states, themes
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
@@ -45,11 +46,12 @@ class OpenProject:
         self.teacher = Job(
             "teacher_steps:TeacherSteps", folder, device, is_busy="The LLM is at work already. Stop that first."
         )
+        self.theming = Job("theme_steps:ThemeSteps", folder, device, is_busy="Themes are being found already.")
         self.tuning = Job("tuning_steps:TuningSteps", folder, device, is_busy="Fine-tuning is under way already.")
 
     def close(self) -> None:
-        self.teacher.stop()
-        self.tuning.stop()
+        for job in (self.teacher, self.tuning, self.theming):
+            job.stop()
         self._queues.close(self._worker.close)
         backups.back_up(self.folder)
 
@@ -84,6 +86,18 @@ class OpenProject:
         with self._store() as store:
             return Guesses(store).summary()
 
+    def open_themes(self) -> list[dict[str, Any]]:
+        with self._store() as store:
+            return theme_table(store, with_examples=True).reset_index().to_dict("records")
+
+    def keep_themes(self, choices: list[themes.Choice]) -> list[str]:
+        with self._tags_as_seen(None) as store:
+            return themes.keep(store, choices)
+
+    def drop_themes(self, numbers: list[int], *, undo: bool) -> None:
+        with self._store(write=True) as store:
+            themes.drop(store, numbers, undo=undo)
+
     def tally(self) -> dict[str, Any]:
         """How often each tag was given, and how many items each person has answered."""
         with self._store() as store:
@@ -94,6 +108,8 @@ class OpenProject:
 
     def next(self, person: str, mode: Mode) -> dict[str, Any]:
         """A `card` that is now this person's, or else whether to ask again."""
+        with self._store() as store:
+            store.tags().require_some()
         if mode.kind == "audit":
             return self._next_of_audit(person)
         deadline = time.monotonic() + PATIENCE_SECONDS

@@ -105,7 +105,9 @@ class Queues:
 
     def _step(self) -> None:
         with transaction(self._folder) as store:
-            change = store.last_change()
+            change, has_tags = store.last_change(), bool(store.tags().names)
+        if not has_tags:
+            return
         if change != self._learned_for:
             self._learn()
             self._learned_for = change

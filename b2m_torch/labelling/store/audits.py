@@ -23,6 +23,7 @@ ENOUGH = 200  # items, to which a larger sample may be cut to take in a new coho
 def draw(store: Store, n: int) -> list[Offered]:
     """The next n for an audit: its answered items for a tag that came later, and then the free items of lowest rank."""
     out, tags = {handout.item for handout in store.out()}, store.tags()
+    tags.require_some()
     if not store.column(f"SELECT 1 FROM items WHERE state = '{AUDIT}' LIMIT 1"):
         store.execute("DELETE FROM draws")  # nothing came of them
     query = f"SELECT position FROM items WHERE position NOT IN (SELECT item FROM draws) AND {FREE}"

@@ -27,6 +27,7 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # `draws` has each item that an audit could have sampled: since which draw, its random rank, and whether it went out.
 # A teacher is a name with the tags as it was told them. Its replies are found by a text's digest, and are learned from
 # if they have an item. `scores` has a float32 for each tag. None of that is ever among the answers.
+# Nor are a theme's `items`, which are int32 positions. A theme that was kept has a `tag`.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (
@@ -71,6 +72,10 @@ CREATE TABLE replies (
     number INTEGER PRIMARY KEY, teacher INTEGER NOT NULL, digest INTEGER NOT NULL, item INTEGER, scores BLOB, gap TEXT
 );
 CREATE TABLE examples (number INTEGER PRIMARY KEY, teacher INTEGER NOT NULL, tag INTEGER, text TEXT, scores BLOB);
+CREATE TABLE themes (
+    number INTEGER PRIMARY KEY, name TEXT NOT NULL, description TEXT NOT NULL, items BLOB NOT NULL,
+    state TEXT NOT NULL, tag INTEGER
+);
 CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL);
 CREATE TABLE checksum (value INTEGER NOT NULL);
 CREATE INDEX draws_by_rank ON draws (rank);

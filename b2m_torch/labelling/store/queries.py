@@ -152,7 +152,9 @@ class Store:
     def last_change(self) -> tuple[object, ...]:
         """It differs whenever the answers, the guesses, the items or the tags do."""
         lessons = self.execute("SELECT count(*), total(undone) FROM lessons").fetchone()
-        guesses = self.execute("SELECT count(item), (SELECT count(*) FROM examples) FROM replies").fetchone()
+        guesses = self.execute(
+            "SELECT count(item), (SELECT count(*) FROM examples), (SELECT count(tag) FROM themes) FROM replies"
+        ).fetchone()
         return lessons, guesses, self.n_items(), self.states(), self.tags().stored
 
     def answered_by_another(self, person: str) -> list[int]:

@@ -57,6 +57,10 @@ class TagSet:
             descriptions, {name: tags for name, tags in groups.items() if name and tags[1:]}, parents, aliases
         )
 
+    def require_some(self) -> None:
+        if not self.names:
+            raise InputError("This project has no tags yet. Keep some of its themes, or add tags of your own.")
+
     def find(self, name: str) -> int:
         if (key := tag_key(str(name))) not in (keys := list(map(tag_key, self.names))):
             raise unknown_name("tag", name, self.names)
@@ -83,8 +87,8 @@ class TagSet:
 
         A merged tag is present if any part is, and absent if all are but for those that came after the answer.
         """
-        padded = "".join(row.ljust(len(self.stored), "-") for row in verdicts).encode()
-        codes = np.frombuffer(padded, "S1").reshape(-1, len(self.stored))
+        rows = [row.ljust(len(self.stored), "-") for row in verdicts]
+        codes = np.frombuffer("".join(rows).encode(), "S1").reshape(len(rows), len(self.stored))
         values = np.select([codes == b"1", codes == b"?", codes == b"0"], [1, 0.5, 0], -1)
         for position, ancestors in self._implied_through_gone_tags.items():
             values[np.ix_(codes[:, position] == b"1", ancestors)] = 1
@@ -125,7 +129,11 @@ class TagSet:
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """A value for each stored tag, from (..., L). A removed tag's is 0."""
-        return np.where(np.array(self.today) == IGNORED, 0, values[..., np.maximum(self.today, 0)])
+        return (
+            np.where(np.array(self.today) == IGNORED, 0, values[..., np.maximum(self.today, 0).astype(int)])
+            if self.names
+            else np.zeros((*values.shape[:-1], len(self.stored)))
+        )
 
     def as_stored(self, answer: Answer) -> Answer:
         present, unsure, absent = (part and [n for n, tag in enumerate(self.today) if tag in part] for part in answer)

@@ -7,24 +7,28 @@ import { busy, count, empty, h, number, put, reporting, toast } from "./dom.js";
 import { labelScreen } from "./label.js";
 import { outbox, sendLeftovers } from "./outbox.js";
 import { qualityScreen } from "./quality.js";
+import { reportScreen } from "./report.js";
 import { startScreen } from "./start.js";
 import { tagsScreen } from "./tags.js";
 import { teacherScreen } from "./teacher.js";
 import { teamScreen } from "./team.js";
+import { themesScreen } from "./themes.js";
 
 // A screen takes the address's parameters and a signal that fires when it is left, and gives its elements.
-const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, quality: qualityScreen, teacher: teacherScreen, team: teamScreen };
-const isOffered = (name) => (name === "teacher" ? state.is_owner && state.project.takes_teacher : name !== "team" || state.is_owner);
+const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, themes: themesScreen, quality: qualityScreen, report: reportScreen, teacher: teacherScreen, team: teamScreen };
+const [OWNERS, WITHOUT_TAGS] = [["themes", "teacher", "team"], ["tags", "themes", "team"]];
+const isOffered = (name) => (state.is_owner || !OWNERS.includes(name)) && (state.project.tags.length > 0 || WITHOUT_TAGS.includes(name)) && (name !== "teacher" || state.project.takes_teacher);
 const $ = (selector) => document.querySelector(selector);
 const titled = (name) => name[0].toUpperCase() + name.slice(1);
 let leaving = new AbortController();
 let shownProject;
+let hadTags;
 let refusal = "";
 
 function route() {
   const [wanted, parameters] = place();
   const names = state.project ? Object.keys(SCREENS).filter(isOffered) : [];
-  const name = names.includes(wanted) ? wanted : "label";
+  const name = [wanted, "label", "themes", "tags"].find((own) => names.includes(own));
   leaving.abort();
   leaving = new AbortController();
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
@@ -40,7 +44,8 @@ function showState() {
   put($("#name"), project?.name ?? "b2m");
   const audited = project?.audited ? ` · ${number(project.audited)} audited` : "";
   put($("#counts"), project && `${number(project.labelled)} of ${number(project.items)} labelled${audited} · `, h("bdi", project && state.person));
-  if (shownProject === (project?.name ?? null)) return;
+  const hasChangedMenu = hadTags !== (hadTags = Boolean(project?.tags.length));
+  if (shownProject === (project?.name ?? null)) return hasChangedMenu && route();
   const isNew = shownProject === null;
   shownProject = project?.name ?? null;
   showNotice(isNew);

@@ -1,10 +1,10 @@
 // The screen that makes a project: the items, their columns, the tags and the encoder.
 
-import { call, events, get, post, refresh, state } from "./api.js";
+import { events, get, post, refresh, state } from "./api.js";
 import { ask, busy, count, empty, failure, field, h, heading, panel, put, reporting, select } from "./dom.js";
+import { ENCODINGS, fileButton, upload } from "./files.js";
 
 const ROLES = [["text", "Text"], ["image", "Image"], ["id", "Id"], ["feature", "Number or category"], ["answers", "People's answers"], ["guesses", "Guesses, as an LLM's"], ["shown", "Only show it"], ["ignored", "Leave it out"]];
-const ENCODINGS = [["", "UTF-8"], ["cp1252", "Western (Windows)"], ["utf-16", "UTF-16"], ["cp1250", "Central European"], ["cp1251", "Cyrillic"], ["shift_jis", "Japanese"], ["gb18030", "Chinese"]];
 const HEADERS = [["", "Work it out"], ["true", "Has the names"], ["false", "Is an item"]];
 const ENCODERS = {
   english: ["English", "Learns from meanings too, and so from far fewer answers. A download of about 90 MB."],
@@ -69,25 +69,11 @@ export function startScreen(_, signal) {
   return h(".narrow", steps, progress);
 }
 
-async function upload(file) {
-  if (file.size > state.most_upload_bytes) throw new Error(`${file.name} is larger than the limit. Choose it in its folder on the server, or use b2m init.`);
-  return call("PUT", `upload?${new URLSearchParams({ name: file.name })}`, file);
-}
-
-function fileButton(text, take, kind = "") {
-  const onchange = () => {
-    if (input.files[0]) take(input.files[0]);
-    input.value = "";
-  };
-  const input = h("input.unseen", { type: "file", onchange });
-  return h(`label.button${kind}`, text, input);
-}
-
 function form(name, source, { rows, columns, tags, optional }, options, make) {
   const roles = columns.map((column) => select(ROLES, column.role, { "aria-label": `The role of ${column.name}`, onchange: () => showEncoders() }));
   const head = h("thead", h("tr", columns.map((column, n) => h("th", { scope: "col" }, h("bdi", column.name), roles[n]))));
   const body = h("tbody", columns[0]?.cells.map((_, row) => h("tr", columns.map(({ cells }) => h("td", h("span.clipped", { dir: "auto" }, cells[row]))))));
-  const typed = h("textarea", { rows: 7, required: "", value: tags.join("\n"), placeholder: "billing = Charges, invoices and cards\nshipping = Parcels and delivery\nurgent" });
+  const typed = h("textarea", { rows: 7, value: tags.join("\n"), placeholder: "billing = Charges, invoices and cards\nshipping = Parcels and delivery\nurgent" });
   const [encoders, message] = [h(".options", { role: "radiogroup", "aria-label": "Encoder" }), h("div")];
 
   function showEncoders() {
@@ -113,7 +99,7 @@ function form(name, source, { rows, columns, tags, optional }, options, make) {
     "form.stack",
     { onsubmit },
     panel("1. Check the columns", h("p.muted", `${name} has ${count(rows, "item")}. These are the first.`), h(".scroller", h("table.preview", head, body)), options),
-    panel("2. Name the tags", field("One on each line. A description after = helps people and the model. A line like [mood] starts a group of which exactly one applies, up to the next blank line.", typed), h(".row", fileButton("Upload a list of tags", takeTags))),
+    panel("2. Name the tags", h("p", "No tags yet? Leave this empty, and you will get themes to choose from."), field("One on each line. A description after = helps people and the model. A line like [mood] starts a group of which exactly one applies, up to the next blank line.", typed), h(".row", fileButton("Upload a list of tags", takeTags))),
     panel("3. Choose the encoder", encoders),
     message,
     h(".row.end", h("button.primary", { type: "submit" }, "Make the project")),

@@ -1,0 +1,63 @@
+"""Themes as a table that people edit: they delete rows, change names, and give several rows one name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.cells import read_cells
+from b2m_torch.io.files import ReadOptions, reading
+from b2m_torch.io.table import Names, as_text
+from b2m_torch.labelling.sheets.label_studio import task_text
+from b2m_torch.labelling.store import themes
+from b2m_torch.labelling.store.queries import REMOVED, Store
+from b2m_torch.labelling.store.themes import Choice
+
+N_EXAMPLES, LONGEST = 3, 240
+
+
+def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
+    """The open themes, indexed by their numbers. `with_examples` has a few texts in the place of all ids."""
+    ids, layout, rows = np.array(store.ids(), object), store.layout(), {}
+    removed = [item for item, state in store.states().items() if state == REMOVED]
+    for theme in themes.open_ones(store):
+        items = theme.items[~np.isin(theme.items, removed)]
+        rows[theme.number] = [
+            theme.name,
+            theme.description,
+            len(items) / max(len(ids) - len(removed), 1),
+            ids[items].tolist(),
+        ]
+        if with_examples:
+            cells = layout.as_read(store.items(items[:N_EXAMPLES]))
+            shown = cells[layout.text_columns] if layout.text_columns else cells
+            rows[theme.number][3] = {item: task_text(own)[:LONGEST] for item, own in shown.iterrows()}
+    columns = ["theme", "description", "share", "examples" if with_examples else "item_ids"]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="number"), columns)
+
+
+def choices_of(chosen: Any) -> list[Choice]:
+    """From rows of `theme_table`, such a file, numbers or names, or a dictionary from those to new names."""
+    if isinstance(chosen, Path) or (isinstance(chosen, str) and Path(chosen[:255]).is_file()):
+        with reading(Path(chosen)):
+            cells = read_cells(Path(chosen), ReadOptions(), "number")
+        names = Names(cells.columns)
+        chosen = cells.rename(columns={names.find(name): name for name in ("number", "theme", "description")})
+    if isinstance(chosen, pd.DataFrame):
+        if "theme" not in chosen or "number" not in (*chosen, chosen.index.name):
+            raise InputError("A table of themes needs their numbers and the column theme, as themes gave them.")
+        rows = (chosen if "number" in chosen else chosen.reset_index()).to_dict("records")
+        return [
+            Choice(
+                as_text(row["number"]).removesuffix(".0"),
+                as_text(row["theme"]),
+                as_text(row["description"]) if "description" in row else None,
+            )
+            for row in rows
+        ]
+    if isinstance(chosen, Mapping):
+        return [Choice(theme, name) for theme, name in chosen.items()]
+    return [Choice(theme) for theme in ([chosen] if isinstance(chosen, str | int) else chosen)]

@@ -1,0 +1,102 @@
+"""Proposed themes, and what people have made of them. A kept one's items are a hint, and never answers."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.io.table import Names
+from b2m_torch.io.tag_cells import IGNORED, tag_key
+from b2m_torch.io.tag_lists import one_line
+from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.states import Stale
+
+PROPOSED, DROPPED = "proposed", "dropped"
+
+
+class StoredTheme(NamedTuple):
+    number: int
+    name: str
+    description: str
+    items: np.ndarray  # positions, the clearest first
+    state: str
+    tag: int | None  # today's, if it was kept and its tag is still there
+
+
+class Choice(NamedTuple):
+    """A theme to keep, by its number or its name. Themes that are given one name are merged, into any tag of it."""
+
+    theme: int | str
+    name: str | None = None
+    description: str | None = None
+
+
+def every(store: Store) -> list[StoredTheme]:
+    today, query = store.tags().today, "SELECT number, name, description, items, state, tag FROM themes ORDER BY number"
+    return [
+        StoredTheme(
+            number,
+            name,
+            text,
+            np.frombuffer(items, "<i4"),
+            state,
+            None if tag is None or today[tag] == IGNORED else today[tag],
+        )
+        for number, name, text, items, state, tag in store.execute(query)
+    ]
+
+
+def open_ones(store: Store) -> list[StoredTheme]:
+    """Of the latest proposal. One whose tag was taken back is among them again."""
+    return [theme for theme in every(store) if theme.state == PROPOSED and theme.tag is None]
+
+
+def propose(store: Store, themes: Iterable[tuple[str, str, np.ndarray]]) -> None:
+    """In the place of the last proposal. No number is used twice, so an old list cannot keep the wrong theme."""
+    (first,) = store.column("SELECT coalesce(max(number), 0) + 1 FROM themes")
+    rows = [
+        (number, name, text, items.astype("<i4").tobytes(), PROPOSED)
+        for number, (name, text, items) in enumerate(themes, first)
+    ]
+    store.execute("UPDATE themes SET state = '' WHERE state = ?", (PROPOSED,))
+    store.execute("UPDATE themes SET items = x'' WHERE state = '' AND tag IS NULL")
+    store.execute_many("INSERT INTO themes VALUES (?, ?, ?, ?, ?, NULL)", rows)
+
+
+def keep(store: Store, choices: Iterable[Choice]) -> list[str]:
+    """Gives the tags' names. It is one change of the tags, which can be undone."""
+    tags, kept, found = store.tags(), dict[int, int](), open_ones(store)
+    for choice in choices:
+        theme = _find(found, choice.theme)
+        if not (name := one_line(theme.name if choice.name is None else choice.name)):
+            raise InputError(f"The theme {theme.name!r} needs a name.")
+        if tag_key(name) not in map(tag_key, tags.names):
+            tags = tags.with_tags({name: theme.description if choice.description is None else choice.description})
+        kept[theme.number] = tags.find(name)
+    if not kept:
+        raise InputError("No theme is named to keep.")
+    store.change_tags(tags)
+    store.execute_many(
+        "UPDATE themes SET tag = ? WHERE number = ?", [(tags.positions[tag], n) for n, tag in kept.items()]
+    )
+    return [tags.names[tag] for tag in dict.fromkeys(kept.values())]
+
+
+def drop(store: Store, themes: Iterable[int | str], *, undo: bool = False) -> None:
+    """They are not proposed again."""
+    found = [theme for theme in every(store) if theme.state == DROPPED] if undo else open_ones(store)
+    rows = [(PROPOSED if undo else DROPPED, _find(found, own).number) for own in themes]
+    store.execute_many("UPDATE themes SET state = ? WHERE number = ?", rows)
+
+
+def _find(themes: list[StoredTheme], wanted: int | str) -> StoredTheme:
+    by_name = {theme.name: theme for theme in themes}
+    if isinstance(wanted, str) and (name := Names(by_name).find(wanted)):
+        return by_name[name]
+    if not str(wanted).strip().isdecimal():
+        raise unknown_name("theme", wanted, list(by_name))
+    for theme in themes:
+        if theme.number == int(wanted):
+            return theme
+    raise Stale(f"Theme {wanted} is not among those that are proposed now: it was kept, dropped or replaced.")

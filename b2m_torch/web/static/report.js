@@ -1,0 +1,73 @@
+// The screen of results: each tag's share, the report, and a check of new items.
+
+import { get, post, refresh, state } from "./api.js";
+import { count, failure, field, h, heading, loading, number, panel, put, reporting, saveAs, select, singleClick, table, toast } from "./dom.js";
+import { ENCODINGS, fileButton, upload } from "./files.js";
+
+const ORDERS = [["", "Work it out"], ["true", "The day first"], ["false", "The month first"]];
+const share = (value) => `${(100 * value).toFixed(value < 0.0995 ? 1 : 0)}%`;
+
+export function reportScreen() {
+  const draw = ({ periods, dates, columns }) => {
+    const [figures, onchange] = [h("div"), () => load()];
+    const by = select([["", "Nothing"], ...[...new Set([...periods, ...columns])].map((name) => [name, name])], "", { onchange });
+    const [column, order] = [select(dates.map((name) => [name, name]), dates[0], { onchange }), select(ORDERS, "", { onchange })];
+    const [tag, dated] = [h("span"), h(".row", dates.length > 1 && field("Dates from", column), field("In dates like 01/02/2025", order))];
+    const reading = () => ({ date_column: columns.includes(by.value) ? null : column.value || null, day_first: order.value ? JSON.parse(order.value) : null });
+
+    function load() {
+      dated.hidden = !periods.includes(by.value);
+      put(tag);
+      put(figures, loading("Counting", post("shares", { by: by.value || null, ...reading() }), (found) => sharesView(found, by.value, tag)));
+    }
+
+    load();
+    return h(".stack", state.is_owner && download(() => ({ ...reading(), date_column: column.value || null })), panel("How common each tag is", h(".row.bottom", field("Split by", by), tag, dated), figures), state.is_owner && newItems(load));
+  };
+  return [heading("Report", "What the items are about, with the model's mistakes corrected by the audit."), loading("Looking at the columns", get("splits"), draw)];
+}
+
+function sharesView({ rows, limits }, by, tagPlace) {
+  const byTag = Map.groupBy(rows, (row) => row.tag);
+  const size = (name) => byTag.get(name).reduce((sum, row) => sum + row.share * row.items, 0);
+  const names = [...byTag.keys()].sort((a, b) => size(b) - size(a));
+  const place = h("div");
+  const show = (name) => {
+    const shown = by ? byTag.get(name) : names.map((own) => byTag.get(own)[0]);
+    const top = Math.max(0.01, ...shown.map((row) => row.high ?? row.share));
+    const bar = ({ share: value, low, high }) => h(".track", low !== null && h(".span", { style: { left: `${(100 * low) / top}%`, width: `${(100 * (high - low)) / top}%` } }), h(".dot", { style: { left: `${(100 * value) / top}%` } }));
+    const figure = (row) => h(".row.figure", h("span", share(row.share)), bar(row), h("span.muted.small", row.low === null ? "a belief" : `${share(row.low)} to ${share(row.high)}`));
+    put(place, table([by || "Tag", "Share, and where the truth lies 19 times out of 20"], shown.map((row) => [[h("bdi", by ? row.part : row.tag), by && h("span.muted.small", ` ${count(row.items, "item")}`)], figure(row)])));
+  };
+  if (by) put(tagPlace, field("Tag", select(names.map((name) => [name, name]), names[0], { onchange: (event) => show(event.target.value) })));
+  show(names[0]);
+  return h(".stack", limits && h("p.warning", limits, " ", h("a", { href: "#label?mode=audit" }, "Answer an audit")), place);
+}
+
+function download(reading) {
+  const title = h("input", { placeholder: state.project.name, maxlength: 200 });
+  const button = h("button.primary", { type: "submit" }, "Download the report");
+  const onsubmit = reporting(async (event) => {
+    event.preventDefault();
+    button.disabled = true;
+    saveAs(await post("report", { title: title.value.trim() || null, ...reading() }).finally(() => (button.disabled = false)), "report.html");
+  });
+  const about = h(".grow", h("h2", "One file to pass on"), h("p", "It has the shares, trends, differences and a few typical items. It opens in any browser, offline, and prints well."));
+  return h("form.panel.row.next.bottom", { onsubmit }, about, field("Title", title), button);
+}
+
+function newItems(changed) {
+  const [outcome, encoding] = [h("div", { role: "status" }), select(ENCODINGS, "", { onchange: () => path && check() })];
+  let path;
+  const source = () => ({ path, encoding: encoding.value || null });
+  const add = () => put(outcome, loading("Adding them", post("items", source()), (n) => (refresh(), changed(), toast(`Added ${count(n, "item")}.`), h("p", `Added ${count(n, "item")}. `, n > 0 && h("a", { href: "#quality" }, "See what to do next")))));
+  const view = ({ differs, in_words: words, most_unlike: unlike, items }) => h(
+    ".stack",
+    h(differs ? "p.warning" : "p", words),
+    differs && table(["Item", "The most unlike ones"], unlike.map((own) => [h("bdi", own.item_id), h("span.clipped", { dir: "auto" }, own.text)])),
+    h(".row", h("button", { onclick: singleClick(add) }, `Add these ${number(items)} to the project`)),
+  );
+  const check = () => put(outcome, loading("Comparing", post("drift", source()), view));
+  const take = (file) => upload(file).then((own) => ((path = own), check()), (error) => put(outcome, failure(error)));
+  return panel("New items", h("p.muted", "Check whether a later batch is like the items here, before you trust the model on it."), h(".row.bottom", fileButton("Choose a file of new items", take), field("Encoding", encoding)), outcome);
+}

@@ -1,0 +1,80 @@
+// The owner's screen for finding themes, and making tags of them.
+
+import { go } from "./address.js";
+import { get, post, refresh, tags } from "./api.js";
+import { count, empty, failure, field, h, heading, percent, put, reporting, singleClick, toast } from "./dom.js";
+import { progress, watch } from "./job.js";
+
+const drafts = new Map(); // by a theme's number: its name as typed, and whether it is ticked
+
+export function themesScreen(_, signal) {
+  const [list, outcome, bar] = [h(".stack"), h("div", { role: "status" }), progress("theming", () => look())];
+  const n = h("input", { type: "number", min: 1, max: 200, value: 40, required: "" });
+  const llm = { url: h("input", { type: "url", placeholder: "http://localhost:11434/v1" }), model: h("input"), key: h("input", { type: "password", autocomplete: "off" }) };
+  const find = h("button", { type: "submit" }, "Find themes");
+  const [keep, total] = [h("button.primary", { onclick: singleClick(reporting(keepTicked)) }, "Keep as tags"), h("span.grow")];
+  const actions = h(".panel.row.sticky", { hidden: true }, total, keep);
+  const names = h("datalist", { id: "tag-names" }, tags().map(({ name }) => h("option", { value: name })));
+  let shown = [];
+
+  const onsubmit = reporting(async (event) => {
+    event.preventDefault();
+    const connection = Object.fromEntries(Object.entries(llm).map(([name, own]) => [name, own.value.trim()]));
+    if (connection.url && !connection.model) return llm.model.focus(), toast("Name the LLM's model too.");
+    find.disabled = true;
+    await post("theming", { n: n.value, connection: connection.url ? connection : null }).finally(() => (find.disabled = false));
+    await look();
+  });
+  const ticked = () => shown.filter(({ number }) => drafts.get(number).isTicked);
+
+  async function keepTicked() {
+    const isFirst = !tags().length;
+    const kept = await post("themes/keep", ticked().map(({ number }) => ({ number, name: drafts.get(number).name }))).catch((error) => {
+      if (error.isStale) load();
+      throw error;
+    });
+    await refresh();
+    toast(`Kept ${count(kept.length, "tag")}. Now check the model's first suggestions.`, !isFirst && h("a", { href: "#label" }, "Label"));
+    if (isFirst) go("label");
+    else await load();
+  }
+
+  function showTotal() {
+    const chosen = ticked().map(({ number }) => drafts.get(number).name.trim().toLowerCase());
+    put(total, chosen.length ? `${count(chosen.length, "theme")} ticked, for ${count(new Set(chosen).size, "tag")}` : "Tick the themes that you want as tags.");
+    [keep.disabled, actions.hidden] = [!chosen.length, !shown.length];
+  }
+
+  function row(theme) {
+    const draft = drafts.get(theme.number) ?? drafts.set(theme.number, { name: theme.theme, isTicked: false }).get(theme.number);
+    const box = h("input", { type: "checkbox", checked: draft.isTicked, "aria-label": `Keep ${theme.theme}`, onchange: () => ((draft.isTicked = box.checked), showTotal()) });
+    const oninput = (event) => (Object.assign(draft, { name: event.target.value, isTicked: (box.checked = true) }), showTotal());
+    const drop = (undo) => reporting(() => post("themes/drop", { numbers: [theme.number], undo }).finally(load).then(() => undo || toast(`Dropped ${theme.theme}.`, h("button", { onclick: singleClick(drop(true)) }, "Undo"))));
+    return h(
+      "li.panel",
+      h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), h("button.quiet", { onclick: singleClick(drop(false)), "aria-label": `Drop ${theme.theme}` }, "Drop")),
+      h("p.muted.small", h("strong", `About ${percent(theme.share)} of the items. `), h("bdi", theme.description)),
+      Object.values(theme.examples).map((text) => h("p.small.clipped.quoted", { dir: "auto" }, text)),
+    );
+  }
+
+  async function load() {
+    const found = await get("themes").catch((error) => error);
+    if (found instanceof Error) return put(list, failure(found));
+    shown = found;
+    const advice = h("p.muted", "The clearest come first. Change a name as you like. To merge themes, give them the same name, or that of a tag.");
+    put(list, shown.length ? [advice, h("ul.themes", shown.map(row))] : empty("No themes are proposed", "Press Find themes. It takes some seconds."));
+    find.classList.toggle("primary", !shown.length);
+    showTotal();
+  }
+
+  const look = watch("theming", signal, (job) => {
+    bar.show(job, "Finding themes");
+    find.disabled = job.is_running;
+    put(outcome, job.error ? h("p.error", { role: "alert" }, job.error) : job.result?.words && h("p.muted", job.result.words));
+    if (!job.is_running) load();
+  });
+  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", "It gets six texts of each theme. They go only to this address."), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
+  const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
+  return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), find), naming, bar, outcome), list, names, actions];
+}

@@ -1,0 +1,168 @@
+"""Themes, shares and drift on collections as in tagging.py, with MiniLM. Their tags stand in for people.
+
+BERTopic and ppi_py run beside ours if they are installed.
+"""
+
+import argparse
+import tempfile
+import time
+import warnings
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import protocol
+from scipy.stats import beta
+
+from b2m_torch import LabellingProject
+from b2m_torch.analysis.drift import MOST_EARLIER, drift
+from b2m_torch.analysis.shares import Evidence
+from b2m_torch.analysis.splits import split
+from b2m_torch.features.vector_cache import encoded
+from b2m_torch.io.tag_lists import read_tag_list
+
+N_THEMES, N_THEMED, N_ANSWERS, N_AUDITED, N_NEW = 40, 1200, 200, 200, 400
+COMMON = 0.02
+
+
+def read(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    items = pd.read_csv(folder / "items.csv", dtype=str, keep_default_na=False)
+    names = read_tag_list(folder / "tags.csv").names
+    return items, items["labels"].str.get_dummies(";").reindex(columns=names, fill_value=0).to_numpy(float)
+
+
+def themes(folder: Path, place: Path, _: argparse.Namespace) -> None:
+    """For each tag on 2% of the items, the best F1 of any theme; then the mean."""
+    items, y = (own[:N_THEMED] for own in read(folder))
+    y, project = y[:, y.mean(0) >= COMMON], LabellingProject.create(place, items[["id", "text"]], encoder="english")
+    found = [np.column_stack([items["id"].isin(ids) for ids in project.themes(N_THEMES)["item_ids"]])]
+    if find_spec("bertopic"):
+        from bertopic import BERTopic
+        from umap import UMAP
+
+        vectors = encoded(project._snapshot().features.encoder, texts := items["text"].tolist(), None, "texts")
+        for size in (10, 5):  # its default, and one that reaches 40 topics
+            reducer = UMAP(n_neighbors=15, n_components=5, min_dist=0.0, metric="cosine", random_state=0)
+            model = BERTopic(nr_topics=N_THEMES + 1, min_topic_size=size, umap_model=reducer)
+            topics = model.fit_transform(texts, vectors)[0]
+            assigned = (
+                model.reduce_outliers(texts, topics, strategy="embeddings", embeddings=vectors)
+                if -1 in topics
+                else topics
+            )
+            found += [np.equal.outer(own, np.arange(N_THEMES + 1)) for own in (topics, assigned)]
+    scores = [(2 * y.T @ members / (y.sum(0)[:, None] + members.sum(0))).max(1).mean() for members in found]
+    protocol.print_row(folder.name, f"ours {scores[0]:.3f}", *(f"{own:.3f}" for own in scores[1:]))
+
+
+def many_themes(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """50,000 texts, each made of the halves of two."""
+    words, generator = [text.split() for text in read(folder)[0]["text"]], np.random.default_rng(0)
+    pairs = ((words[one], words[other]) for one, other in generator.integers(len(words), size=(50_000, 2)))
+    start, texts = (
+        time.process_time(),
+        [" ".join(one[: len(one) // 2 + 1] + other[len(other) // 2 :]) for one, other in pairs],
+    )
+    project, made = LabellingProject.create(place, texts, encoder="english"), time.process_time()
+    project.themes(N_THEMES)
+    seconds = f"{made - start:.0f} s to encode", f"{time.process_time() - made:.0f} s for themes"
+    protocol.print_row(folder.name, *seconds, f"{protocol.peak_gigabytes():.1f} GB")
+
+
+def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """How often intervals hold the truth, and their summed width over that of the audit's own exact intervals."""
+    (items, y), generator = read(folder), np.random.default_rng(options.seed)
+    project = LabellingProject.create(
+        place, items[["id", "text"]], labels=folder / "tags.csv", encoder="english", seed=options.seed
+    )
+    truth = items.replace({"labels": {"": "none"}}).set_index("id")["labels"]
+    for _ in range(N_ANSWERS // 25):
+        project.teach(truth[project.next(25)["item_id"]].to_dict())
+    snapshot, is_rare, results = project._snapshot(), y.mean(0) < COMMON, dict[str, list]()
+    p, known = snapshot.pool_probabilities(), snapshot.answers.of(np.arange(len(y)))
+    free = np.flatnonzero(np.isnan(known).all(1))
+    before = Evidence(p, known, np.zeros(y.shape, bool), np.ones(y.shape, bool), snapshot.scheme.members)
+    splits = {by: split(items, by) for by in ("year", "country") if "country" in items}
+
+    def record(name: str, low: np.ndarray, high: np.ndarray, true: np.ndarray) -> None:
+        results.setdefault(name, []).extend((low - 1e-9 <= true) & (true <= high + 1e-9))
+
+    def for_all_items(rates: np.ndarray) -> np.ndarray:
+        return (np.nansum(known, 0) + len(free) * np.clip(rates, 0, 1)) / len(y)
+
+    for _ in range(options.trials):
+        is_audited = np.isin(np.arange(len(y)), audit := generator.choice(free, N_AUDITED, replace=False))[:, None] & (
+            y >= 0
+        )
+        evidence, k = replace(before, y=np.where(is_audited, y, known), is_audited=is_audited), y[audit].sum(0)
+        ours = evidence.share()
+        exact = beta.ppf(0.025, k + 1e-9, N_AUDITED - k + 1), beta.ppf(0.975, k + 1, N_AUDITED - k + 1e-9)
+        normal = k / N_AUDITED + 1.96 * np.outer([-1, 1], y[audit].std(0) / np.sqrt(N_AUDITED))
+        ways = {
+            "ours": np.array([ours.low, ours.high]),
+            "audit": for_all_items(np.array(exact)),
+            "normal": for_all_items(normal),
+        }
+        if find_spec("ppi_py"):
+            from ppi_py import ppi_mean_ci
+
+            rest = np.setdiff1d(free, audit)
+            ends = [
+                np.ravel(ppi_mean_ci(y[audit, tag], p[audit, tag], p[rest, tag], alpha=0.05))
+                for tag in range(y.shape[1])
+            ]
+            ways["ppi"] = for_all_items(np.nan_to_num(np.transpose(ends)))
+        for name, (low, high) in ways.items():
+            record(f"{name} holds", low, high, y.mean(0))
+            record(f"{name} rare", low[is_rare], high[is_rare], y.mean(0)[is_rare])
+            results.setdefault(f"{name} width", []).append((high - low).sum() / np.ptp(ways["audit"], axis=0).sum())
+        results.setdefault("bias", []).append(100 * (ours.value - y.mean(0)).mean())
+        for by, parts in splits.items():
+            for rows in parts.values():
+                part, true = evidence.share(rows), y[rows].mean(0)
+                record(by, part.low, part.high, true)
+                record(f"{by}, from 5%", *(own[true >= 0.05] for own in (part.low, part.high, true)))
+    protocol.print_row(folder.name, *(f"{name} {np.mean(own):.2f}" for name, own in results.items() if own))
+
+
+def drifts(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """The earlier items lack one tag. New ones lack it too, or a tenth of them have it."""
+    (items, y), generator = read(folder), np.random.default_rng(options.seed)
+    rows = (
+        LabellingProject.create(place, items[["id", "text"]], labels=["any"], encoder="english")
+        ._snapshot()
+        .features.pool
+    )
+    tags, alarms, shown = np.flatnonzero((y.sum(0) >= N_NEW / 10) & (y.mean(0) < 0.25)), [], []
+    for tag in np.resize(generator.permutation(tags), options.trials):
+        themed, others = (generator.permutation(np.flatnonzero(y[:, tag] == own)) for own in (1, 0))
+        earlier, like = rows[others[N_NEW:][:MOST_EARLIER]], others[:N_NEW]
+        results = [drift(earlier, rows[new]) for new in (like, np.append(themed[: N_NEW // 10], like[N_NEW // 10 :]))]
+        alarms.append([own.differs for own in results])
+        shown.append(np.mean(np.argsort(-results[1].unlikeness)[:10] < N_NEW // 10))
+    false, found = np.sum(alarms, 0)
+    protocol.print_row(
+        folder.name,
+        f"{false} false alarms",
+        f"{found} found of {options.trials}",
+        f"{np.mean(shown):.0%} of the first ten",
+    )
+
+
+def main() -> None:
+    parts = {own.__name__: own for own in (themes, many_themes, shares, drifts)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--trials", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for folder in options.folders:
+        with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):
+            parts[options.part](folder, Path(place), options)
+
+
+if __name__ == "__main__":
+    main()

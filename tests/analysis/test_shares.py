@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from b2m_torch import DataWarning, InputError
+from b2m_torch.analysis.findings import Contrast, differences, pairs
+from b2m_torch.analysis.shares import BELIEVED, COUNTED, Evidence
+from b2m_torch.analysis.splits import BLANK, date_columns, split
+from b2m_torch.data.scheme import Scheme
+
+M, RATES = 2000, np.array([0.4, 0.1, 0.01])
+HALVES = np.arange(M // 2), np.arange(M // 2, M)
+
+
+def audited(seed, n=200, rates=RATES, is_blind=False):
+    """A model that doubles the odds, and may see nothing of the second tag in the last 400 items."""
+    generator = np.random.default_rng(seed)
+    y = (generator.random((M, 3)) < rates).astype(float)
+    p = 1 / (1 + np.exp(-(6 * (y - 0.5) + generator.normal(0, 2.45, y.shape) + np.log(2 * RATES / (1 - RATES)))))
+    p[-400:, 1] *= 0.1 if is_blind else 1
+    is_audited = np.isin(np.arange(M), generator.choice(M, n, replace=False))[:, None] & (y >= 0)
+    return Evidence(p, np.where(is_audited, y, np.nan), is_audited, np.full(y.shape, n > 0), []), y
+
+
+def test_intervals_hold_the_truth_are_unbiased_and_beat_the_audit_alone():
+    holds, errors, widths = [], [], []
+    for seed in range(100):
+        evidence, y = audited(seed, is_blind=True)
+        shares = [(evidence.share(rows), y[rows].mean(0)) for rows in (np.arange(M), np.arange(M - 400, M))]
+        holds.append([(own.low <= true) & (true <= own.high) for own, true in shares])
+        errors.append([shares[0][0].value - y.mean(0), evidence.p.mean(0) - y.mean(0)])
+        widths.append(shares[0][0].high[0] - shares[0][0].low[0])
+    assert np.mean(holds, 0).min() >= 0.9
+    assert np.abs(np.mean(errors, 0)[0]).max() < 0.004 < np.mean(errors, 0)[1, 0] / 5
+    assert np.mean(widths) < 0.7 * 2 * 1.96 * np.sqrt(0.24 / 200)
+
+
+def test_with_no_audit_it_is_a_belief_and_with_all_answers_a_count():
+    evidence, y = audited(0, n=0)
+    np.testing.assert_allclose((belief := evidence.share()).value, evidence.p.mean(0))
+    assert (np.isnan(belief.low).all(), set(belief.basis)) == (True, {BELIEVED})
+    count = audited(0, n=M)[0].share()
+    np.testing.assert_allclose([count.low, count.value, count.high], [y.mean(0)] * 3)
+    assert set(count.basis) == {COUNTED}
+
+
+def test_chance_gives_no_findings_and_a_real_change_does():
+    parts = np.array_split(np.arange(M), 10)
+    many = [Contrast("", "", rows, "", np.setdiff1d(np.arange(M), rows)) for rows in parts]
+    assert sum(bool(differences(audited(seed)[0], many)[0]) for seed in range(20)) <= 1
+    evidence, _ = audited(0, rates=np.repeat([RATES, [0.4, 0.3, 0.01]], M // 2, axis=0))
+    found, n_tested = differences(evidence, [Contrast("", "", HALVES[1], "", HALVES[0])])
+    assert ([own.tag for own in found], n_tested) == ([1], 3)
+
+
+def test_tags_go_together_unless_by_chance_or_as_tag_and_parent():
+    given = np.random.default_rng(0).random((M, 5)) < 0.1
+    given[:, 1] |= given[:, 0]
+    given[:, 3] |= given[:, 2]
+    (pair,) = pairs(given, Scheme(dict.fromkeys("abcde", ""), parents={"c": "d"}))
+    assert (pair.tag, pair.other, pair.among) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-12-31", "2025-02-03"],
+        ["2024-12-31T23:30:00-08:00", "2025-02-03 01:00:00+02:00"],
+        ["31/12/2024", "03/02/2025"],
+        ["12/31/24 11:00 PM", "2/3/25"],
+        ["31.12.2024", "3.2.2025"],
+        ["Tue, 31 Dec 2024 23:00:00 -0500", "February 3, 2025"],
+        ["Tue Dec 31 10:00:00 +0000 2024", "3 Feb 2025"],
+        ["1735641000", "1738580000000"],
+        ["20241231", "20250203"],
+    ],
+)
+def test_dates_as_people_write_them(cells):
+    table = pd.DataFrame(
+        {"text": ["May 2020 was a fine month", "b", "c"], "n": ["12", "2024", "7"], "sent": [*cells, ""]}
+    )
+    periods = {"week": ["2025-W01", "2025-W06"], "Month": ["2024-12", "2025-02"], "quarter": ["2024-Q4", "2025-Q1"]}
+    assert date_columns(table) == ["sent"]
+    for period, names in periods.items():
+        assert {name: rows.tolist() for name, rows in split(table, period).items()} == {
+            names[0]: [0],
+            names[1]: [1],
+            BLANK: [2],
+        }
+
+
+def test_what_is_unclear_about_a_split_is_named():
+    table = pd.DataFrame(
+        {"sent": ["01/02/2025", "03/04/2025"] * 3 + ["soon"], "land": ["UK", "uk ", "UK", "", "FR", "FR", "FR"]}
+    )
+    with pytest.raises(InputError, match="day or the month"):
+        split(table, "month")
+    with pytest.warns(DataWarning, match="'soon'"):
+        assert list(split(table, "month", day_first=True)) == ["2025-02", "2025-04", BLANK]
+    with pytest.raises(InputError, match="Each of 'sent', 'read' has dates"):
+        split(table.assign(read=table["sent"]), "year")
+    assert {name: len(rows) for name, rows in split(table, "Land").items()} == {"FR": 3, "UK": 3, BLANK: 1}
