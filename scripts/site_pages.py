@@ -11,10 +11,13 @@ import b2m_torch
 from b2m_torch.cli import app
 
 ROOT = Path(__file__).parent.parent
+# The other members of these classes serve the package itself.
+MEMBERS = {"LLM": "[prompt]", "Tagger": "[fit, predict, predict_proba, score, save, to]", "Views": "false"}
 
 
 def python_reference() -> str:
-    entries = [f"::: b2m_torch.{name}" for name in b2m_torch.__all__]
+    options = {name: f"\n    options: {{members: {own}, inherited_members: {own}}}" for name, own in MEMBERS.items()}
+    entries = [f"::: b2m_torch.{name}{options.get(name, '')}" for name in b2m_torch.__all__]
     return "\n\n".join(["# Python names", "All are imported from `b2m_torch`.", *entries])
 
 
@@ -51,4 +54,5 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
     """The pages are written to be read in the repository. On the site, they all lie in one folder."""
     markdown = re.sub(r"\]\((docs|\.\.)/", "](", markdown).replace("](README.md", "](index.md")
     markdown = re.sub(r"\]\(examples/(\w+)\.py\)", r"](reference/examples.md#\1)", markdown)
+    markdown = re.sub(r"(?<=`\w)\\\|(?=\w`)", "|", markdown)  # only GitHub needs a bar in a table's code escaped
     return re.sub(r"^```(\w+) ([\w.]+)$", r'```\1 title="\2"', markdown, flags=re.MULTILINE)

@@ -96,6 +96,7 @@ class Model(Stateful, ABC):
         return self
 
     def forward(self, x: Any) -> Prediction:
+        """The distribution over label sets for each of M rows. It carries no gradient."""
         self._warn_of_gradients(x)
         with torch.no_grad(), full_precision():
             prediction, groups = concatenate([self._predict(chunk) for chunk in self._chunks(x)]), self.groups

@@ -1,4 +1,4 @@
-"""How far to trust a teacher on each label. docs/llm.md has the derivation."""
+"""How far to trust a teacher on each label. docs/default.md has the derivation."""
 
 import torch
 from torch import Tensor
