@@ -3,10 +3,17 @@
 import difflib
 import warnings
 from collections.abc import Collection
+from contextvars import ContextVar
+
+IS_FOR_THE_PAGE = ContextVar("is_for_the_page", default=False)
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message is one line that names the cause."""
+
+
+class EncoderError(InputError):
+    """An encoder cannot be loaded. Texts can do without one."""
 
 
 class DataWarning(UserWarning):
@@ -24,6 +31,11 @@ def unknown_name(kind: str, name: object, known: Collection[str]) -> InputError:
 
 class Faults(InputError):
     """Several mistakes at once, with a line for each."""
+
+
+def how(in_commands: str, on_the_page: str) -> str:
+    """Advice in terms of what its reader can do."""
+    return on_the_page if IS_FOR_THE_PAGE.get() else in_commands
 
 
 def note(message: str) -> None:

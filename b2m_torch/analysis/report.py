@@ -193,5 +193,5 @@ def _csv(table: pd.DataFrame) -> bytes:
         return path.read_bytes()
 
 
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+def _percent(share: float, is_fine: bool = False) -> str:
+    return f"{share:.1%}" if is_fine or 0 < share < 0.0995 else f"{share:.0%}"

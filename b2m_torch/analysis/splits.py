@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from b2m_torch.errors import InputError, listed, note, unknown_name
+from b2m_torch.errors import InputError, how, listed, note, unknown_name
 from b2m_torch.io.table import MISSING, Names, folded
 
 PERIODS = {"week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q", "year": "%Y"}
@@ -58,7 +58,10 @@ def dates_of(column: pd.Series, day_first: bool | None) -> pd.Series:
         if all(has_day) or not (any(has_day) or (numbers[1] == ".").all()):
             raise InputError(
                 f"In the column {column.name!r}, it is not clear whether the day or the month comes first. "
-                "Say which with --day-first or --month-first (day_first= in Python)."
+                + how(
+                    "Say which with --day-first or --month-first (day_first= in Python).",
+                    "Say which under “In dates like 01/02/2025”, which shows once you split by a period.",
+                )
             )
         day_first = not has_day[1]
     dates = _dates(column, day_first)
@@ -89,5 +92,6 @@ def _date_column(cells: pd.DataFrame, named: str | None) -> str:
         return column
     if len(found := date_columns(cells)) != 1:
         cause = f"Each of {listed(found)} has dates" if found else f"None of {listed(list(cells.columns))} has dates"
-        raise InputError(f"{cause}. Name the column with --date-column (date_column= in Python).")
+        advice = how("Name the column with --date-column (date_column= in Python).", "Choose under “Dates from”.")
+        raise InputError(f"{cause}. {advice}")
     return found[0]

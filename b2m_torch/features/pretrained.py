@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import EncoderError
 
 
 class QuickLinear(nn.Linear):
@@ -89,7 +89,7 @@ def explaining(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise InputError('An encoder needs more packages. In the clone, run pip install ".[encoders]".') from None
+        raise EncoderError('An encoder needs more packages. In the clone, run pip install ".[encoders]".') from None
     except Exception as error:  # the hub's client, the network and a wrong folder each have errors of their own
         cause = next(iter(str(error).splitlines()), type(error).__name__)
-        raise InputError(f"The encoder {name!r} could not be loaded: {cause}") from error
+        raise EncoderError(f"The encoder {name!r} could not be loaded: {cause}") from error

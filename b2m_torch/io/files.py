@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from b2m_torch._utils.limits import check_file_size, check_lines
 from b2m_torch._utils.options import Flag, check
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, how
 
 DECOMPRESSORS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {".gz": gzip.open, ".bz2": bz2.open}
 
@@ -146,5 +146,8 @@ def open_text(path: Path, encoding: str | None, part_rows: int | None = None) ->
             text.seek(0)
             yield text
     except UnicodeError:
-        advice = "Name its encoding, such as --encoding cp1252 or --encoding utf-16 (encoding= in Python)"
+        advice = how(
+            "Name its encoding, such as --encoding cp1252 or --encoding utf-16 (encoding= in Python)",
+            "Choose another under Encoding",
+        )
         raise InputError(f"This is not {encoding or 'UTF-8'} text. {advice}, or save it as UTF-8.") from None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.limits import check_size
-from b2m_torch.errors import InputError, listed, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.files import ReadOptions, in_parts
 from b2m_torch.io.surveys import RESPONSE_IDS, Row, with_one_header
 from b2m_torch.io.table import LABEL_NAMES, MISSING, TEXT, column_key
@@ -42,7 +42,8 @@ def frames_of(
     first = sample[0][1]
     has_header = bool(key) or _is_header(first, [cells for _, cells in sample[1:] if cells != first], options)
     if not has_header and options.header is None:
-        note("The first row looks like data, so the columns are column_1, column_2 and so on. If not, pass --header.")
+        advice = how(" If not, pass --header.", "")  # the page has shown the columns, and a control for this
+        note(f"The first row looks like data, so the columns are column_1, column_2 and so on.{advice}")
     # Files that were joined end to end repeat their header.
     body = (row for row in chain(sample, rows) if not (has_header and row[1] == first))
     width = max(len(cells) for _, cells in sample) if pad else len(first)
@@ -137,5 +138,6 @@ def _is_header(first: list[str], below: list[list[str]], options: ReadOptions) -
         is_a_question = len(first) > 1 and top.endswith(("?", ":"))  # a survey's header
         looks_like_data |= bool(NUMBERS.fullmatch(top)) or top in column or (is_a_text and not is_a_question)
     if len(first) == 1 and not looks_like_data:
-        note(f"The first row, {first[0][:40]!r}, is taken as the column's name. If it is an item, pass --no-header.")
+        advice = how(" If it is an item, pass --no-header.", "")
+        note(f"The first row, {first[0][:40]!r}, is taken as the column's name.{advice}")
     return not looks_like_data

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from b2m_torch.errors import InputError, listed, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.table import Names, Uncopied, as_text, with_times
 
 CONTROL = "tags"  # the name of the choices in the Label Studio configuration that we write
-WHICH = f"The tags must be named {CONTROL!r}, as in the configuration, or be named with --label-column."
+WHICH = f"The tags must be named {CONTROL!r}, as in the configuration"
+OR_NAMED = ", or be named with --label-column.", "."
 ANNOTATION_COLUMNS = [
     "annotation_id",
     "annotator",
@@ -51,7 +52,7 @@ def _flat(annotation: dict[str, Any], number: int, named: Sequence[str]) -> dict
         else:
             unread.append(str(part.get("from_name") or part.get("type")))
     if not _control(list(chosen), named) and len(chosen) > 1:
-        raise InputError(f"Entry {number} has choices named {listed(list(chosen))}. {WHICH}")
+        raise InputError(f"Entry {number} has choices named {listed(list(chosen))}. {WHICH}{how(*OR_NAMED)}")
     if unread and not chosen:
         raise InputError(f"Entry {number} has only {listed(unread)}, which are no choices. Export the tags as choices.")
     name = _control(list(chosen), named) or next(iter(chosen), CONTROL)
@@ -78,7 +79,7 @@ def read_export(cells: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
     if "control" in cells and len(controls := sorted(set(cells["control"]) - {""})) > 1:
         raise InputError(f"The annotations have choices named {listed(controls)}. Keep those named {CONTROL!r} only.")
     if CONTROL not in cells and unknown and (cells["annotation_id"] != "").any():
-        raise InputError(f"Any of {listed(unknown)} could have the choices. {WHICH}")
+        raise InputError(f"Any of {listed(unknown)} could have the choices. {WHICH}{how(*OR_NAMED)}")
     if unknown and "item_id" in cells and "control" not in cells and CONTROL in cells:
         note(f"Of the annotations, these parts are not read: {listed(unknown)}.")
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from b2m_torch.data.texts import normalised
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError, how, unknown_name
 
 TICKS = {"x", "✓", "✔", "☑", "✅"}  # beside which a blank says no
 YES_NO = {
@@ -126,7 +126,8 @@ class Table:
     def column(self, name: str) -> pd.Series:
         """`text`, for a column that is learned from."""
         if name in self.cells.attrs.get("repeated", ()):
-            raise InputError(f"Two columns are named {name!r}. Rename one, or leave them out with --ignore-columns.")
+            advice = how(", or leave them out with --ignore-columns", "")
+            raise InputError(f"Two columns are named {name!r}. Rename one{advice}.")
         refuse_cells(cells := self.text(name), cells.isin(SPREADSHEET_ERRORS), SPREADSHEET_ERROR)
         return cells
 

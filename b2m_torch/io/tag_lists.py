@@ -9,7 +9,7 @@ from pathlib import Path
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError, listed, unknown_name
+from b2m_torch.errors import InputError, how, listed, unknown_name
 from b2m_torch.io.files import ReadOptions, reading
 from b2m_torch.io.table import as_text, folded
 from b2m_torch.io.tag_cells import ENCLOSED, STRONG, split_tags, tag_key
@@ -99,7 +99,7 @@ def new_tags(given: str | Iterable[object], existing: Sequence[str] = ()) -> lis
             raise InputError(f"The tag {name!r} could not be told from {seen[key]!r}, which is there already.")
         seen[key] = name
     if not names:
-        raise InputError("No tags are named. Give them as --labels a,b,c.")
+        raise InputError(f"No tags are named. {how('Give them as --labels a,b,c.', 'Write one on each line.')}")
     return names
 
 

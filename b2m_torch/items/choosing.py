@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from b2m_torch.data.images import looks_like_image
-from b2m_torch.errors import InputError, note
+from b2m_torch.errors import InputError, how, note
 from b2m_torch.features.encoders import is_for_images
 from b2m_torch.io.table import Table, column_key, folded
 from b2m_torch.items.feature_columns import describe_features, encode_features, kind_of, without_words
@@ -61,7 +61,8 @@ def _guessed(table: Table, named: Columns, encoder: str | None) -> tuple[Columns
         if not any(kinds.values()) or (encoder and (not texts or is_for_images(encoder))):
             image = images[0]
         elif not encoder:
-            note(f"The column {images[0]!r} names images. To learn from the pictures, pass --encoder images.")
+            advice = how("pass --encoder images", "give it the role “Image”")
+            note(f"The column {images[0]!r} names images. To learn from the pictures, {advice}.")
     main = [name for name in kinds if kinds[name] == "vector"] or [image or _main_text(table, texts)]
     if not any(main):
         return replace(named, features=list(kinds)), []

@@ -11,7 +11,7 @@ import pandas as pd
 from b2m_torch.data.items import Items
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.data.texts import readable
-from b2m_torch.errors import InputError, listed, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.table import SPREADSHEET_ERRORS, TEXT, Table, refuse_cells, spellings
 from b2m_torch.io.tag_columns import align_labels, read_labels
 from b2m_torch.items.choosing import is_readable
@@ -21,7 +21,7 @@ from b2m_torch.items.id_columns import machine_rows
 from b2m_torch.items.label_columns import Answered, choose_answers, read_yes_no_columns
 from b2m_torch.items.layout import Layout
 
-IF_NONE = "If a blank says that no tag applies, pass --blank-is-none."
+IF_NONE = "If a blank says that no tag applies, pass --blank-is-none.", "Write none where no tag applies."
 EMBEDDINGS = "embeddings"  # the column in which a table may bring its own
 
 
@@ -78,7 +78,8 @@ def read_collection(table: Table, layout: Layout) -> Collection:
 def distinct_ids(table: Table, layout: Layout) -> list[str] | None:
     if not (name := layout.id_column and (table.lookup.find(layout.id_column) or table.lookup.find("item_id"))):
         return None
-    refuse_cells(cells := table.column(name), cells == "", "is no id. Fill it in, or name another with --id-column.")
+    advice = how("name another with --id-column", "give the column another role")
+    refuse_cells(cells := table.column(name), cells == "", f"is no id. Fill it in, or {advice}.")
     refuse_cells(cells, cells.duplicated(), "is the id of an earlier row too.")
     return cells.tolist()
 
@@ -101,7 +102,8 @@ def read_answers(table: Table, answered: Answered, scheme: Scheme, *, blank_is_n
         try:
             given = read_labels(table.text(answered.tag_column), scheme.names)
         except InputError as error:
-            raise InputError(f"{error} If the column holds no labels, pass --label-column ''.") from None
+            advice = how("pass --label-column ''", "give it another role")
+            raise InputError(f"{error} If the column holds no labels, {advice}.") from None
         y = np.where(np.isnan(given).all(1, keepdims=True), y, given)
     is_blank = (table.cells[answered.columns] == "").all(axis=1).to_numpy()
     y[is_blank] = 0 if blank_is_none and answered.columns else np.nan
@@ -109,7 +111,7 @@ def read_answers(table: Table, answered: Answered, scheme: Scheme, *, blank_is_n
         note(f"The tags of {len(guessed):,} rows are a model's predictions, so they are not taken as answers.")
         y[guessed] = np.nan
     if not blank_is_none and _is_placeholder(table, answered, y):
-        note(f"No row has a tag in {listed(answered.columns)}, so that is no answer. {IF_NONE}")
+        note(f"No row has a tag in {listed(answered.columns)}, so that is no answer. {how(*IF_NONE)}")
         y[:] = np.nan
     for row, clash in scheme.clashes(y).items():
         raise InputError(f"Row {table.cells.index[row]}: {clash}")
@@ -143,8 +145,8 @@ def _embeddings(table: Table, width: int) -> np.ndarray:
     if table.embeddings is None and (column := table.lookup.find(EMBEDDINGS)):
         return read_vectors(table.text(column), width)
     if table.embeddings is None or table.embeddings.shape[1] != width:
-        how = f"Give them as --embeddings (embeddings= in Python), or in a column {EMBEDDINGS!r}."
-        raise InputError(f"This model takes embeddings of {width} numbers. {how}")
+        advice = f"Give them {how('as --embeddings (embeddings= in Python), or ', '')}in a column {EMBEDDINGS!r}."
+        raise InputError(f"This model takes embeddings of {width} numbers. {advice}")
     return table.embeddings
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.limits import check_labels
-from b2m_torch.errors import InputError, listed, note, unknown_name
+from b2m_torch.errors import InputError, how, listed, note, unknown_name
 from b2m_torch.io.files import comma_list
 from b2m_torch.io.table import LABEL_NAMES, MISSING, TICKS, YES_NO, Table, folded, is_missing, refuse_cells, spellings
 from b2m_torch.io.tag_columns import tags_used
 from b2m_torch.items.id_columns import find_id_columns
 
-HOW_TO_NAME = "Name them with --labels (labels= in Python)."
+HOW_TO_NAME = "Name them with --labels (labels= in Python).", "Give one the role “People's answers”."
 NOT_A_LABEL = "is not a label value. Use 1/0, TRUE/FALSE, yes/no or x, and ? for unknown."
 
 
@@ -49,10 +49,10 @@ def choose_answers(
         rules = (_called_labels, *((_prefixed, _lists_of_numbers, _yes_no_block) if is_open else ()))
         found = next(filter(None, (rule(table) for rule in rules)), [])
         if needed and found:
-            note(f"Taking the labels from {listed(found)}. If that is wrong, name them with --labels.")
+            note(f"Taking the labels from {listed(found)}.{how(' If that is wrong, name them with --labels.', '')}")
         elif needed and not yes_no:
             raise InputError(
-                f"It is not clear which of the columns {listed(table.names)} hold the labels. {HOW_TO_NAME}"
+                f"It is not clear which of the columns {listed(table.names)} hold the labels. {how(*HOW_TO_NAME)}"
             )
     if is_tag_column(table, found) or (tags and len(found) == 1 and found[0] not in yes_no):
         return Answered(found[0], [name for name in yes_no if name != found[0]])
@@ -117,7 +117,7 @@ def read_yes_no_columns(table: Table, names: list[str]) -> np.ndarray:
 def _called_labels(table: Table) -> list[str]:
     found = [name for name in table.names if name not in table.number_positions and folded(name) in LABEL_NAMES]
     if len(found) > 1:
-        raise InputError(f"Each of {listed(found)} could hold the labels. {HOW_TO_NAME}")
+        raise InputError(f"Each of {listed(found)} could hold the labels. {how(*HOW_TO_NAME)}")
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError, listed, note, unknown_name
+from b2m_torch.errors import InputError, how, listed, note, unknown_name
 from b2m_torch.io.files import ReadOptions, comma_list, reading, without_compression
 from b2m_torch.io.table import Table
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
@@ -91,7 +91,7 @@ def read_first(table: Table, request: Request, *, to_learn: bool = False) -> Lab
             raise unknown_name("tag or column", scheme.names[0], [*unwanted, *table.names])
         note(f"Left out because they are not among the tags: {listed(unwanted)}.")
     if not np.isnan(y).all() and (n_open := np.isnan(y).all(1).sum()):
-        note(f"Answers come from {listed(answered.columns)}, and {n_open:,} rows have none. {IF_NONE}")
+        note(f"Answers come from {listed(answered.columns)}, and {n_open:,} rows have none. {how(*IF_NONE)}")
     elif not np.isnan(y).all() and not to_learn:
         note(f"Existing labels are taken from {listed(answered.columns)}.")
     layout = choose_layout(table, named, answered, request.encoder)

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import Field
 
 from b2m_torch._utils.options import Count, Flag, Positive, Probability, Seed, among, checked
-from b2m_torch.errors import InputError, listed, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing.methods import Analysing
@@ -106,7 +106,8 @@ class LabellingProject(Analysing):
         from b2m_torch.labelling import adding
 
         if (Path(folder) / FILE_NAME).exists():
-            raise InputError(f"{Path(folder)} is a project already. Go on with b2m next, or add items with b2m add.")
+            advice = how("Go on with b2m next, or add items with b2m add.", "Reload the page to see it.")
+            raise InputError(f"{Path(folder)} is a project already. {advice}")
         request = Request(**{field.name: given[field.name] for field in fields(Request)})
         adding.create(Path(folder), pool, request, device, seed=seed, overlap=overlap)
         project = cls(folder, device=device)
@@ -162,6 +163,7 @@ class LabellingProject(Analysing):
         self._change_tags(lambda tags: tags.without(tag))
 
     def describe_tag(self, tag: str, description: str) -> None:
+        """People see the description, and the model learns from it."""
         self._change_tags(lambda tags: tags.described(tag, description))
 
     def set_parent(self, tag: str, parent: str | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.data.items import Items
-from b2m_torch.errors import InputError, note
+from b2m_torch.errors import InputError, how, note
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder, full_name
 from b2m_torch.features.featuriser import with_image_vectors
 from b2m_torch.items.collection import Collection
@@ -22,7 +22,8 @@ def encoder_for(layout: Layout, record: Any, device: str) -> Encoder | None:
             raise InputError("Images need an encoder. Pass --encoder images, or encoder='images' in Python.")
         return ImageEncoder(**record, device=device)
     if record and not layout.text_columns:
-        raise InputError("An encoder needs texts or images. Name their column with --text-column or --image-column.")
+        advice = how("Name their column with --text-column or --image-column.", "Give a column that role.")
+        raise InputError(f"An encoder needs texts or images. {advice}")
     return TextEncoder(**record, device=device) if record else None
 
 

@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field
 from b2m_torch._utils.limits import MAX_LABELS
 from b2m_torch.data.images import thumbnail
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.labelling.live.offers import Filters, Kind, Mode
+from b2m_torch.labelling.live.offers import MOST_AT_ONCE, Filters, Kind, Mode
 from b2m_torch.web.dependencies import Asker, TheProject
 
-MOST_AT_ONCE = 1000  # items that are given a tag
 LARGEST_PICTURE = 1600
 
 router = APIRouter(prefix="/api")

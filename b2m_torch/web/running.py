@@ -16,9 +16,10 @@ PORTS_TRIED = 20
 def listen(host: str, port: int | None, usual_port: int) -> socket.socket:
     """With no `port`, on the first free one from the usual one up."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    takes_both = host == "::" and socket.has_dualstack_ipv6()
     for number in range(usual_port, usual_port + PORTS_TRIED) if port is None else [port]:
         try:
-            listener = socket.create_server((host, number), family=family)
+            listener = socket.create_server((host, number), family=family, dualstack_ipv6=takes_both)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise InputError(f"Cannot listen on {host}, port {number}: {error.strerror}.") from None

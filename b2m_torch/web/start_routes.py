@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel
 
 from b2m_torch.data.images import looks_like_image
-from b2m_torch.errors import InputError
+from b2m_torch.errors import EncoderError, InputError
 from b2m_torch.io.cells import TABLE_SUFFIXES
 from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
@@ -78,10 +78,22 @@ def tag_list(source: Source, workspace: TheWorkspace) -> dict[str, Any]:
 
 @router.post("/project")
 def create(plan: Plan, workspace: TheWorkspace) -> None:
-    if scheme := typed_tags(plan.tags) if plan.tags.strip() else None:
-        scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
-    options = {"labels": scheme, "encoder": plan.encoder, "encoding": plan.encoding}
-    workspace.create(plan.path, dict(plan.roles), options | {"header": plan.header, "optional": plan.optional})
+    """A refusal names the part of the form that it is about."""
+    part = "tags"
+    try:
+        if scheme := typed_tags(plan.tags) if plan.tags.strip() else None:
+            scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
+        part, options = "columns", plan.model_dump(include={"encoder", "encoding", "header", "optional"})
+        workspace.create(plan.path, dict(plan.roles), options | {"labels": scheme})
+    except InputError as error:
+        raise HTTPException(
+            400, str(error), {"X-Part": "encoder" if isinstance(error, EncoderError) else part}
+        ) from None
+
+
+@router.delete("/making")
+def stop_making(workspace: TheWorkspace) -> None:
+    workspace.stop_making()
 
 
 @router.post("/example")

@@ -53,7 +53,8 @@ class Workspace:
         try:
             yield
         except InputError as error:
-            raise InputError(str(error).replace(str(self.uploads / "x")[:-1], "")) from None
+            error.args = (str(error).replace(str(self.uploads / "x")[:-1], ""),)
+            raise
 
     def create(self, source: Path, roles: dict[str, str], options: dict[str, Any], folder: Path | None = None) -> None:
         with self.starter() as starter:
@@ -64,6 +65,11 @@ class Workspace:
                 self._open(folder or self.folder)
             finally:
                 self._is_making = False
+
+    def stop_making(self) -> None:
+        """A project that is stored by then is whole, and is opened."""
+        if self._is_making and self._starter:
+            self._starter.interrupt()
 
     def open_example(self) -> None:
         with self.starter() as starter:

@@ -12,8 +12,8 @@ from b2m_torch import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live import open_project
 from b2m_torch.labelling.live.model_server import ModelServer
+from b2m_torch.labelling.live.next_steps import next_step
 from b2m_torch.labelling.live.offers import Filters, Mode
-from b2m_torch.labelling.live.quality import next_step
 
 BILLING, BUG, LOG_IN, LATE = range(4)
 

@@ -109,7 +109,8 @@ def test_the_export_runs_in_plain_transformers_and_its_card_has_its_own_figures(
     from transformers import pipeline
 
     project.describe_tag("bug", "<script> | **x**")
-    assert b2m(f"export {project.folder} --out shipped --format transformers")[0] == 0
+    status, *printed = b2m(f"export {project.folder} --out shipped --format transformers")
+    assert status == 0
     audited = ITEMS.iloc[project._snapshot().ledger.audit.items]
     scores = pipeline("text-classification", "shipped", top_k=None)(audited["text"].tolist())
     given = [{own["label"] for own in row if own["score"] > 0.5} for row in scores]
@@ -117,6 +118,7 @@ def test_the_export_runs_in_plain_transformers_and_its_card_has_its_own_figures(
     f1 = 2 * sum(len(a & b) for a, b in zip(given, true, strict=True)) / sum(map(len, given + true))
     card = (tmp_path / "shipped" / "README.md").read_text()
     assert f1 > 0.85
+    assert f"its micro F1 is {f1:.3f}" in "".join(printed)
     assert next(line for line in card.splitlines() if "All tags" in line).split(" | ")[-1].startswith(f"{f1:.3f}")
     assert "<script>" not in card
     assert not [file for file in (tmp_path / "shipped").iterdir() if str(tmp_path.parent).encode() in file.read_bytes()]

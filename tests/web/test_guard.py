@@ -1,5 +1,6 @@
 """Who may ask for what."""
 
+import socket
 import stat
 
 import httpx
@@ -10,6 +11,7 @@ from b2m_torch.web import label_routes, owner_routes, start_routes, teacher_rout
 from b2m_torch.web.guard import Address
 from b2m_torch.web.links import Links
 from b2m_torch.web.page import MOST_BODY_BYTES
+from b2m_torch.web.running import listen
 
 
 def routes(*modules):
@@ -135,3 +137,10 @@ def test_a_port_that_is_taken_gets_one_line(server, b2m):
     status, _, error = b2m(f"open --no-browser --port {httpx.URL(server.address).port}")
     assert (status, error.count("\n")) == (1, 1)
     assert "in use" in error
+
+
+@pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="This machine has no IPv6.")
+def test_the_ipv6_wildcard_takes_ipv4_too():
+    with listen("::", 0, 0) as listener:
+        socket.create_connection(("127.0.0.1", listener.getsockname()[1]), 5).close()
+        assert listener.accept()[1][0] == "::ffff:127.0.0.1"

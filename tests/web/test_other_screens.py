@@ -111,6 +111,7 @@ def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server,
         f"{link}#label?mode=review",
         f"{link}#tags",
         f"{link}#quality",
+        f"{link}#report",
         f"{link}#browse",
     ):
         page.goto(address)
@@ -118,4 +119,6 @@ def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server,
             page.get_by_label("Search").fill("onerror")
         expect(page.locator("main :is(bdi, p)").get_by_text(MARKUP).first).to_be_visible()
         assert page.locator("b, img[src=x]").count() == 0
-    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Label", "Browse", "Tags", "Quality"])
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
+        ["Label", "Browse", "Tags", "Quality", "Report"]
+    )

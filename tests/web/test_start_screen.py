@@ -1,6 +1,9 @@
 """From an empty folder to the first item, in Chromium."""
 
+import socket
+
 import pytest
+from pages import button
 from PIL import Image
 from playwright.sync_api import expect
 from problems import tickets
@@ -8,6 +11,7 @@ from serving import Person, Server
 
 from b2m_torch import InputError, LabellingProject
 from b2m_torch.io.tag_lists import typed_tags
+from b2m_torch.labelling.store.database import FILE_NAME
 
 
 @pytest.fixture
@@ -90,3 +94,51 @@ def test_typed_tags(text, tags):
 def test_no_typed_tags_are_refused():
     with pytest.raises(InputError, match="one on each line"):
         typed_tags(" \n")
+
+
+def test_what_is_typed_outlasts_mistakes_and_a_download_that_hangs(page, tmp_path, monkeypatch):
+    """With no tags, it then goes by way of themes to a report."""
+    page.expected += ["status of 400"]
+    tickets(200)[0].assign(mail="someone@example.org").to_csv(tmp_path / "items.csv", index=False)
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        with Server("open", tmp_path / "other", "--no-browser") as server:
+            page.goto(server.link)
+            page.locator(".drop input").set_input_files(tmp_path / "items.csv")
+            page.get_by_label("The role of mail").select_option("ignored")
+            page.get_by_label("One on each line").fill("bug\nBug")
+            page.get_by_label("Encoding").select_option("cp1252")
+            expect(page.get_by_label("The role of mail")).to_have_value("ignored")
+            button(page, "Make the project").click()
+            expect(page.locator(".panel", has_text="Name the tags").get_by_role("alert")).to_contain_text("told from")
+            page.get_by_label("One on each line").fill("")
+            button(page, "Make the project").click()
+            button(page, "Cancel").click()
+            expect(page.get_by_text("Nothing was made")).to_be_visible()
+            assert not (tmp_path / "other" / FILE_NAME).exists()
+            button(page, "Make the project").click()
+            button(page, "Go on with words only").click()
+            button(page, "Find themes").click()
+            page.locator(".themes .title input.grow").first.fill("first")
+            button(page, "Keep as tags").dblclick()
+            expect(page.locator(".tag .name")).to_have_text(["first"])
+            page.get_by_role("link", name="Report").click()
+            expect(page.get_by_text("a belief", exact=True)).to_be_visible()
+            with page.expect_download() as download:
+                button(page, "Download the report").click()
+            assert "first" in (report := download.value.path().read_text())
+            assert "someone@" not in report
+            page.goto("about:blank")
+
+
+def test_messages_name_the_pages_controls(server, tmp_path):
+    files = {"coded.csv": b"text\ncaf\xe9 au lait\n", "gap.csv": b"id,text\n1,one thing\n,another thing\n"}
+    for (name, content), control in zip(files.items(), ("under Encoding", "another role"), strict=True):
+        with Person(server) as owner:
+            path = owner.put("upload", params={"name": name}, content=content).json()
+            reply = owner.post("project", json={"path": path, "roles": {"id": "id", "text": "text"}, "tags": "a"})
+        assert control in reply.json()["detail"]
+        assert "--" not in reply.text
+        assert "/" not in reply.text

@@ -8,7 +8,7 @@ import numpy as np
 
 from b2m_torch.analysis.drift import FEWEST, MOST_EARLIER, MOST_NEW, Drift, drift
 from b2m_torch.data.rows import Rows
-from b2m_torch.errors import InputError, note
+from b2m_torch.errors import InputError, how, note
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.tagger.tables import NewItems, TableJob
 from b2m_torch.tagger.tagger import ROWS_WATCHER
@@ -65,7 +65,7 @@ def noting(snapshot: Snapshot) -> Iterator[None]:
     finally:
         ROWS_WATCHER.reset(token)
     if sample and (result := _tested(snapshot, sample[0])) and result.differs:
-        note(f"{DIFFER} b2m drift shows the most unlike ones.")
+        note(f"{DIFFER} {how('b2m drift', 'Report')} shows the most unlike ones.")
 
 
 def _tested(snapshot: Snapshot, new: Rows, n_before: int | None = None) -> Drift | None:

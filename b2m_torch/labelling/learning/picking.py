@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, how
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.handing_out import Batch, Form
 from b2m_torch.labelling.store.queries import REMOVED
@@ -65,7 +65,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
         rows = snapshot.query(request.n - len(shared), taken, pending) if len(shared) < request.n else free[:0]
         rows = np.concatenate([rows, free[~np.isin(free, rows)][: request.n_spare]])
     if not len(rows := np.concatenate([rows, shared])):
-        raise NothingLeft("Every item has an answer or is out. b2m release takes batches back.")
+        raise NothingLeft(f"Every item has an answer or is out.{how(' b2m release takes batches back.', '')}")
 
     return replace(batch_of(snapshot, rows, kind, question, n_shared=len(shared)), person=request.person)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, how
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.labelling.learning.item_features import ItemFeatures
@@ -48,7 +48,9 @@ class StoredNetwork:
                 network = Network(features.encoder, **content["network"])
                 return cls(network, features, content["parts"], *arrays, stamp)  # type: ignore[call-arg]
         except InputError as error:
-            raise InputError(f"{error} b2m tune --undo goes on without it.") from None
+            raise InputError(
+                f"{error} {how('b2m tune --undo', 'Undo fine-tuning, under Quality,')} goes on without it."
+            ) from None
 
     def save(self, path: Path) -> None:
         arrays = list(map(packed, (self.answered, self.guessed, self.reliance)))

@@ -8,10 +8,11 @@ import torch
 
 from b2m_torch._utils.progress import report, showing, silenced
 from b2m_torch.data.groups import normalised
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.name_hints import spoken
+from b2m_torch.labelling.learning.promises import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of, reliance_of
 from b2m_torch.labelling.store.database import NETWORK
@@ -129,6 +130,11 @@ class Tuner:
             "examples": len(snapshot.guesses.examples),
         }
         folders.write(self.network, snapshot.scheme, counts, measured, folder)
+        ours, projects = (own and own["overall"]["f1"] for own in (measured, audit_scores(snapshot)))
+        if ours and projects:
+            note(f"On the audit, its micro F1 is {ours['value']:.3f}, and the project's own {projects['value']:.3f}.")
+        else:
+            note("No audit has measured it. With many tags it can be worse than the project's own model.")
 
     def _lesson(self, tagger: Tagger, times: tuple[int, int], unseen: np.ndarray | None = None) -> Lesson:
         """Targets are answers, then guesses as far as the teacher is trusted, and else the tagger's probabilities."""

@@ -1,23 +1,24 @@
 """The items that match some filters, a page at a time."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 
+from b2m_torch.io.table import folded
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.cards import shown, verdict_ids
-from b2m_torch.labelling.live.offers import Filters
+from b2m_torch.labelling.live.offers import MOST_AT_ONCE, Filters
 from b2m_torch.labelling.live.recording import today
 from b2m_torch.labelling.store.queries import AUDIT, POSTPONED
 
-PAGE = 50
-LONGEST = 600  # characters of a cell
+LONGEST, LEAD = 600, 50  # characters of a cell, and before the phrase in it
 
 
 def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     answers, tags = snapshot.answers, snapshot.tag_set
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
-    page, items = found[max(filters.offset, 0) :][:PAGE], []
+    page, items = found[max(filters.offset, 0) :][: filters.size], []
     likely: Any = snapshot.decide(page, snapshot.known(page)).tags if len(page) else []
     for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
@@ -31,8 +32,23 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
             "disputed": [] if row is None else verdict_ids(tags, answers.is_disputed[row])["present"],
             "suggested": [] if state == AUDIT else verdict_ids(tags, guess & np.isnan(y))["present"],
         }
-        items.append(shown(cells, snapshot.features.layout, LONGEST) | about)
-    return {"total": len(found), "page_size": PAGE, "items": items}
+        card = shown(cells, snapshot.features.layout)
+        items.append(card | about | {"fields": [own | excerpt(own["value"], filters.phrase) for own in card["fields"]]})
+    return {"total": len(found), "page_size": filters.size, "most_at_once": MOST_AT_ONCE, "items": items}
+
+
+def excerpt(text: str, phrase: str) -> dict[str, str]:
+    """The text's start or, if it has the phrase, the `value` before that, the `match` and the `rest`."""
+    wanted = folded(phrase)
+    if not wanted or (place := folded(text).find(wanted)) < 0:
+        return {"value": text[:LONGEST]}
+    # Folding changes lengths, so look for the beginnings of the text that fold to these lengths.
+    after_first, end = (
+        bisect_left(range(len(text)), n, key=lambda n: len(folded(text[:n]))) for n in (place + 1, place + len(wanted))
+    )
+    start = after_first - 1
+    lead = text[:start] if start <= LEAD else f"…{text[start - LEAD : start].split(' ', 1)[-1]}"
+    return {"value": lead, "match": text[start:end], "rest": text[end : end + LONGEST]}
 
 
 def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:

@@ -52,11 +52,11 @@ def standing(store: Store, item: int, person: str, *, settles: bool) -> dict[str
     }
 
 
-def shown(cells: pd.Series, layout: Layout, longest: int | None = None) -> dict[str, Any]:
+def shown(cells: pd.Series, layout: Layout) -> dict[str, Any]:
     fields = [
         {
             "name": name,
-            "value": (readable(value) if name in layout.text_columns else value)[:longest],
+            "value": readable(value) if name in layout.text_columns else value,
             "is_text": name in layout.text_columns,
         }
         for name, value in cells.items()

@@ -1,8 +1,8 @@
 """What an open project and its model server pass to each other. Tags are their stored positions."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from b2m_torch.labelling.store.queries import Store
 
@@ -32,6 +32,9 @@ class Offer(NamedTuple):
         return is_same and not store.out(self.item)
 
 
+MOST_AT_ONCE = 1000  # items that are given a tag
+
+
 class Filters(BaseModel):
     phrase: str = ""
     like: str | None = None  # an item's id
@@ -39,3 +42,4 @@ class Filters(BaseModel):
     source: Literal["", "person", "model", "audit", "disputed", "postponed"] = ""
     person: str | None = None
     offset: int = 0
+    size: Annotated[int, Field(ge=1, le=MOST_AT_ONCE)] = 50

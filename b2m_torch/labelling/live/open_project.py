@@ -12,6 +12,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live import cards, recording
 from b2m_torch.labelling.live.job import Job
+from b2m_torch.labelling.live.next_steps import first_step
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
@@ -68,6 +69,7 @@ class OpenProject:
             "items": n_items,
             "labelled": counts.get(ORDINARY, 0),
             "audited": counts.get(AUDIT, 0),
+            "first_step": first_step(n_items, counts.get(ORDINARY, 0), counts.get(AUDIT, 0)),
             "useful_audit": audits.USEFUL_AUDIT,
             "has_teacher": bool(has_teacher),
             "learned_from": self._queues.n_learned,

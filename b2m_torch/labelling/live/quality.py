@@ -1,4 +1,4 @@
-"""How good the model is, what a promised precision would accept, and what to do next."""
+"""How good the model is, and what a promised precision would accept."""
 
 from typing import Any
 
@@ -7,11 +7,10 @@ import numpy as np
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.labelling.learning import promises
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.live.next_steps import next_step
 from b2m_torch.labelling.status import progress, status
-from b2m_torch.labelling.store.audits import USEFUL_AUDIT
 
 PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
-FIRST_ANSWERS = 100  # before any figure is worth a look
 FEWEST_ITEMS = 20  # of an audit, for any figure
 CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 
@@ -21,37 +20,6 @@ def report(snapshot: Snapshot) -> dict[str, Any]:
     figures["audit"] = promises.audit_scores(snapshot)
     del figures["batches"]  # they name the server's files
     return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS}
-
-
-def next_step(figures: dict[str, Any]) -> dict[str, str]:
-    """`action` is a mode of labelling, or download."""
-    answered = figures["labelled"] + figures["audited"]
-    verdict = figures["quality"] and figures["quality"]["more_labels_help"]
-    if figures["disputed"]:
-        return {"action": "review", "why": f"People disagree on {figures['disputed']:,} of the items."}
-    if figures["breaking_groups"]:
-        return {
-            "action": "review",
-            "why": f"{figures['breaking_groups']:,} answers give no tag of a group, or several.",
-        }
-    if answered >= figures["pool"]:
-        return {"action": "download", "why": "Every item has an answer."}
-    if figures["labelled"] < FIRST_ANSWERS:
-        return {"action": "informative", "why": f"The first {FIRST_ANSWERS} answers teach the model most."}
-    if figures["audited"] < USEFUL_AUDIT:
-        n_more = min(USEFUL_AUDIT - figures["audited"], figures["pool"] - answered)
-        return {"action": "audit", "why": f"{n_more:,} more random items would give figures that you can sign off."}
-    if top_up := figures.get("audit") and figures["audit"]["scope"]["top_up"]:
-        return {
-            "action": "audit",
-            "why": f"The audit does not speak for everything yet. {top_up:,} more items complete it.",
-        }
-    if verdict != "little":
-        return {"action": "informative", "why": "More answers are likely to improve the model."}
-    if figures["never_seen"]:
-        tag = figures["never_seen"][0]
-        return {"action": "hunt", "tag": tag, "why": f"More answers add little, but no item has {tag} yet."}
-    return {"action": "download", "why": "More answers would add little, and the audit shows what you have."}
 
 
 def curve(snapshot: Snapshot) -> dict[str, Any]:

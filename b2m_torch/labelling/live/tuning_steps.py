@@ -1,9 +1,11 @@
 """Fine-tuning, as the page starts it."""
 
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any
 
+from b2m_torch.errors import DataWarning
 from b2m_torch.labelling.project import LabellingProject
 
 EXPORT = Path("cache", "transformers.zip")
@@ -22,7 +24,9 @@ class TuningSteps:
 
     def export(self) -> dict[str, Any]:
         folder = (self._project.folder / EXPORT).with_suffix("")
-        self._project.export(folder, format="transformers")
+        with warnings.catch_warnings(record=True, action="always") as notes:
+            self._project.export(folder, format="transformers")
         shutil.make_archive(str(folder), "zip", folder)
         shutil.rmtree(folder)
-        return {"words": "The classifier is ready. Its README says how to run it, and how good it is."}
+        verdict = " ".join(str(own.message) for own in notes or () if own.category is DataWarning)
+        return {"words": f"The classifier is ready, and its README says how to run it. {verdict}"}

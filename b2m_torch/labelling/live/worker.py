@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 from b2m_torch._utils.progress import watching
-from b2m_torch.errors import DataWarning, InputError
+from b2m_torch.errors import IS_FOR_THE_PAGE, DataWarning, EncoderError, InputError
 
 
 class Worker:
@@ -37,10 +37,15 @@ class Worker:
 
     def close(self) -> None:
         self._turns.shutdown(wait=False, cancel_futures=True)
-        self._process.terminate()
-        self._process.join(1)
-        self._process.kill()
-        self._process.join()
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The call in hand fails, and the next one starts anew."""
+        process = self._process
+        process.terminate()
+        process.join(1)
+        process.kill()
+        process.join()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -69,6 +74,7 @@ class Worker:
 
 def _serve(pipe: Any, name: str, arguments: tuple[object, ...]) -> None:
     _make_way()
+    IS_FOR_THE_PAGE.set(True)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     target = resolve_name(name)(*arguments)
     with watching(lambda *step: pipe.send(("progress", *step))), suppress(EOFError, BrokenPipeError):
@@ -80,7 +86,9 @@ def _answer(pipe: Connection, target: object) -> None:
     method, arguments = pipe.recv()
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
-            reply = "result", getattr(target, method)(*arguments)
+            reply: tuple[str, object] = "result", getattr(target, method)(*arguments)
+        except EncoderError as error:
+            reply = "error", error
         except (InputError, OSError, MemoryError) as error:
             reply = "error", InputError(str(error) or "The machine ran out of memory.")
         except Exception:

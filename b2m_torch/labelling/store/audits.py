@@ -101,7 +101,7 @@ class Audit:
         """As plain values, with what a person should know of it in words."""
         scope: dict[str, Any] = self._counts | {"tags_outside": np.array(names, object)[~self.has_tag].tolist()}
         sentences = {
-            "items_outside": "It says nothing of {:,} items that it could not have drawn.",
+            "items_outside": "It says nothing of {:,} of the items, which it could not have drawn.",
             "unanswered": "{:,} of its items were passed over, and under a promise their tags count as wrong.",
             "removed": "{:,} of its items have been removed, and still count.",
             "top_up": "An audit of {:,} more would complete it.",

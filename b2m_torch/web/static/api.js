@@ -7,8 +7,9 @@ export const state = { isGone: false };
 
 /** A reply that says no. With `isFinal`, asking again would not help. */
 export class Refusal extends Error {
-  constructor(status, message) {
+  constructor(status, message, part) {
     super(message);
+    this.part = part; // of a form
     this.status = status;
     this.isStale = status === 409;
     this.isFinal = status < 500 && status !== 401;
@@ -36,7 +37,7 @@ export async function call(method, path, body, { seconds } = {}) {
   }
   setGone(!reply || [502, 504].includes(reply.status)); // a proxy answers so for a server that is gone
   if (state.isGone) throw new Error("The server cannot be reached.");
-  if (!reply.ok) throw new Refusal(reply.status, content.detail ?? `The server failed, with status ${reply.status}.`);
+  if (!reply.ok) throw new Refusal(reply.status, content.detail ?? `The server failed, with status ${reply.status}.`, reply.headers.get("X-Part"));
   return content;
 }
 

@@ -9,6 +9,7 @@ import { outbox, sendLeftovers } from "./outbox.js";
 import { qualityScreen } from "./quality.js";
 import { reportScreen } from "./report.js";
 import { startScreen } from "./start.js";
+import { nextLine } from "./steps.js";
 import { tagsScreen } from "./tags.js";
 import { teacherScreen } from "./teacher.js";
 import { teamScreen } from "./team.js";
@@ -35,6 +36,7 @@ function route() {
   put($("nav"), names.map((own) => h("a", { href: `#${own}`, "aria-current": own === name ? "page" : null }, titled(own))));
   document.title = state.project ? `${titled(name)} · ${state.project.name}` : "Start · b2m";
   put($("main"), (state.project ? SCREENS[name] : startScreen)(parameters, leaving.signal));
+  if (["browse", "tags", "teacher", "team"].includes(name)) $("main > .heading").after(nextLine(leaving.signal));
   $("main").focus({ preventScroll: true });
   scrollTo(0, 0);
 }

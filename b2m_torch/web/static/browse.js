@@ -9,7 +9,9 @@ import { newRequest, send } from "./outbox.js";
 const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
 const MANY = 10; // answered items, from which a change is asked about first
 const UNFILTERED = { phrase: "", like: null, tag: null, source: "", person: null, offset: 0 };
-let filters = UNFILTERED; // kept while other screens are visited
+// These are kept while other screens are visited.
+const selected = new Map();
+let [filters, opened] = [UNFILTERED, null];
 
 /** The other tags that an item loses if this one is given or refused: its group's, or its children. */
 function goingWith(id, isGiven) {
@@ -19,11 +21,11 @@ function goingWith(id, isGiven) {
 }
 
 export function browseScreen(parameters) {
-  if (parameters.has("tag")) filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) };
+  if (parameters.has("tag")) (filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) }), selected.clear();
   if (!tagName(filters.tag)) filters = { ...filters, tag: null };
   const [results, likeness, people] = [h("div", busy("Looking")), h("span"), h("span")];
-  const [selected, inView] = [new Map(), tagsInView()];
-  let [latest, page, timer, isSending] = [0, null, null, false];
+  const inView = tagsInView();
+  let [latest, page, timer, isBusy] = [0, null, null, false];
 
   async function load(changes = {}) {
     filters = { ...filters, offset: 0, ...changes };
@@ -35,6 +37,10 @@ export function browseScreen(parameters) {
     if (own !== latest) return;
     results.ariaBusy = false;
     page = found instanceof Error ? null : found;
+    if (page && !page.items.length && filters.offset > 0) return load({ offset: 0 });
+    if (!page?.items.some(({ id }) => id === opened)) selected.delete(opened); // its answer has taken it out of the matches
+    opened = null;
+    choose(choosable().filter(({ id }) => selected.has(id)), true); // as they stand now
     put(results, page ? list() : failure(found));
     showSelection();
   }
@@ -43,9 +49,12 @@ export function browseScreen(parameters) {
     if (!page.total) return empty("No item matches", "Try fewer filters, or a shorter phrase.");
     const [first, last] = [filters.offset + 1, filters.offset + page.items.length];
     const turn = (text, offset, disabled) => h("button", { disabled, onclick: () => load({ offset }).then(() => scrollTo(0, 0)) }, text);
+    const pages = Math.ceil(page.total / page.page_size);
+    const onchange = () => load({ offset: (Math.min(Math.max(Math.round(jump.value), 1), pages) - 1) * page.page_size }).then(() => scrollTo(0, 0));
+    const jump = h("input.page", { type: "number", min: 1, max: pages, value: filters.offset / page.page_size + 1, "aria-label": "Page", onchange });
     return [
       h("ul.results", page.items.map(row)),
-      h(".row.end", h("span.muted", `${number(first)} to ${number(last)} of ${number(page.total)}`), turn("Previous", filters.offset - page.page_size, first === 1), turn("Next", last, last >= page.total)),
+      h(".row.end", h("span.muted.grow", `${number(first)} to ${number(last)} of ${number(page.total)}`), pages > 1 && h(".row", "Page", jump, `of ${number(pages)}`), turn("Previous", filters.offset - page.page_size, first === 1), turn("Next", last, last >= page.total)),
     ];
   }
 
@@ -58,9 +67,9 @@ export function browseScreen(parameters) {
       item.given.map((id) => chip(tagName(id))),
       item.disputed.map((id) => chip(`${tagName(id)}: in dispute`, "unsure")),
       item.suggested.map((id) => chip(tagName(id), "guessed")),
-      h("bdi.muted", [item.suggested.length && "Suggested by the model", by, item.state].filter(Boolean).join(" · ")),
+      h("bdi.muted", [item.suggested.length && "Suggested by the model", by, item.state === "audit" ? "In the audit, so it cannot be selected: its answer must be given with no suggestions" : item.state].filter(Boolean).join(" · ")),
     );
-    const open = h("a.button.quiet", { href: `#label?${new URLSearchParams({ item: item.id })}`, "aria-label": `Open ${item.id}` }, "Open");
+    const open = h("a.button.quiet", { href: `#label?${new URLSearchParams({ item: item.id })}`, "aria-label": `Open ${item.id}`, onclick: () => void (opened = item.id) }, "Open");
     return h("li", h("label.tick", box), h(".grow", itemView(item, 320), marks), h(".row", h("button.quiet", { onclick: () => load({ like: item.id }).then(() => scrollTo(0, 0)) }, "More like this"), open));
   }
 
@@ -71,13 +80,32 @@ export function browseScreen(parameters) {
 
   const choosable = () => page?.items.filter((item) => item.state !== "audit") ?? [];
   const all = h("input", { type: "checkbox", onchange: () => (choose(choosable(), all.checked), put(results, list())) });
+  const everyMatch = h("button.link", { hidden: true, onclick: reporting(chooseMatches) });
+  const none = h("button.link", { hidden: true, onclick: () => (selected.clear(), put(results, list()), showSelection(), all.focus()) }, "Select none");
   const total = h("span.muted.grow", { role: "status" });
   const bulkTag = select([["", "Choose a tag"], ...tagOptions()], filters.tag, { "aria-label": "The tag to give or refuse", onchange: showSelection });
   const [give, refuse] = [true, false].map((isGiven) => h(isGiven ? "button.primary" : "button", { onclick: reporting(() => decide(isGiven)) }, isGiven ? "Give" : "Refuse"));
 
+  async function chooseMatches() {
+    const own = latest;
+    setBusy(true);
+    const { items } = await post("browse", { ...filters, offset: 0, size: page.most_at_once }).finally(() => setBusy(false));
+    if (own !== latest) return;
+    selected.clear();
+    choose(items.filter((item) => item.state !== "audit").map((item) => ({ ...item, isUnseen: !page.items.some(({ id }) => id === item.id) })), true);
+    put(results, list());
+  }
+
+  function setBusy(isNow) {
+    isBusy = isNow;
+    showSelection();
+  }
+
   function showSelection() {
+    [everyMatch.hidden, none.hidden] = [!page || page.total <= page.page_size, !page || !selected.size];
+    if (page) put(everyMatch, page.total > page.most_at_once ? `Select the first ${number(page.most_at_once)}` : `Select all ${number(page.total)} matches`);
     put(total, [page && count(page.total, "item"), selected.size && `${number(selected.size)} selected`].filter(Boolean).join(" · "));
-    give.disabled = refuse.disabled = !selected.size || bulkTag.value === "" || isSending;
+    give.disabled = refuse.disabled = !selected.size || bulkTag.value === "" || isBusy;
     all.disabled = !choosable().length;
     all.checked = !all.disabled && choosable().every((item) => selected.has(item.id));
   }
@@ -91,22 +119,23 @@ export function browseScreen(parameters) {
     const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
     const also = !isGiven && others.length ? ` Its children are refused with it: ${others.map(tagName).join(", ")}.` : "";
     const action = async () => {
-      isSending = true;
-      showSelection();
+      setBusy(true);
       try {
         const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView })) ?? items.length;
         toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.${also}`, h("button", { onclick: undo }, "Undo"));
       } catch (error) {
         toast(error.message);
       }
-      isSending = false;
+      isBusy = false;
       selected.clear();
       await reload();
     };
     const changed = items.filter((item) => (isGiven ? item.is_complete && !item.given.includes(tag) : item.given.includes(tag))).length;
-    if (changed < MANY && !lost) return action();
-    const content = [changed > 0 && `This reverses what people said of ${tagName(tag)} on ${count(changed, "item")}.`, lost && `It also takes away ${lost}, which people gave.`];
-    ask({ title: "Change people's answers?", content: h("p.warning", content.filter(Boolean).join(" ")), confirm: "Change them", isDanger: true, action });
+    const unseen = items.filter((item) => item.isUnseen).length;
+    if (changed < MANY && !lost && !unseen) return action();
+    const content = [unseen > 0 && `This counts as your answer on ${count(unseen, "item")} on other pages too.`, changed > 0 && `This reverses what people said of ${tagName(tag)} on ${count(changed, "item")}.`, lost && `It also takes away ${lost}, which people gave.`];
+    const [title, confirm] = changed || lost ? ["Change people's answers?", "Change them"] : ["Answer for all of them?", "Answer them"];
+    ask({ title, content: h("p.warning", content.filter(Boolean).join(" ")), confirm, isDanger: true, action });
   }
 
   const oninput = (event) => {
@@ -134,6 +163,6 @@ export function browseScreen(parameters) {
       people,
       likeness,
     ),
-    h(".panel.flush", h(".row.bulk", h("label.row", all, "All on this page"), total, bulkTag, refuse, give), results),
+    h(".panel.flush", h(".row.bulk", h("label.row", all, "All on this page"), everyMatch, none, total, h(".row.deciding", bulkTag, refuse, give)), results),
   ];
 }

@@ -31,6 +31,7 @@ export function put(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
 }
 
+export const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[_\s]+/g, " ").trim();
 export const number = (n) => n.toLocaleString("en");
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -50,7 +51,7 @@ export function select(options, value, attributes = {}) {
 
 export function table(titles, rows) {
   const head = h("thead", h("tr", titles.map((title) => h("th", { scope: "col" }, title))));
-  const row = ([first, ...cells]) => h("tr", h("th", { scope: "row" }, first), cells.map((cell) => h("td", cell)));
+  const row = ([first, ...cells]) => h("tr", h("th", { scope: "row" }, first), cells.map((cell, n) => h("td", { "data-title": cells.length > 1 && typeof titles[n + 1] === "string" ? titles[n + 1] : null }, cell)));
   return h(".scroller", h("table", head, h("tbody", rows.map(row))));
 }
 

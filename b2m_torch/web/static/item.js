@@ -1,9 +1,10 @@
 // An item's text, image and other columns.
 
 import { get } from "./api.js";
-import { h } from "./dom.js";
+import { h, plain } from "./dom.js";
 
 const LONG = 400; // characters, from which a text is set smaller
+const marked = ({ value, match, rest }) => [value, match && h("mark", match), rest];
 
 export function itemView(item, side) {
   const texts = item.fields.filter((field) => field.is_text);
@@ -12,9 +13,9 @@ export function itemView(item, side) {
   return h(
     isLong ? ".item.long" : ".item",
     item.has_image && picture(item, side),
-    texts.map(({ name, value }) => [texts.length > 1 && h("h3", name), h("p.text", { dir: "auto" }, value)]),
+    texts.map((field) => [texts.length > 1 && h("h3", field.name), h("p.text", { dir: "auto" }, marked(field))]),
     !item.has_image && !item.fields.length && h("p.muted", "This item has nothing to show."),
-    others.length > 0 && h("dl", others.map(({ name, value }) => h("div", h("dt", name), h("dd", { dir: "auto" }, value)))),
+    others.length > 0 && h("dl", others.map((field) => h("div", h("dt", field.name), h("dd", { dir: "auto" }, marked(field))))),
   );
 }
 
@@ -29,7 +30,6 @@ function picture(item, side) {
 
 /** Marks the words, which have no capitals or accents, where they stand in the view's texts. */
 export function markWords(view, words) {
-  const plain = (word) => word.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const wanted = new Set(words.map(plain));
   for (const text of view.querySelectorAll(".text")) {
     const parts = text.textContent.split(/([\p{L}\p{N}\p{M}]+)/u);

@@ -5,15 +5,17 @@ import { events, groups, pause, post, refresh, state, tagName, tagOptions, tags 
 import { othersView, overtakenView, reasonsView } from "./context.js";
 import { busy, count, empty, failure, h, key, number, put, select, toast } from "./dom.js";
 import { itemView, markWords } from "./item.js";
+import { isComposing, keyOf } from "./keys.js";
 import { tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
 import { Picker } from "./picker.js";
+import { nextLine } from "./steps.js";
 import { askForTag } from "./tags.js";
 import { Trail } from "./trail.js";
 
 const GLANCE_MS = 350; // nobody has read a new item by then, so a key that saves is a slip of the hand
 const MODES = {
-  informative: ["Most informative", "The items that teach the model most.", "Every item has an answer, or is with someone else."],
+  informative: ["Most informative", "Tick the tags that apply, and save. These items teach the model most.", "Every item has an answer, or is with someone else."],
   hunt: ["Hunt a tag", "The items likeliest to have this tag.", "No item is left that could have this tag."],
   audit: ["Audit", "Random items with no suggestions. They measure the model, and never teach it.", "Every item has an answer, or is with someone else."],
   review: ["Review", "Disagreements and broken groups first, then the answers that the model doubts most.", "No answer needs a second look. A review needs five answers or a disagreement."],
@@ -53,11 +55,13 @@ class LabelScreen {
   modeBar() {
     const link = (kind) => h("a", { href: `#label?mode=${kind}`, "aria-current": kind === this.mode.kind && !this.chosenItem ? "true" : null }, MODES[kind][0]);
     const onchange = (event) => go(`label?mode=hunt&tag=${event.target.value}`);
+    const about = this.chosenItem ? "An item that you chose." : MODES[this.mode.kind][1];
+    const isLed = !this.chosenItem && (this.mode.kind === "informative" || (this.mode.kind === "audit" && state.project.first_step?.action === "audit"));
     return h(
       ".row.modes",
       h(".segments", { role: "group", "aria-label": "Mode" }, Object.keys(MODES).map(link)),
       this.mode.kind === "hunt" && select(tagOptions(), this.mode.tag, { "aria-label": "The tag to hunt", onchange }),
-      h("span.muted.grow", this.chosenItem ? "An item that you chose." : MODES[this.mode.kind][1]),
+      h(".grow", isLed ? nextLine(this.signal, this.mode.kind, about) : h("p.muted", about)),
       this.progress,
       this.saved,
       this.spoken,
@@ -291,10 +295,10 @@ class LabelScreen {
   }
 
   press(event) {
-    const { target, key: pressed } = event;
+    const [{ target }, pressed] = [event, keyOf(event)];
     const isTheControls = target.closest("a, select, button:not(.tag, .add)") && ["Enter", " "].includes(pressed);
     const isScrolling = target.matches(".shown") && ["ArrowUp", "ArrowDown"].includes(pressed);
-    if (document.querySelector("dialog") || target.matches("select") || isTheControls || isScrolling || event.isComposing) return;
+    if (document.querySelector("dialog") || target.matches("select") || isTheControls || isScrolling || isComposing(event)) return;
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (hasModifier ? pressed.toLowerCase() !== "z" : event.altKey && pressed.length > 1) return;
     if (hasModifier && target === this.picker.input && this.picker.hasTyped) return; // the filter's own undo

@@ -1,13 +1,13 @@
 // The list of tags beside an item: the likeliest first, a filter, and their keys.
 
 import { groups, state, tags } from "./api.js";
-import { chip, h, key, percent, put, toast } from "./dom.js";
+import { chip, h, key, percent, plain, put, toast } from "./dom.js";
+import { keyOf } from "./keys.js";
 import { Marks, tagsInView } from "./marks.js";
 
 const MOST_ROWS = 120;
 const FEW = 4; // of a long group, so that the next one is in view too
 const STATES = { present: "true", unsure: "mixed", disputed: "mixed" };
-const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[_\s]+/g, " ").trim();
 
 /** How well a tag matches what is typed: 0 is best, and -1 is not at all. */
 function match(tag, typed) {
@@ -153,7 +153,7 @@ export class Picker {
 
   /** Whether the key was the picker's. A letter is, and is left to reach the filter. */
   press(event) {
-    const [pressed, tag] = [event.key, this.rows[this.current]];
+    const [pressed, tag] = [keyOf(event), this.rows[this.current]];
     if (pressed === "ArrowDown" || pressed === "ArrowUp") {
       this.draw(Math.min(this.current + (pressed === "ArrowDown" ? 1 : -1), MOST_ROWS - 1));
       this.focus();
@@ -164,13 +164,14 @@ export class Picker {
       else if (this.canAdd) this.onAdd(this.input.value.trim());
     } else if (this.isFiltering) {
       if (pressed === " " && this.list.contains(event.target)) return true;
-      if (pressed.length === 1 || pressed === "Backspace") this.input.focus();
+      if (pressed.length === 1 || ["Backspace", "Process"].includes(pressed)) this.input.focus();
       return true;
     } else if (pressed === "/") {
       this.input.focus();
       this.isTyping = true;
     } else if (/^[1-9]$/.test(pressed)) {
       if (this.rows[pressed - 1]) this.toggle(this.rows[pressed - 1]);
+      if (event.keyCode === 229) this.focus(); // or the input method would type the digit as well
     } else if (pressed === " ") this.toggle(tag);
     else {
       const isLetter = /^[^0.]$/u.test(pressed) || ["Process", "Dead"].includes(pressed);

@@ -5,7 +5,7 @@ import { count, failure, field, h, heading, loading, number, panel, put, reporti
 import { ENCODINGS, fileButton, upload } from "./files.js";
 
 const ORDERS = [["", "Work it out"], ["true", "The day first"], ["false", "The month first"]];
-const share = (value) => `${(100 * value).toFixed(value < 0.0995 ? 1 : 0)}%`;
+const share = (value, isFine) => `${(100 * value).toFixed(isFine || value < 0.0995 ? 1 : 0)}%`;
 
 export function reportScreen() {
   const draw = ({ periods, dates, columns }) => {
@@ -36,7 +36,7 @@ function sharesView({ rows, limits }, by, tagPlace) {
     const shown = by ? byTag.get(name) : names.map((own) => byTag.get(own)[0]);
     const top = Math.max(0.01, ...shown.map((row) => row.high ?? row.share));
     const bar = ({ share: value, low, high }) => h(".track", low !== null && h(".span", { style: { left: `${(100 * low) / top}%`, width: `${(100 * (high - low)) / top}%` } }), h(".dot", { style: { left: `${(100 * value) / top}%` } }));
-    const figure = (row) => h(".row.figure", h("span", share(row.share)), bar(row), h("span.muted.small", row.low === null ? "a belief" : `${share(row.low)} to ${share(row.high)}`));
+    const figure = (row) => h(".row.figure", h("span", share(row.share)), bar(row), h("span.muted.small", row.low === null ? "a belief" : [row.low, row.high].map((end) => share(end, row.high - row.low < 0.03)).join(" to ")));
     put(place, table([by || "Tag", "Share, and where the truth lies 19 times out of 20"], shown.map((row) => [[h("bdi", by ? row.part : row.tag), by && h("span.muted.small", ` ${count(row.items, "item")}`)], figure(row)])));
   };
   if (by) put(tagPlace, field("Tag", select(names.map((name) => [name, name]), names[0], { onchange: (event) => show(event.target.value) })));

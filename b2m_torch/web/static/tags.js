@@ -1,7 +1,7 @@
 // The screen of tags, and the dialogs that change them.
 
 import { call, get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { ask, count, field, h, heading, loading, number, put, reporting, select, singleClick, table, toast } from "./dom.js";
+import { ask, count, field, h, heading, loading, number, plain, put, reporting, select, singleClick, table, toast } from "./dom.js";
 
 /** Edits a tag or, if it has no id, adds it. `then` takes its id. `change` sends an edit. */
 export function askForTag(tag, then, change) {
@@ -23,7 +23,17 @@ export function askForTag(tag, then, change) {
   ask({ title: isNew ? "Add a tag" : "Edit the tag", content, confirm: isNew ? "Add" : "Save", action });
 }
 
+const ORDERS = {
+  "As listed": () => 0,
+  "By name": (a, b) => a.name.localeCompare(b.name),
+  "Most given first": (a, b) => b.yes - a.yes,
+  "Least given first": (a, b) => a.yes - b.yes,
+  "Most unknown first": (a, b) => b.unknown - a.unknown,
+};
+
 export function tagsScreen() {
+  const search = h("input.grow", { type: "search", placeholder: "Search the tags", "aria-label": "Search the tags" });
+  const order = select(Object.keys(ORDERS).map((name) => [name, name]), null, { "aria-label": "Order" });
   const [place, groupButtons] = [h(".panel.flush"), h(".row")];
   const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally.tags)));
   const done = (...message) => (toast(...message, h("button", { onclick: singleClick(undo) }, "Undo")), load());
@@ -40,15 +50,15 @@ export function tagsScreen() {
     }
   }
 
-  function merge(tag, counts) {
+  function merge(tag) {
     const into = select([["", "Choose a tag"], ...tagOptions().filter(([id]) => id !== tag.id)], "", { required: "" });
-    const warning = h("p.warning", `${count(counts.yes, "item")} with ${tag.name} will have the other tag in its place.`);
+    const warning = h("p.warning", `${count(tag.yes, "item")} with ${tag.name} will have the other tag in its place.`);
     const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then(() => done(`Merged ${tag.name}.`));
     ask({ title: `Merge ${tag.name}`, content: [field("Into", into), warning], confirm: "Merge", isDanger: true, action });
   }
 
-  function remove(tag, counts) {
-    const content = h("p.warning", `People have given it to ${count(counts.yes, "item")}, and refused it for ${number(counts.no)}. It will be gone from all answers and predictions, unless you undo this.`);
+  function remove(tag) {
+    const content = h("p.warning", `People have given it to ${count(tag.yes, "item")}, and refused it for ${number(tag.no)}. It will be gone from all answers and predictions, unless you undo this.`);
     ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then(() => done(`Removed ${tag.name}.`)) });
   }
 
@@ -71,26 +81,32 @@ export function tagsScreen() {
     version = state.project.tags_version;
     put(groupButtons, last && h("button", { onclick: singleClick(undo) }, "Undo ", h("bdi", last)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
+    const counted = tags().map((tag) => ({ ...tag, yes: 0, no: 0, unknown: 0, ...tally[tag.id] }));
     const row = (tag) => {
-      const counts = tally[tag.id] ?? { yes: 0, no: 0, unknown: 0 };
       const act = (text, onclick) => h("button.quiet", { onclick, "aria-label": `${text} ${tag.name}` }, text);
       return [
         h(".about", h("a", { href: `#browse?tag=${tag.id}` }, h("bdi", tag.name)), h("bdi.muted", [tag.description, tag.group && `One of ${tag.group}`, tag.parent !== null && `Implies ${tagName(tag.parent)}`].filter(Boolean).join(" · "))),
-        h(".row.figure", h("span", number(counts.yes)), h(".track", h(".fill", { style: { width: `${(100 * counts.yes) / most}%` } }))),
-        number(counts.no),
-        number(counts.unknown),
+        h(".row.figure", h("span", number(tag.yes)), h(".track", h(".fill", { style: { width: `${(100 * tag.yes) / most}%` } }))),
+        number(tag.no),
+        number(tag.unknown),
         h(
           ".row.end.tight",
           h("a.button.quiet", { href: `#label?mode=hunt&tag=${tag.id}`, "aria-label": `Hunt ${tag.name}` }, "Hunt"),
           state.is_owner && act("Edit", () => askForTag(tag, load, change)),
-          state.is_owner && tags().length > 1 && [act("Merge", () => merge(tag, counts)), act("Remove", () => remove(tag, counts))],
+          state.is_owner && tags().length > 1 && [act("Merge", () => merge(tag)), act("Remove", () => remove(tag))],
         ),
       ];
     };
-    return table(["Tag", "Given", "Refused", "Unknown", h("span.unseen", "Actions")], tags().map(row));
+    const listed = h("div");
+    const draw = () => {
+      const found = counted.filter((tag) => plain(`${tag.name} ${tag.description} ${tag.group ?? ""}`).includes(plain(search.value))).sort(ORDERS[order.value]);
+      put(listed, found.length ? table(["Tag", "Given", "Refused", "Unknown", h("span.unseen", "Actions")], found.map(row)) : h("p.empty", counted.length ? "No tag matches." : "There are no tags yet."));
+    };
+    (search.oninput = order.onchange = draw)();
+    return listed;
   }
 
   load();
   const add = state.is_owner && h(".row", groupButtons, h("button.primary", { onclick: () => askForTag({}, load) }, "Add a tag"));
-  return [heading("Tags", `The counts are of people's answers.${state.is_owner ? "" : " Only the owner can change tags."}`, add), place];
+  return [heading("Tags", `The counts are of people's answers.${state.is_owner ? "" : " Only the owner can change tags."}`, add), h(".row.filters", search, order), place];
 }

@@ -32,7 +32,7 @@ export function teamScreen() {
   load();
   return [
     heading("Team", "Each person gets a link of their own. They can label, browse and see the quality."),
-    state.is_private && h("p.warning", "Only this machine can open these links. For others, start again with b2m open --host 0.0.0.0, or behind a proxy with --public-url."),
+    state.is_private && h("p.warning", "These links work only on this computer, since the page was started for it alone. “A team” in the manual says how to let others in."),
     panel("People", place, h("form.row.bottom", { onsubmit }, field("Name", name), h("button.primary", { type: "submit" }, "Make a link"))),
     panel("Second opinions", h(".row", field("Share of items that a second person answers too", select(shares, state.project.overlap, { onchange }))), h("p.muted", "They show how well people agree. Otherwise no item goes to two people, and one that is left open goes back after 15 minutes.")),
   ];
