@@ -157,8 +157,11 @@ def _pursue(
     pull, norms = centred.T @ x, np.square(centred).sum(0)
     left, worth, done = (1 + RIDGE) * norms, clarity * sizes**-SMALLNESS, np.empty((len(x), 0), np.float32)
 
+    is_alone = np.ones(len(x), np.float32)  # in no theme yet
+
     def take_out(column: np.ndarray, items: np.ndarray, most_overlap: float) -> None:
         nonlocal done, pull, left, worth
+        is_alone[column > 0] = 0
         worth = worth * (2 * (items @ final) < most_overlap * (final_sizes + items.sum()))
         new = column - column.mean() - done @ (column @ done)
         if (length := np.linalg.norm(new)) > 1e-3:
@@ -168,7 +171,11 @@ def _pursue(
     for column in covered.T.astype(np.float32):
         take_out(column, column, COVERED)
     chosen: list[int] = []
-    while len(chosen) < n and (gains := worth * np.square(pull).sum(1) / left).max(initial=0) > 1e-6:
+    while len(chosen) < n:
+        # The last of several exclusive themes explains nothing more, but its items have no other.
+        gains = worth * (np.square(pull).sum(1) / left + 1e-5 * (is_alone @ members))
+        if gains.max(initial=0) <= 1e-6:
+            break
         chosen.append(int(gains.argmax()))
         take_out(members[:, chosen[-1]], final[:, chosen[-1]], SAME)
         worth[chosen[-1]] = 0

@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, RandomSampler, SubsetRandomSampler, WeightedRandomSampler
+from torch import Generator, Tensor
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    RandomSampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.data.dataset import MultiLabelDataset
@@ -49,8 +56,13 @@ def labelled_parts(x: Any) -> Iterator[tuple[Rows, Tensor, bool]]:
         held.clear()
         return as_training_data(Rows.checked(features), *labels or [None])
 
-    for batch in _batches(x if isinstance(x, DataLoader) else DataLoader(x, batch_size=256), 2):
+    loader = x if isinstance(x, DataLoader) else DataLoader(x, batch_size=256)
+    for batch in _batches(loader, 2):
         if n_rows >= most or n_bytes >= MOST_HELD_BYTES:
+            if type(loader.sampler) is SequentialSampler and (loader.batch_size or loader.batch_sampler is None):
+                held.clear()
+                yield from labelled_parts(_shuffled(loader))
+                return
             yield *joined(), False
             n_rows, n_bytes, most = 0, 0, PART_ROWS
         held.append(batch)
@@ -73,6 +85,13 @@ def features_and_labels(batch: Any) -> list[Any]:
     if len(parts) not in (1, 2) and not is_indexed:
         raise InputError("A DataLoader's batch must be x, (x,), (x, y), (x, y, index) or a dictionary.")
     return list(parts[:2])
+
+
+def _shuffled(loader: DataLoader) -> DataLoader:
+    """One pass needs a random order, and files are often sorted."""
+    names = ("batch_size", "collate_fn", "drop_last", "num_workers", "worker_init_fn", "multiprocessing_context")
+    kept = {name: getattr(loader, name) for name in names}
+    return DataLoader(loader.dataset, shuffle=True, generator=Generator().manual_seed(0), **kept)
 
 
 def _shuffles(x: Any) -> bool:

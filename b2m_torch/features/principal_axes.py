@@ -12,7 +12,8 @@ from b2m_torch._utils.linalg import columns_as_rows, product_with, unit_length
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
-from b2m_torch.features.scaling import MANY_COLUMNS, Features
+from b2m_torch.features.scaling import Features
+from b2m_torch.features.words import N_BUCKETS
 
 MAX_AXIS_COLUMNS = 32_768
 SPARE_AXES = 20  # make the randomised SVD accurate
@@ -94,7 +95,7 @@ class PrincipalAxes(Stateful):
         columns = torch.arange(x.shape[1], device=x.device)
         if x.is_sparse:
             uses = x.indices()[1].bincount(minlength=x.shape[1])
-            uses *= (uses > 1) | (x.shape[1] <= MANY_COLUMNS)  # a word of one row shapes no axis, and would tell of it
+            uses *= (uses > 1) | (x.shape[1] != N_BUCKETS)  # a word of one row shapes no axis, and would tell of it
             n_columns = min(max(int(uses.count_nonzero()), n_axes + SPARE_AXES), MAX_AXIS_COLUMNS)
             columns = uses.argsort(descending=True, stable=True)[:n_columns]
         times = product_with(x, columns)

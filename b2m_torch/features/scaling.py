@@ -12,6 +12,7 @@ from b2m_torch._utils.options import among, checked
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
+from b2m_torch.features.words import N_BUCKETS
 
 KINDS = ("counts", "table", "coordinates", "raw")
 FeatureKind = Annotated[str, among("kind of features", ("auto", *KINDS))]
@@ -119,8 +120,8 @@ class Features(Stateful):
         varies = columns.deviation > 1e-30
         shift, scale = np.zeros(rows.width), np.ones(rows.width)
         if kind == "counts":
-            # In a vocabulary, a new word weighs as much as a word of one row, so that the weights tell of no one row.
-            is_rare = (columns.nonzero <= 1) & (rows.width > MANY_COLUMNS)
+            # Of a tagger's words, a new one weighs as much as a word of one row, so that the weights tell of no one row.
+            is_rare = (columns.nonzero <= 1) & (rows.width == N_BUCKETS)
             scale = (varies | is_rare) * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero.clip(min=1)))) ** idf_power
         elif kind != "raw":
             unit = TABLE_KNEE if kind == "table" else np.sqrt(max(varies.sum(), 1))

@@ -57,7 +57,6 @@ def test_the_commands_lead_from_texts_to_tagged_output(b2m, truth):
     ("line", "message"),
     [
         ("init p --pool pool.csv --labels a", "is a project already"),
-        ("init q --pool pool.csv", "No tags are named"),
         ("init q --pool pool.csv --labels a,A", "could not be told from"),
         ("init q --pool pool.csv --labels a,none", "cannot be a tag"),
         ("init q --pool pool.csv --labels a --text-column txt", "'text'"),

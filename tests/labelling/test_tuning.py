@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,8 @@ def test_the_export_runs_in_plain_transformers_and_its_card_has_its_own_figures(
     from transformers import pipeline
 
     project.describe_tag("bug", "<script> | **x**")
-    status, *printed = b2m(f"export {project.folder} --out shipped --format transformers")
+    with warnings.catch_warnings(action="always"):
+        status, *printed = b2m(f"export {project.folder} --out shipped --format transformers")
     assert status == 0
     audited = ITEMS.iloc[project._snapshot().ledger.audit.items]
     scores = pipeline("text-classification", "shipped", top_k=None)(audited["text"].tolist())

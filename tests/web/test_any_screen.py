@@ -54,8 +54,8 @@ def test_keys_go_by_their_place(page, server, answers):
     assert item not in answers()
 
 
-def test_browse_keeps_ticks_marks_matches_and_selects_them_all(page, server, project):
-    project.audit(10)
+def test_browse_keeps_ticks_marks_matches_and_selects_them_all(page, server, project, truth):
+    project.teach({item: truth[item] for item in project.audit(10)["item_id"]})
     page.goto(f"{server.link}/browse")
     page.get_by_label("Search").fill("HELLO")
     expect(page.locator("[aria-busy=false] .results mark")).to_have_text(["hello"] * 50)

@@ -22,7 +22,7 @@ def test_try_size_ask_label_meanwhile_and_stop(page, server, owner, project, end
     endpoint.fault = lambda _: until(lambda: len(endpoint.requests) < 4 or not endpoint.key) and None  # the rest hang
     button(page, "Ask about 300 items").click()
     until(lambda: len(endpoint.requests) >= 4)
-    page.get_by_role("link", name="Label").click()
+    page.get_by_role("link", name="Label", exact=True).click()
     press(page, "Enter")
     page.get_by_role("link", name="Teacher").click()
     button(page, "Stop").click()

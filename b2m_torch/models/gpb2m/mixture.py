@@ -128,7 +128,8 @@ class BernoulliMixture(Stateful):
         if not is_first:
             self._require_start()
         check_shape("y", y, rows=None, labels=None if is_first else len(self.prior_a))
-        if y.is_cpu and not ((y == 0) | (y == 1) | y.isnan()).all():  # on a GPU, each sweep would wait for this
+        # On a GPU, each sweep would wait for this.
+        if y.device.type == "cpu" and not ((y == 0) | (y == 1) | y.isnan()).all():
             raise InputError("Labels must be 0, 1 or NaN (unknown).")
         return y.detach().to(y.dtype if is_first and y.is_floating_point() else self.a.dtype)
 

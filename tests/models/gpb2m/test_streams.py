@@ -110,3 +110,12 @@ def test_a_loader_past_the_limit_is_read_once_and_not_held(monkeypatch):
     model = GPB2M(n_inducing=300).fit(DataLoader(Stream(), batch_size=64))
     assert (len(model.labels), int(model.steps.n_rows)) == (300, 3000)
     assert loss(model) < 1.05 * loss(GPB2M(n_inducing=300).fit(X, Y))
+
+
+def test_a_sorted_set_past_the_limit_is_learned_as_well_as_a_shuffled_one(monkeypatch):
+    monkeypatch.setattr(loaders, "MOST_HELD_ROWS", 600)
+    order = np.lexsort(np.asarray(Y).T)
+    rows = list(zip(X[order], Y[order], strict=True))
+    model = GPB2M(n_inducing=300).fit(DataLoader(rows, batch_size=64))
+    assert int(model.steps.n_rows) == len(X)
+    assert loss(model) < 1.05 * loss(GPB2M(n_inducing=300).fit(X, Y))
