@@ -72,7 +72,7 @@ def test_the_gap_after_pruning_closes_once_the_gate_is_fitted_to_the_components_
 
 def test_a_short_run_says_that_it_has_not_converged_and_a_stream_needs_its_rows():
     x, y = two_clusters(24)
-    model = GPB2M(n_components=2, n_mixtures=1, n_inducing=8).partial_fit(x[::2], y[::2]).partial_fit(x[1::2], y[1::2])
+    model = GPB2M(n_components=2, n_mixtures=1, n_inducing=12).partial_fit(x[::2], y[::2]).partial_fit(x[1::2], y[1::2])
     with pytest.raises(InputError, match="labelled="):
         check_posterior(model, NEW_ROWS)
     with pytest.warns(DataWarning, match="has not converged"):
