@@ -46,6 +46,7 @@ class HostGenerator(torch.Generator):
 def patch_torch(monkeypatch):
     """Covers the calls that a TorchFunctionMode does not see."""
     parameter = torch.nn.Parameter
+    torch.get_device_module("cuda")  # it is cached, and would else keep the stand-in's answer for later tests
     monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: None)
     monkeypatch.setattr(torch, "Generator", HostGenerator)
     monkeypatch.setattr(parameter, "__new__", _keeping_mark(parameter.__new__, slice(1, 2)))

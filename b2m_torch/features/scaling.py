@@ -120,7 +120,7 @@ class Features(Stateful):
         varies = columns.deviation > 1e-30
         shift, scale = np.zeros(rows.width), np.ones(rows.width)
         if kind == "counts":
-            # Of a tagger's words, a new one weighs as much as a word of one row, so that the weights tell of no one row.
+            # Of a tagger's words, a new one weighs as much as one of a single row, so the weights tell of no one row.
             is_rare = (columns.nonzero <= 1) & (rows.width == N_BUCKETS)
             scale = (varies | is_rare) * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero.clip(min=1)))) ** idf_power
         elif kind != "raw":
