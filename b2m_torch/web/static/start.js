@@ -1,6 +1,6 @@
 // The screen that makes a project: the items, their columns, the tags and the encoder.
 
-import { call, events, get, post, refresh, state } from "./api.js";
+import { call, events, get, pause, post, refresh, state } from "./api.js";
 import { ask, busy, count, empty, failure, field, h, heading, panel, put, reporting, select, singleClick, toast } from "./dom.js";
 import { ENCODINGS, fileButton, upload } from "./files.js";
 import { planForm } from "./plan.js";
@@ -38,7 +38,8 @@ export function startScreen(_, signal) {
 
   const stop = reporting(async (then) => {
     afterStop = then;
-    await call("DELETE", "making");
+    do await call("DELETE", "making").then(() => pause(1)); // the first can come before the work has begun
+    while (isWorking && afterStop === then);
   });
 
   async function preview(name, source) {
