@@ -21,10 +21,9 @@ from b2m_torch.labelling.sheets import exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import backups, states
-from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import FILE_NAME, NETWORK, transaction
 from b2m_torch.labelling.store.queries import POSTPONED, Store
-from b2m_torch.labelling.store.tag_set import TagSet
+from b2m_torch.labelling.store.tag_changes import TagEditor
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.learning.asking import Asker
@@ -135,10 +134,8 @@ class LabellingProject(Analysing):
 
     def add_tags(self, labels: Tags) -> list[str]:
         """Add tags, which a dictionary describes, and give their names. On the answers so far, they are unknown."""
-        with self._changing() as store:
-            n_before = len(store.tags().names)
-            store.change_tags(tags := store.tags().with_tags(labels))
-        return tags.names[n_before:]
+        with self._editing_tags() as editor:
+            return list(editor.add(labels))
 
     def tags(self) -> pd.DataFrame:
         """Each tag with its parent, description and group."""
@@ -152,35 +149,40 @@ class LabellingProject(Analysing):
 
     def rename_tag(self, old: str, new: str) -> None:
         """Sheets may go on using the old name."""
-        self._change_tags(lambda tags: tags.renamed(old, new))
+        with self._editing_tags() as editor:
+            editor.rename(old, new)
 
     def merge_tags(self, tags: str | Sequence[str], *, into: str) -> None:
         """`into` is a new name, or any tag's. An item has it if it had any of the tags."""
-        self._change_tags(lambda known: known.merged(new_tags(tags), into))
+        with self._editing_tags() as editor:
+            editor.merge(new_tags(tags), into)
 
     def remove_tag(self, tag: str) -> None:
         """The project's file keeps what people said of it."""
-        self._change_tags(lambda tags: tags.without(tag))
+        with self._editing_tags() as editor:
+            editor.remove(tag)
 
     def describe_tag(self, tag: str, description: str) -> None:
         """People see the description, and the model learns from it."""
-        self._change_tags(lambda tags: tags.described(tag, description))
+        with self._editing_tags() as editor:
+            editor.describe(tag, description)
 
     def set_parent(self, tag: str, parent: str | None) -> None:
         """An item that has the tag has its parent too, in answers and in predictions."""
-        self._change_tags(lambda tags: tags.with_parent(tag, parent))
+        with self._editing_tags() as editor:
+            editor.set_parent(tag, parent)
 
     def set_group(self, name: str, tags: str | Iterable[str] | None) -> None:
         """Exactly one of these tags applies to an item. Answers that break that go to review. With none, it ends."""
-        self._change_tags(lambda known: known.with_group(name, () if tags is None else tags))
-        with transaction(self.folder) as store:
-            if n_broken := Answers(store).is_broken.any(1).sum():
-                note(f"{n_broken:,} answers give no tag of a group, or several. b2m review lists them first.")
+        with self._editing_tags() as editor:
+            n_broken = editor.set_group(name, () if tags is None else tags)
+        if n_broken:
+            note(f"{n_broken:,} answers give no tag of a group, or several. b2m review lists them first.")
 
     def undo_tag_change(self) -> str:
         """Take back the last change of the tags, and say what it was. Each call goes one further back."""
-        with self._changing() as store:
-            return store.undo_tag_change()
+        with self._editing_tags() as editor:
+            return editor.undo()
 
     def remove_items(self, ids: str | Iterable[object], *, restore: bool = False) -> None:
         """Junk is no longer handed out, learned from or tagged. Its answers stay in the history."""
@@ -466,9 +468,10 @@ class LabellingProject(Analysing):
             note(str(asked))
         return asked
 
-    def _change_tags(self, change: Callable[[TagSet], TagSet]) -> None:
+    @contextmanager
+    def _editing_tags(self) -> Iterator[TagEditor]:
         with self._changing() as store:
-            store.change_tags(change(store.tags()))
+            yield TagEditor(store)
 
     @contextmanager
     def _changing(self) -> Iterator[Store]:

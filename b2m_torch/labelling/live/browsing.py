@@ -9,7 +9,6 @@ from b2m_torch.io.table import folded
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.cards import shown, verdict_ids
 from b2m_torch.labelling.live.offers import MOST_AT_ONCE, Filters
-from b2m_torch.labelling.live.recording import today
 from b2m_torch.labelling.store.queries import AUDIT, POSTPONED
 
 LONGEST, LEAD = 600, 50  # characters of a cell, and before the phrase in it
@@ -68,7 +67,7 @@ def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
     if filters.phrase.strip():
         found = found[snapshot.features.with_phrase(filters.phrase)[found]]
     if filters.tag is not None and len(found):
-        found = _with_tag(snapshot, found, today(snapshot.tag_set, filters.tag), filters.source)
+        found = _with_tag(snapshot, found, snapshot.tag_set.today_of(filters.tag), filters.source)
     if filters.like is not None:
         found = found[np.argsort(-snapshot.likeness(snapshot.features.position(filters.like), found), kind="stable")]
     return found

@@ -16,7 +16,6 @@ from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
 from b2m_torch.labelling.live import browsing, quality
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
-from b2m_torch.labelling.live.recording import today
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
 from b2m_torch.tagger.tables import NewItems
@@ -55,7 +54,7 @@ class ModelServer:
 
     def explain(self, item_id: str, tags: list[int]) -> list[dict[str, Any]]:
         snapshot = self._quick()
-        return explain(snapshot, snapshot.features.position(item_id), [today(snapshot.tag_set, tag) for tag in tags])
+        return explain(snapshot, snapshot.features.position(item_id), [snapshot.tag_set.today_of(tag) for tag in tags])
 
     def browse(self, filters: Filters) -> dict[str, Any]:
         return browsing.browse(self._quick(), filters)
@@ -155,4 +154,4 @@ def _is_gone(snapshot: Snapshot, mode: Mode) -> bool:
 
 
 def _tag(snapshot: Snapshot, mode: Mode) -> int | None:
-    return None if mode.tag is None else today(snapshot.tag_set, mode.tag)
+    return None if mode.tag is None else snapshot.tag_set.today_of(mode.tag)

@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -23,7 +23,7 @@ from b2m_torch.labelling.store import audits, backups, states, themes
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
-from b2m_torch.labelling.store.tag_set import TagSet
+from b2m_torch.labelling.store.tag_changes import TagEditor
 from b2m_torch.labelling.store.teachers import Guesses
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class OpenProject:
         while self._queues.wait_for(mode, max(deadline - time.monotonic(), 0)):
             with self._store(write=True) as store:
                 if mode.tag is not None:
-                    recording.today(store.tags(), mode.tag)
+                    store.tags().today_of(mode.tag)  # refuses a tag that was removed
                 if offer := self._shared(store, person, mode) or self._queued(store, mode):
                     return {"card": self._lease(store, offer, mode.kind, person)}
                 is_exhausted = self._queues.is_exhausted(mode)
@@ -209,41 +209,42 @@ class OpenProject:
             return store.items([store.position(item_id)])[column].iloc[0] if column else None
 
     def add_tag(self, name: str, description: str) -> int:
-        tags = self._change_tags(lambda tags: tags.with_tags({name: description}))
-        return tags.positions[-1]
+        """Add a tag, and give its stored position."""
+        with self._editing_tags(None) as editor:
+            (position,) = editor.add({name: description}).values()
+        return position
 
     def edit_tag(self, tag: int, name: str, description: str, parent: int | None, version: int | None = None) -> None:
-        def edited(tags: TagSet) -> TagSet:
-            old = _name(tags, tag)
-            tags = tags.described(old, description).with_parent(old, None if parent is None else _name(tags, parent))
-            return tags if name == old else tags.renamed(old, name)
-
-        self._change_tags(edited, version)
+        with self._editing_tags(version) as editor:
+            old_name = editor.name_at(tag)
+            parent_name = None if parent is None else editor.name_at(parent)
+            editor.edit(old_name, name=name, description=description, parent=parent_name)
 
     def set_group(self, name: str, members: list[int], version: int | None = None) -> int:
-        """Gives the number of answers that break a group."""
-        self._change_tags(lambda tags: tags.with_group(name, [_name(tags, tag) for tag in members]), version)
-        with self._store() as store:
-            return int(Answers(store).is_broken.any(1).sum())
+        """Make a group, or with no members end it. Gives the number of answers that now break a group."""
+        with self._editing_tags(version) as editor:
+            return editor.set_group(name, [editor.name_at(tag) for tag in members])
 
     def merge_tag(self, tag: int, into: int, version: int | None = None) -> None:
-        self._change_tags(lambda tags: tags.merged([_name(tags, tag)], _name(tags, into)), version)
+        with self._editing_tags(version) as editor:
+            editor.merge([editor.name_at(tag)], editor.name_at(into))
 
     def remove_tag(self, tag: int, version: int | None = None) -> None:
-        self._change_tags(lambda tags: tags.without(_name(tags, tag)), version)
+        with self._editing_tags(version) as editor:
+            editor.remove(editor.name_at(tag))
 
     def undo_tag_change(self, version: int | None = None) -> str:
-        with self._tags_as_seen(version) as store:
-            return store.undo_tag_change()
+        with self._editing_tags(version) as editor:
+            return editor.undo()
 
     def change_settings(self, **settings: float | None) -> None:
         with self._store(write=True) as store:
             store.change_settings(**settings)
 
-    def _change_tags(self, change: Callable[[TagSet], TagSet], version: int | None = None) -> TagSet:
+    @contextmanager
+    def _editing_tags(self, version: int | None) -> Iterator[TagEditor]:
         with self._tags_as_seen(version) as store:
-            store.change_tags(tags := change(store.tags()))
-        return tags
+            yield TagEditor(store)
 
     @contextmanager
     def _tags_as_seen(self, version: int | None) -> Iterator[Store]:
@@ -288,7 +289,3 @@ class OpenProject:
         """Threads queue here, since SQLite would have them sleep and try again."""
         with self._turn, transaction(self.folder, write=write) as store:
             yield store
-
-
-def _name(tags: TagSet, position: int) -> str:
-    return tags.names[recording.today(tags, position)]

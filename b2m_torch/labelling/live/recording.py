@@ -6,7 +6,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.tag_cells import IGNORED, Answer
+from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store, StoredAnswer
@@ -14,13 +14,6 @@ from b2m_torch.labelling.store.states import Stale
 from b2m_torch.labelling.store.tag_set import TagSet
 
 Seen = Collection[int] | None
-
-
-def today(tags: TagSet, position: int) -> int:
-    """The place among today's tags of a stored one."""
-    if not 0 <= position < len(tags.stored) or tags.today[position] == IGNORED:
-        raise InputError("That tag has been removed.")
-    return tags.today[position]
 
 
 def answer_item(
@@ -76,7 +69,7 @@ def answer_tag(
     if store.has_request(request):
         return None
     answers = Answers(store, list(items))
-    tags, tag, updates = answers.tags, today(answers.tags, position), []
+    tags, tag, updates = answers.tags, answers.tags.today_of(position), []
     _refuse_merged(tags, [position])
     if n_changed := sum(_has_news(answers.standing.get(item, {}).values(), seen) for item, seen in items.items()):
         raise Stale(f"{n_changed:,} of the items got an answer after you saw them, so nothing was saved.")

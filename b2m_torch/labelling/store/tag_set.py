@@ -66,6 +66,12 @@ class TagSet:
             raise unknown_name("tag", name, self.names)
         return keys.index(key)
 
+    def today_of(self, position: int) -> int:
+        """The place among today's tags of the tag stored at this position. One that was removed is refused."""
+        if not 0 <= position < len(self.stored) or self.today[position] == IGNORED:
+            raise InputError("That tag has been removed.")
+        return self.today[position]
+
     @cached_property
     def _implied_through_gone_tags(self) -> dict[int, list[int]]:
         """By stored position. A tag that was merged or removed still brings its parent to the items that had it."""
