@@ -10,6 +10,7 @@ from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store, StoredAnswer
+from b2m_torch.labelling.store.settling import Turn, one_tag_answer
 from b2m_torch.labelling.store.states import Stale
 from b2m_torch.labelling.store.tag_set import TagSet
 
@@ -30,26 +31,24 @@ def answer_item(
     if store.has_request(request):
         return
     answers = Answers(store, [item])
-    tags, people, settlement = answers.tags, answers.standing.get(item, {}), answers.settlement(item)
-    if (
-        not set(answer.present + answer.unsure) <= set(shown.values()) <= set(shown) <= set(range(len(tags.stored)))
-        or not shown
-    ):
+    tags = answers.tags
+    named = set(answer.present + answer.unsure)
+    stored = set(range(len(tags.stored)))
+    if not shown or not named <= set(shown.values()) <= set(shown) <= stored:
         raise InputError("The answer names a tag that this project does not have.")
     if answers.states[item] == REMOVED:
         raise InputError("This item has been removed from the project.")
     _refuse_merged(tags, answer.present)
-    tags.refuse_clashes(answer := tags.as_today(answer))
-    settles = bool(people) and (settles or (settlement is not None and settlement.person == person))
-    parts = _parts(tags, shown)
-    verdicts, own = tags.verdicts(answer, answers.as_seen_by(item, person, settles=settles), parts), people.get(person)
-    if own and not own.is_partial and own.verdicts == verdicts and (not settles or (own.settles and len(people) == 1)):
-        return _record(store, request, person, [])
-    if _has_news([said for said in people.values() if settles or said.settles or said.person in ("", person)], seen):
+    answer = tags.as_today(answer)
+    tags.refuse_clashes(answer)
+    turn = Turn(answers, item, person, is_review=settles)
+    verdicts = tags.verdicts(answer, turn.before, _parts(tags, shown))
+    if turn.is_exact_repeat(verdicts):
+        _record(store, request, person, [])
+    elif _has_news(turn.must_have_seen(), seen):
         raise Stale("This item was answered elsewhere after you saw it, so your answer was not saved.")
-    _record(
-        store, request, person, [StoredAnswer(item, verdicts, person, settles, False, bool(settlement) and not settles)]
-    )
+    else:
+        _record(store, request, person, [turn.answer(verdicts)])
 
 
 def answer_tag(
@@ -69,26 +68,18 @@ def answer_tag(
     if store.has_request(request):
         return None
     answers = Answers(store, list(items))
-    tags, tag, updates = answers.tags, answers.tags.today_of(position), []
+    tags = answers.tags
+    tag = tags.today_of(position)
     _refuse_merged(tags, [position])
     if n_changed := sum(_has_news(answers.standing.get(item, {}).values(), seen) for item, seen in items.items()):
         raise Stale(f"{n_changed:,} of the items got an answer after you saw them, so nothing was saved.")
     change = Answer([tag], [], []) if is_given else Answer([], [], [tag])
     every = range(len(tags.stored)) if shown is None else _parts(tags, shown)
-    disputed = dict(zip(answers.items.tolist(), answers.is_disputed, strict=True))
+    updates = []
     for item in items:
         if answers.states[item] == REMOVED or (answers.states[item] == AUDIT and not _was_asked(store, item, position)):
             continue
-        standing = answers.as_seen_by(item, "", settles=True)
-        (new,) = tags.scheme.implied(tags.labels([tags.verdicts(change, standing, every)]))
-        others = answers.labels(
-            [said for name, said in answers.standing.get(item, {}).items() if name not in ("", person)]
-        )
-        # The person saw what stands, and overrules it, unless that would bury a dispute about another tag.
-        is_overruling = bool((others == 1 - new).any()) and not (disputed[item] & (new != 0) & (new != 1)).any()
-        settles = is_overruling or answers.settlement(item) is not None
-        verdicts = tags.verdicts(change, answers.as_seen_by(item, person, settles=settles), every)
-        updates.append(StoredAnswer(item, verdicts, person, settles, True))
+        updates.append(one_tag_answer(answers, item, person, change, every))
     sought = [own.item for own in updates if own.item not in answers.standing]
     if sought:  # they are no random sample of the tag
         blank = [(item, "?" * len(tags.stored), None, None) for item in sought]

@@ -22,6 +22,7 @@ from b2m_torch.labelling.sheets.repeats import Statement, Taught, old_items
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import AUDIT, POSTPONED, REMOVED, Handout, Store, StoredAnswer
+from b2m_torch.labelling.store.settling import Turn
 
 ACCEPT = re.compile(rf"(?is)(?:ok|✓|✔)\s*(?:[{STRONG}{WEAK}]\s*(.*))?")
 LATER = "later"
@@ -56,7 +57,8 @@ class TeachingResult:
             (self.disputed, "People disagree on {}. b2m review lists them first."),
             (self.incomplete, "No tag of a group is given to {}. That stays unknown, and b2m review lists them first."),
         ):
-            lines += [line.format(listed(ids))] * bool(ids)
+            if ids:
+                lines.append(line.format(listed(ids)))
         return "\n".join(lines)
 
 
@@ -74,13 +76,17 @@ class SheetImport:
     """Takes all of some sheets or, after any fault, none."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.matcher, self.answers = store, Matcher(store), Answers(store)
-        self.tags, self.result, self.in_review = self.answers.tags, TeachingResult(), store.in_review()
+        self.store = store
+        self.matcher = Matcher(store)
+        self.answers = Answers(store)
+        self.tags = self.answers.tags
+        self.in_review = store.in_review()
+        self.result = TeachingResult()
         self.faults: list[str] = []
         self.handouts: dict[int, list[Handout]] = {}
         for handout in store.handouts():
             self.handouts.setdefault(handout.item, []).append(handout)
-        self._unaware = {answer[:5] for answer in self.answers.all if answer.is_unaware}
+        self._unaware = {_content(answer) for answer in self.answers.all if answer.is_unaware}
         is_merged = any(tag.merged_into is not None for tag in self.tags.stored)
         self._every_tag = TagReader([tag.name for tag in self.tags.stored]) if is_merged else None
         self._given: dict[tuple[int, str], tuple[Answer, str]] = {}
@@ -88,73 +94,124 @@ class SheetImport:
     def teach(self, sheets: list[Sheet], person: str, *, override: bool) -> TeachingResult:
         for sheet in (own for whole in sheets for own in by_person(whole, person, self.matcher.own_columns)):
             self._take(sheet, self._read(sheet), override=override)
-        if faults := list(dict.fromkeys(self.faults)):
-            raise Faults(
-                "\n".join([f"Nothing was taken. There are {len(faults)} faults:"] * (len(faults) > 1) + faults)
-            )
-        after, taught = Answers(self.store), {*self.result.new, *self.result.changed}
-        for ids, is_meant in ((self.result.disputed, after.is_disputed), (self.result.incomplete, after.is_broken)):
-            ids += [own for item in after.items[is_meant.any(1)] if (own := self.matcher.ids[item]) in taught]
+        faults = list(dict.fromkeys(self.faults))
+        if len(faults) > 1:
+            faults.insert(0, f"Nothing was taken. There are {len(faults)} faults:")
+        if faults:
+            raise Faults("\n".join(faults))
+        after = Answers(self.store)
+        self.result.disputed += self._taught_among(after.items[after.is_disputed.any(1)])
+        self.result.incomplete += self._taught_among(after.items[after.is_broken.any(1)])
         return self.result
 
+    def _taught_among(self, items: np.ndarray) -> list[str]:
+        """The ids of those of these items that got a new or a changed answer."""
+        taught = {*self.result.new, *self.result.changed}
+        ids = [self.matcher.ids[item] for item in items]
+        return [item_id for item_id in ids if item_id in taught]
+
     def _take(self, sheet: Sheet, said: Said, *, override: bool) -> None:
-        lessons, place = self.store.lessons() if sheet.path else [], _place(self.store, sheet)
-        old = set() if override else old_items(said.statements, self._taught_before(sheet, lessons, place))
-        stored = {item: self.tags.as_stored(answer) for item, (answer, _) in said.statements.items()}
-        used = (tag for answer, _ in said.statements.values() for part in answer for tag in part or ())
-        n_used, updates = 1 + max((self.tags.positions[tag] for tag in used), default=0), []
+        """Record what is new in one person's sheet, and add what became of each item to `result`."""
+        lessons = self.store.lessons() if sheet.path else []
+        old = set() if override else old_items(said.statements, self._taught_before(sheet, lessons))
+        n_used = self._n_tags_used(said)
+        updates: list[StoredAnswer] = []
         for item, (answer, _) in said.statements.items():
-            item_id, handouts, shown = self.matcher.ids[item], self.handouts.get(item, []), said.shown.get(item)
-            people, settlement = self.answers.standing.get(item, {}), self.answers.settlement(item)
-            is_own_item = any(handout.is_out and handout.person == sheet.person for handout in handouts)
-            is_review = shown is not None or (item in self.in_review and not is_own_item)
-            is_settler = settlement is not None and (settlement.person == sheet.person or override)
-            settles = bool(people) and (is_review or is_settler)
-            before = self.answers.as_seen_by(item, sheet.person, settles=settles)
-            # An answer speaks only of the tags that there were when its item was handed out, or last answered.
-            n_offered = max([len(before), *(len(handout.suggested) for handout in handouts)]) or len(self.tags.stored)
-            verdicts = self.tags.verdicts(answer, before, range(max(n_offered, n_used)), said.named.get(item, ()))
-            new_y, old_y = self.tags.labels([verdicts, before])
-            is_same = bool(before) and np.array_equal(new_y, old_y, equal_nan=True)
-            if item in old or (shown is not None and not override and self._has_changed(item, shown, sheet)):
-                is_same = bool(before) and ((new_y == old_y) | (np.isnan(old_y) & (new_y != 1))).all()
-                (self.result.unchanged if is_same else self.result.outdated).append(item_id)
+            is_review = item in said.shown or self._awaits_review(item, sheet.person)
+            turn = Turn(self.answers, item, sheet.person, is_review=is_review, override=override)
+            n_spoken_of = max(self._n_tags_offered(turn), n_used)
+            verdicts = self.tags.verdicts(answer, turn.before, range(n_spoken_of), said.named.get(item, ()))
+            is_old_review = item in said.shown and not override and self._has_changed(item, said.shown[item], sheet)
+            if item in old or is_old_review:
+                self._report_left(item, agrees=turn.fits_before(verdicts))
                 continue
             self._note_conflict(item, sheet.person, answer, said.places[item])
-            new = StoredAnswer(item, verdicts, sheet.person, settles, False, settlement is not None and not settles)
-            if new.is_unaware:  # it is kept, and counts for the agreement
-                own_y, settled_y = self.answers.labels([new, settlement or new])
-                is_same = np.array_equal(own_y, settled_y, equal_nan=True)
-                (self.result.unchanged if is_same else self.result.outdated).append(item_id)
-                updates += [new] * (new[:5] not in self._unaware)
+            new = turn.answer(verdicts)
+            if turn.is_unaware:
+                self._report_left(item, agrees=turn.agrees_with_settlement(verdicts))
+                if _content(new) not in self._unaware:
+                    updates.append(new)  # it counts for the agreement
                 continue
-            (self.result.unchanged if is_same else self.result.changed if before else self.result.new).append(item_id)
-            self.result.taken_back += [item_id] * bool(
-                answer.absent and set(np.flatnonzero((old_y == 1) & (new_y == 0))) - set(answer.absent)
-            )
-            is_first_whole = all(own.is_partial for own in people.values())
-            if (
-                not is_same
-                or sheet.person not in people
-                or is_first_whole
-                or (settles and not (settlement and len(people) == 1))
-            ):
+            self._report_taken(turn, answer, verdicts)
+            if not turn.is_repeat(verdicts):
                 updates.append(new)
                 self.answers.take(new)
+        self._postpone(said)
+        blank = sheet.ids[sheet.labels == ""].tolist()
+        self.result.blank += blank
+        if updates or self._is_new_file(sheet, lessons):
+            self._record(sheet, said, updates, n_blank=len(blank))
 
-        postponed = states.postpone(self.store, [item for item in said.postponed if item not in said.statements])
-        self.result.not_postponed += [
-            self.matcher.ids[item]
-            for item in said.postponed
-            if item not in postponed and self.answers.states.get(item) != POSTPONED
-        ]
+    def _awaits_review(self, item: int, person: str) -> bool:
+        """Whether the item is in review, and not also out with this person for an answer of their own."""
+        is_own_item = any(handout.is_out and handout.person == person for handout in self.handouts.get(item, []))
+        return item in self.in_review and not is_own_item
+
+    def _n_tags_used(self, said: Said) -> int:
+        """The number of stored tags up to the last one that the sheet names, all of which its person must know."""
+        n_used = 1
+        for answer, _ in said.statements.values():
+            for tag in (*answer.present, *answer.unsure, *(answer.absent or ())):
+                n_used = max(n_used, self.tags.positions[tag] + 1)
+        return n_used
+
+    def _n_tags_offered(self, turn: Turn) -> int:
+        """The number of stored tags when the item was handed out or last answered, or else today."""
+        counts = [len(handout.suggested) for handout in self.handouts.get(turn.item, [])]
+        return max([len(turn.before), *counts]) or len(self.tags.stored)
+
+    def _report_left(self, item: int, *, agrees: bool) -> None:
+        """List an item whose standing answer is left as it is, whether or not the sheet agrees with it."""
+        ids = self.result.unchanged if agrees else self.result.outdated
+        ids.append(self.matcher.ids[item])
+
+    def _report_taken(self, turn: Turn, answer: Answer, verdicts: str) -> None:
+        """List an item whose answer is taken, by what that changes."""
+        item_id = self.matcher.ids[turn.item]
+        if turn.is_same_as_before(verdicts):
+            self.result.unchanged.append(item_id)
+        elif turn.before:
+            self.result.changed.append(item_id)
+        else:
+            self.result.new.append(item_id)
+        if answer.absent:
+            new, old = self.tags.labels([verdicts, turn.before])
+            lost = set(np.flatnonzero((old == 1) & (new == 0)))
+            if lost - set(answer.absent):
+                self.result.taken_back.append(item_id)
+
+    def _postpone(self, said: Said) -> None:
+        """Set aside the items that are marked for later, and list those that cannot be."""
+        unanswered = [item for item in said.postponed if item not in said.statements]
+        postponed = states.postpone(self.store, unanswered)
         self.result.postponed += [self.matcher.ids[item] for item in postponed]
-        self.result.blank += (blank := sheet.ids[sheet.labels == ""].tolist())
-        digests = [row["digest"] for row in lessons if (row["place"], row["person"]) == (place, sheet.person)]
-        if updates or (sheet.path and digests[-1:] != [sheet.digest]):
-            content = {item: [*answer, said.statements[item].time] for item, answer in stored.items() if sheet.path}
-            about = {"path": sheet.path, "place": place, "digest": sheet.digest, "person": sheet.person}
-            states.answer(self.store, updates, said=json.dumps(content), n_blank=len(blank), **about)
+        for item in said.postponed:
+            if item not in postponed and self.answers.states.get(item) != POSTPONED:
+                self.result.not_postponed.append(self.matcher.ids[item])
+
+    def _is_new_file(self, sheet: Sheet, lessons: list[dict[str, Any]]) -> bool:
+        """Whether the sheet is a file that differs from the last one that this person taught from its place."""
+        if not sheet.path:
+            return False
+        place = _place(self.store, sheet)
+        digests = [row["digest"] for row in lessons if row["place"] == place and row["person"] == sheet.person]
+        return not digests or digests[-1] != sheet.digest
+
+    def _record(self, sheet: Sheet, said: Said, updates: list[StoredAnswer], *, n_blank: int) -> None:
+        """Store the answers. Of a file, store all that it says too, by which its rows are known if they come again."""
+        content = {}
+        if sheet.path:
+            content = {item: [*self.tags.as_stored(answer), time] for item, (answer, time) in said.statements.items()}
+        states.answer(
+            self.store,
+            updates,
+            said=json.dumps(content),
+            n_blank=n_blank,
+            path=sheet.path,
+            place=_place(self.store, sheet),
+            digest=sheet.digest,
+            person=sheet.person,
+        )
 
     def _has_changed(self, item: int, shown: Answer, sheet: Sheet) -> bool:
         """Since a review's sheet showed it, other than by that file."""
@@ -219,7 +276,7 @@ class SheetImport:
         if fault and reader and (accepted := ACCEPT.fullmatch(cell)):
             changes = reader.read(f"{accepted[1] or ''}; ?")
             answer = self._amended(self._shown(sheet, row, item, handouts), changes)
-            disputed = self.answers.is_disputed[self.answers.items == item].any(0)
+            disputed = self.answers.disputed_tags(item)
             if left := [
                 self.tags.names[tag]
                 for tag in answer.unsure
@@ -269,7 +326,8 @@ class SheetImport:
         if first != answer:
             self.faults.append(_conflict(self.matcher.ids[item], first_place, place))
 
-    def _taught_before(self, sheet: Sheet, lessons: list[dict[str, Any]], place: str | None) -> Iterator[Taught]:
+    def _taught_before(self, sheet: Sheet, lessons: list[dict[str, Any]]) -> Iterator[Taught]:
+        place = _place(self.store, sheet)
         for lesson in lessons:
             is_this_file = lesson["place"] == place if lesson["place"] else lesson["path"] == sheet.path
             if lesson["person"] == sheet.person or (
@@ -280,6 +338,11 @@ class SheetImport:
                     {int(item): Statement(self.tags.as_today(Answer(*row[:3])), *row[3:]) for item, row in rows},
                     is_this_file,
                 )
+
+
+def _content(answer: StoredAnswer) -> tuple[object, ...]:
+    """What an answer says and who says it, without when or from which file."""
+    return answer.item, answer.verdicts, answer.person, answer.settles, answer.is_partial
 
 
 def _conflict(item_id: str, first_place: str, place: str) -> str:

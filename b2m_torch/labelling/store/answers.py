@@ -65,6 +65,10 @@ class Answers:
         rows = pd.Index(self.items).get_indexer(items)
         return np.vstack([self.y, np.full(len(self.tags.names), np.nan, np.float32)])[rows]
 
+    def disputed_tags(self, item: int) -> np.ndarray:
+        """Whether people differ on each tag of this item, (L,)."""
+        return self.is_disputed[self.items == item].any(0)
+
     def settlement(self, item: int) -> StoredAnswer | None:
         return next((answer for answer in self.standing.get(item, {}).values() if answer.settles), None)
 
