@@ -8,10 +8,10 @@ import numpy as np
 from b2m_torch._utils.progress import report
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError
-from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import TagReader
-from b2m_torch.items.guesses import read_guess
+from b2m_torch.items.guesses import guess_cell, read_guess
 from b2m_torch.teachers.llm import LLM, Nearest
+from b2m_torch.teachers.naming import name_of as name_of
 from b2m_torch.teachers.replies import PASSING, Asked, Gap, Reply
 
 Teacher = Callable[[list[str], dict[str, str]], Sequence[Any]]
@@ -26,14 +26,6 @@ class Guessed(NamedTuple):
     by_text: dict[int, np.ndarray | Gap]  # from 0 to 1, (L,)
     calls: int
     tokens: int
-
-
-def name_of(teacher: Any) -> str:
-    """By which its stored guesses are found. A callable may have a `name` or a `model` to tell it from its like."""
-    if not callable(teacher):
-        raise InputError("A teacher is an LLM(url, model=...), or a callable that takes texts and tags.")
-    names = (getattr(teacher, attribute, None) for attribute in ("name", "model", "__qualname__"))
-    return next((name for name in names if isinstance(name, str)), type(teacher).__qualname__)
 
 
 def guesses_of(
@@ -70,7 +62,7 @@ def _read(guess: Any, reader: TagReader) -> np.ndarray | Gap:
     if isinstance(guess, Gap):
         return guess
     try:
-        scores, unknown = read_guess(as_text(guess), reader)
+        scores, unknown = read_guess(guess_cell(guess), reader)
     except InputError:
         return Gap("unreadable reply")
     return Gap("unknown tag") if unknown else Gap("no guess") if np.isnan(scores).all() else scores
