@@ -1,12 +1,16 @@
 """Pretrained models that turn texts or images into vectors of unit length."""
 
+import copy
+import json
 import re
+import zlib
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import chain, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -30,6 +34,15 @@ PADDING_SHARE = 0.04  # of a full batch, which costs about as much as one more c
 RECIPE = 2  # 1 gave E5 no prefixes, took a Router's default route, and used a pooler even if it was untrained
 Task = Literal["query", "document"]
 
+# Stored probes were made of these, so a change to any of them would refuse every stored encoder.
+PROBE_TEXT = "Why was I charged TWICE for the Café's parcel no. 42? Größe, доставка, 配送!"
+PROBE_WORDS = 12  # from the encoder's own vocabulary
+PROBE_DIRECTIONS = 8
+# Of vectors of unit length. Rounding to half precision moves a probe by 0.002, and a new prompt by 0.3.
+PROBE_TOLERANCE = 0.02
+TAG_TOLERANCE = 0.03  # tags' vectors are centred, which magnifies rounding
+_PROBES: WeakKeyDictionary[torch.nn.Module, list[float]] = WeakKeyDictionary()  # of each model that is loaded
+
 
 def full_name(name: str | PathLike[str]) -> str:
     """The hub's name, or a folder's whole path. A folder of pictures called `images` does not hide that short name."""
@@ -52,10 +65,12 @@ def is_for_images(name: str) -> bool:
 class Encoder:
     """Loaded on first use. `weights` is the checksum, and `revision` the hub's commit, of the model first used.
 
-    Vectors go on being made by the `recipe` of the first use, so that stored ones and new ones match.
+    Vectors go on being made by the `recipe` of the first use, so that stored ones and new ones match. `probe` has a few
+    numbers that it then gave for a fixed input. They show a change that leaves the weights alone, as of the pooling.
     """
 
     part_size: int  # how many items are stored at a time
+    probe: list[float] | None = None  # earlier releases recorded none
 
     def __init__(
         self,
@@ -63,20 +78,33 @@ class Encoder:
         weights: int | None = None,
         revision: str | None = None,
         recipe: int = 1,
+        probe: list[float] | None = None,
         *,
         device: str = "cpu",
     ) -> None:
-        self.name, self.weights, self.revision, self.device = name, weights, revision, device
+        self.name = name
+        self.weights = weights
+        self.revision = revision
+        self.probe = probe
+        self.device = device
         self.recipe = RECIPE if weights is None else recipe
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "loaded"}
+        return {name: value for name, value in vars(self).items() if name not in ("loaded", "_checked_tags")}
 
     def record(self) -> dict[str, Any]:
         """The arguments that give this encoder again, or a refusal."""
         if self.weights is None:
             _ = self.loaded
-        return {"name": self.name, "weights": self.weights, "revision": self.revision, "recipe": self.recipe}
+        record: dict[str, Any] = {
+            "name": self.name,
+            "weights": self.weights,
+            "revision": self.revision,
+            "recipe": self.recipe,
+        }
+        if self.probe is not None:
+            record["probe"] = self.probe
+        return record
 
     @property
     def key(self) -> str:
@@ -92,15 +120,69 @@ class Encoder:
             )
             model, weights = load(None)
             if self.weights is None:
-                self.weights, self.revision = weights, hub_revision(self.name)
-            elif weights != self.weights and self.revision:
+                self.probe = self._probe_of(model)
+                self.weights = weights
+                self.revision = hub_revision(self.name)
+            elif self.revision and (weights != self.weights or not self._matches_probe(model)):
                 model, weights = load(self.revision)
         if weights != self.weights:
             raise InputError(
                 f"The weights of the encoder {self.name!r} have changed since it was first used here, so new vectors "
                 "would not match the old ones. Put the earlier weights back, or start anew with these."
             )
+        if not self._matches_probe(model):
+            raise self._changed_settings()
         return model
+
+    def check_tag_vectors(self, tags: dict[str, str], stored: np.ndarray | None) -> None:
+        """Refuse an encoder with no recorded probe if it no longer gives the `stored` vectors of these tags, (L, E)."""
+        if self.probe is not None or stored is None:
+            return
+        checked = (tuple(tags.items()), stored.tobytes())
+        if checked in self._checked_tags:
+            return
+        vectors = self.tags(tags)
+        if vectors is None or vectors.shape != stored.shape:
+            raise self._changed_settings()
+        if (np.linalg.norm(vectors - stored, axis=1) > TAG_TOLERANCE).any():
+            raise self._changed_settings()
+        self._checked_tags.add(checked)
+
+    @cached_property
+    def _checked_tags(self) -> set[object]:
+        """The tags and vectors that have passed `check_tag_vectors`."""
+        return set()
+
+    def _changed_settings(self) -> InputError:
+        return InputError(
+            f"The settings of the encoder {self.name!r}, such as its pooling, prompts, tokenizer or image processor, "
+            "have changed since it was first used here, so new vectors would not match the old ones. Put the earlier "
+            "files back, or start anew with these."
+        )
+
+    def _matches_probe(self, model: torch.nn.Module) -> bool:
+        """Whether the model gives the recorded probe, if there is one."""
+        if self.probe is None:
+            return True
+        try:
+            probe = self._probe_of(model)
+        except torch.OutOfMemoryError:
+            raise
+        except (ValueError, IndexError, RuntimeError) as error:  # such as an image's size that the model cannot take
+            raise self._changed_settings() from error
+        return len(probe) == len(self.probe) and np.allclose(probe, self.probe, rtol=0, atol=PROBE_TOLERANCE)
+
+    def _probe_of(self, model: torch.nn.Module) -> list[float]:
+        """The probe of a model that has not been accepted yet. It is worked out once for each process."""
+        if model not in _PROBES:
+            trial = copy.copy(self)
+            trial.loaded = model
+            _PROBES[model] = [round(float(number), 4) for number in trial._measure()]
+        return list(_PROBES[model])
+
+    def _measure(self) -> list[float]:
+        """The numbers of a probe: settings that must stay as they are, and sketches of a fixed input's vectors."""
+        raise NotImplementedError
 
     @staticmethod
     def load(name: str, recipe: int, device: str, revision: str | None) -> torch.nn.Module:
@@ -157,6 +239,23 @@ class TextEncoder(Encoder):
         """In tokens. Static embeddings have none."""
         return self.loaded.max_seq_length or np.inf
 
+    def _measure(self) -> list[float]:
+        vocabulary = self._vocabulary()
+        checksum = zlib.crc32(json.dumps(vocabulary).encode())
+        words = [token for _, token in vocabulary if token.isalpha()]
+        sample = words[:: len(words) // PROBE_WORDS + 1]
+        text = " ".join([PROBE_TEXT, *sample[::2], *map(str.upper, sample[1::2])])
+        limit = 0 if self.limit == np.inf else self.limit
+        return [limit, checksum, *_sketch(self._encode([text], "document")), *_sketch(self._encode([text], "query"))]
+
+    def _vocabulary(self) -> list[tuple[int, str]]:
+        """Each token after its number, in order. Special ones are left out, as libraries differ on them."""
+        tokenizer = getattr(self.loaded, "tokenizer", None)
+        if tokenizer is None or not hasattr(tokenizer, "get_vocab"):
+            return []
+        special = set(getattr(tokenizer, "all_special_tokens", ()))
+        return sorted((number, token) for token, number in tokenizer.get_vocab().items() if token not in special)
+
     def _encode(self, texts: list[str], task: Task) -> np.ndarray:
         options = {"prompt": self._prompt(task), "normalize_embeddings": True, "show_progress_bar": False}
         options |= {"task": task} if self.recipe > 1 else {}
@@ -192,6 +291,14 @@ class TextEncoder(Encoder):
         spaces = (middle // 2 + space.start() for space in re.finditer(r"\s", text[middle // 2 : middle + middle // 2]))
         cut = min(spaces, key=lambda place: abs(place - middle), default=middle) or middle
         return self._pieces(text[:cut], prompt) + self._pieces(text[cut:], prompt)
+
+
+def _sketch(vector: np.ndarray) -> list[float]:
+    """A vector's products with a few fixed directions. Each moves about as far as the vector does."""
+    places = np.arange(1, vector.size + 1)
+    frequencies = np.arange(1, PROBE_DIRECTIONS + 1)
+    directions = np.sqrt(2) * np.cos(np.outer(places**2, frequencies))
+    return (vector.ravel() @ directions).tolist()
 
 
 def batches_by_length(lengths: Sequence[int], device: str) -> list[list[int]]:
@@ -259,6 +366,21 @@ class ImageEncoder(Encoder):
             captions, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
         )
         return self._vectors(model.get_text_features(**tokens.to(self.device)))
+
+    @torch.no_grad()
+    def _measure(self) -> list[float]:
+        from PIL import Image
+
+        # It is oblong, so that a crop shows, and smooth, so that libraries resize it alike.
+        down, across = np.mgrid[0:1:96j, 0:1:160j]
+        colours = np.stack([down, across, np.sin(3 * down + 5 * across) ** 2], axis=-1)
+        picture = Image.fromarray((255 * colours).astype(np.uint8))
+        model = self.loaded
+        pixels = model.processor(images=[picture], return_tensors="pt")["pixel_values"]
+        output = getattr(model, "get_image_features", model)(pixel_values=pixels.to(self.device))
+        numbers = [*pixels.shape, *_sketch(self._vectors(output))]
+        caption = self.queries([PROBE_TEXT])
+        return numbers if caption is None else numbers + _sketch(caption)
 
     def _blank_pixels(self) -> torch.Tensor:
         from PIL import Image

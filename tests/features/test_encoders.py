@@ -1,3 +1,5 @@
+import copy
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import torch
 from huggingface_hub import close_session
 from PIL import Image
 
-from b2m_torch import InputError
+from b2m_torch import InputError, LabellingProject, load
 from b2m_torch.data.images import read_image
 from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, batches_by_length, full_name
 from b2m_torch.features.pretrained import checksum
@@ -141,3 +143,94 @@ def test_static_embeddings_serve_as_an_encoder(tiny_encoder, tmp_path):
     np.testing.assert_allclose(
         TextEncoder(str(tmp_path)).items(texts), model.encode(texts, normalize_embeddings=True), atol=1e-5
     )
+
+
+def change_json(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def set_pooling(config):
+    config.update({name: False for name in config if name.startswith("pooling_mode_")})
+    config.update({"pooling_mode": "max"} if "pooling_mode" in config else {"pooling_mode_max_tokens": True})
+
+
+def swap_two_words(tokenizer):
+    vocabulary = tokenizer["model"]["vocab"]
+    first, second = list(vocabulary)[-2:]
+    vocabulary[first], vocabulary[second] = vocabulary[second], vocabulary[first]
+
+
+TEXT_CHANGES = {
+    "pooling": ("1_Pooling/config.json", set_pooling),
+    "length": ("sentence_bert_config.json", lambda own: own.update(max_seq_length=48)),
+    "query prompt": ("config_sentence_transformers.json", lambda own: own.update(prompts={"query": "query: "})),
+    "item prompt": ("config_sentence_transformers.json", lambda own: own.update(prompts={"document": "passage: "})),
+    "lower case": ("tokenizer_config.json", lambda own: own.update(do_lower_case=False)),
+    "vocabulary": ("tokenizer.json", swap_two_words),
+}
+CHANGED = r"settings of the encoder .* have changed"
+
+
+@pytest.fixture
+def text_folder(tiny_encoder, tmp_path):
+    TextEncoder(tiny_encoder).loaded.save(str(tmp_path / "encoder"), create_model_card=False)
+    return tmp_path / "encoder"
+
+
+@pytest.mark.parametrize(("file", "change"), TEXT_CHANGES.values(), ids=TEXT_CHANGES)
+def test_changed_settings_of_a_text_encoder_are_refused(text_folder, file, change):
+    record = json.loads(json.dumps(TextEncoder(str(text_folder)).record()))
+    change_json(text_folder / file, lambda _: None)
+    assert TextEncoder(**record).items(["a text"]).shape == (1, 32)
+    change_json(text_folder / file, change)
+    with pytest.raises(InputError, match=CHANGED):
+        TextEncoder(**record).items(["a text"])
+
+
+@pytest.mark.parametrize("change", [{"size": {"height": 32, "width": 32}}, {"image_mean": [0.485, 0.456, 0.406]}])
+def test_changed_settings_of_an_image_processor_are_refused(image_encoders, tmp_path, change):
+    folder = shutil.copytree(image_encoders["vit"], tmp_path / "vit")
+    record = ImageEncoder(str(folder)).record()
+    change_json(folder / "preprocessor_config.json", lambda own: own.update(change))
+    with pytest.raises(InputError, match=CHANGED):
+        ImageEncoder(**record).items([Image.new("RGB", (4, 4))])
+
+
+@pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
+def test_a_tagger_and_a_project_refuse_a_changed_pooling(text_folder, tmp_path):
+    texts = ["I was charged twice", "The parcel is late"]
+    project = LabellingProject.create(tmp_path / "project", texts, labels=["billing", "parcel"], encoder=text_folder)
+    project.export(tmp_path / "tagger.pt")
+    change_json(text_folder / "1_Pooling/config.json", set_pooling)
+    with pytest.raises(InputError, match=CHANGED):
+        load(tmp_path / "tagger.pt").predict(["a new text"])
+    with pytest.raises(InputError, match=CHANGED):
+        project.predict(["a new text"])
+
+
+def test_a_probe_survives_the_rounding_of_half_precision(encoder):
+    record = encoder.record()
+    rounded = copy.deepcopy(encoder.loaded).half().float()
+    assert encoder._probe_of(rounded) != record["probe"]
+    assert encoder._matches_probe(rounded)
+
+
+def test_a_record_without_a_probe_is_checked_by_its_tags_vectors(text_folder, monkeypatch):
+    tags = {"billing": "charged twice", "parcel": "late"}
+    first = TextEncoder(str(text_folder))
+    stored = first.tags(tags)
+    record = {name: value for name, value in first.record().items() if name != "probe"}
+    earlier = TextEncoder(**record)
+    earlier.check_tag_vectors(tags, stored)
+    assert earlier.record() == record
+    assert earlier.key == first.key == f"{first.weights}-2"
+    monkeypatch.setattr(earlier, "tags", None)  # a second check encodes nothing
+    earlier.check_tag_vectors(tags, stored)
+
+    change_json(text_folder / "1_Pooling/config.json", set_pooling)
+    changed = TextEncoder(**record)
+    for _ in range(2):
+        with pytest.raises(InputError, match=CHANGED):
+            changed.check_tag_vectors(tags, stored)
