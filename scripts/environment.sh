@@ -1,6 +1,7 @@
-# Sourced by run and test. Sets $root and $bin, and defines ensure_installed.
+# Sourced by run and test. Sets $root and $bin, and defines ensure_installed and lint_javascript.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 bin=$root/.venv/bin
+biome_version=2.6.12
 
 # Install the package with the extras in $1, unless that was done here for the same requirements.
 ensure_installed() {
@@ -23,4 +24,27 @@ ensure_installed() {
         exit 1
     fi
     echo "$wanted" | tee "$root/.venv/installed" >"$stamp"
+}
+
+# Install Biome under .venv, unless this version is there, and set $biome to its program.
+ensure_biome() {
+    local folder=$root/.venv/biome
+    biome=$folder/node_modules/.bin/biome
+    if [[ $("$biome" --version 2>/dev/null) == "Version: $biome_version" ]]; then
+        return
+    fi
+    echo "Installing Biome into $folder." >&2
+    mkdir -p "$folder"
+    if ! npm install --prefix "$folder" --no-save --no-package-lock --ignore-scripts --no-audit --no-fund \
+        "@biomejs/biome@$biome_version" >"$folder/install.log" 2>&1; then
+        tail -n 20 "$folder/install.log" >&2
+        echo "Error: Biome could not be installed. The whole log is $folder/install.log." >&2
+        exit 1
+    fi
+}
+
+# Lint, and check the format of, the JavaScript in the current folder that biome.json makes no exception of.
+lint_javascript() {
+    ensure_biome
+    "$biome" check --error-on-warnings --no-errors-on-unmatched .
 }
