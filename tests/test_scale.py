@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from b2m_torch import GPB2M, ActiveLearner, InputError, load
 from b2m_torch._utils import limits, linalg
 from b2m_torch.data import rows
-from b2m_torch.models.gpb2m.default.label_head import POOL_ROWS
+from b2m_torch.models.default.label_head import POOL_ROWS
 
 X, Y = problems.topics(900)
 

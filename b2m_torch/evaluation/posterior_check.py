@@ -18,7 +18,7 @@ from b2m_torch.data.labels import present_and_absent
 from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.errors import InputError, note
 from b2m_torch.features.covariance import Points
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
+from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.models.gpb2m.head import Inputs
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.models.gpb2m.weighting import logistic_softmax

@@ -3,8 +3,8 @@ import pytest
 from problems import topics, two_clusters
 
 from b2m_torch import GPB2M, DataWarning, InputError, check_posterior
+from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 
 TOLERANCE = 0.09  # on the largest difference in probability; the augmented bound is loose, so some bias is expected

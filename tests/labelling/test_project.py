@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from b2m_torch import GPB2M, DataWarning, LabellingProject
 from b2m_torch.errors import InputError
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
+from b2m_torch.models.default.label_head import LabelHead
 
 
 def label(project, truth, rounds, n=25):

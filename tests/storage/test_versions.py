@@ -16,7 +16,7 @@ from torch.testing import assert_close
 
 from b2m_torch import GPB2M, InputError, LabellingProject, Tagger, load, make_model, read_dataset
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
+from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.storage import versions
 
 STORED = Path(__file__).parents[1] / "stored"

@@ -8,7 +8,7 @@ from typing import Any
 
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
+from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.storage.tensor_files import read_file, write_file
 
 

@@ -1,1 +1,4 @@
-"""GP-B²M as its paper has it. What the paper lacks is in `default`."""
+"""GP-B²M as its paper has it: the factors, the inference and the solvers.
+
+`model.py` joins these with `models/default/`, which has what the paper lacks, and with `models/streaming/`.
+"""

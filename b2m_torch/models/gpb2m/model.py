@@ -16,20 +16,20 @@ from b2m_torch.features.covariance import Points, rbf
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.features.scaling import FeatureKind
 from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS
+from b2m_torch.models.default.label_head import LabelHead
+from b2m_torch.models.default.one_vs_rest import OneVsRest
+from b2m_torch.models.default.weighting import AtTheMean, Sharpened
 from b2m_torch.models.gpb2m import kernel_learning
 from b2m_torch.models.gpb2m.auxiliary import AuxiliaryVariables
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
-from b2m_torch.models.gpb2m.default.weighting import AtTheMean, Sharpened
 from b2m_torch.models.gpb2m.gate import GPGate, SolverName
 from b2m_torch.models.gpb2m.head import Inputs, Labelled, MixtureHead
 from b2m_torch.models.gpb2m.inference import FitReport, Inference, Likelihood
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.settings import BetaPrior, InferenceName, complete_settings
 from b2m_torch.models.gpb2m.solvers import SOLVERS
-from b2m_torch.models.gpb2m.streaming.model import Streaming
-from b2m_torch.models.gpb2m.streaming.steps import Parts
 from b2m_torch.models.gpb2m.weighting import AverageOverDraws
+from b2m_torch.models.streaming.model import Streaming
+from b2m_torch.models.streaming.steps import Parts
 from b2m_torch.prediction import Prediction
 
 MAX_COMPONENTS = 50

@@ -15,7 +15,7 @@ from b2m_torch.data.labels import as_labels, label_rates
 from b2m_torch.data.rows import refuse_tracing
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, rbf
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
+from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.models.gpb2m.weighting import logistic_softmax

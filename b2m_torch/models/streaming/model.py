@@ -19,8 +19,8 @@ from b2m_torch.errors import InputError, note
 from b2m_torch.features.covariance import Points
 from b2m_torch.models.base import FEW_UNLABELLED, Model
 from b2m_torch.models.gpb2m.head import Inputs
-from b2m_torch.models.gpb2m.streaming.held import HeldRows
-from b2m_torch.models.gpb2m.streaming.steps import Parts, Steps
+from b2m_torch.models.streaming.held import HeldRows
+from b2m_torch.models.streaming.steps import Parts, Steps
 
 GROWTH = 1.5  # of the rows, from one fit at a stream's start to the next
 STEP_ROWS = 500  # the most in one step

@@ -13,8 +13,8 @@ from sklearn.model_selection import cross_val_score
 from torch.testing import assert_close
 
 from b2m_torch import GPB2M, ActiveLearner, B2MClassifier, DataWarning, InputError, Prediction, Views, load, make_model
+from b2m_torch.models.default.shared_logistic import fit_shared_logistic
 from b2m_torch.models.descent import descend
-from b2m_torch.models.gpb2m.default.shared_logistic import fit_shared_logistic
 from b2m_torch.registry.names import MODELS
 
 X, Y = topics(500)

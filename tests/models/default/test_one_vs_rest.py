@@ -4,7 +4,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
+from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.solvers import DenseSolver, SpectralSolver
 
 

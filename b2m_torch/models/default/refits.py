@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from b2m_torch.data.labels import present_and_absent
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
+from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.gate import GPGate
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.models.gpb2m.weighting import logistic_softmax

@@ -10,13 +10,13 @@ from torch.nn.functional import pad
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.groups import Groups, normalised
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.models.gpb2m.default.label_head import LabelHead
-from b2m_torch.models.gpb2m.default.one_vs_rest import OneVsRest
+from b2m_torch.models.default.label_head import LabelHead
+from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.models.gpb2m.steps import Step
-from b2m_torch.models.gpb2m.streaming.weights import RunningWeights
 from b2m_torch.models.gpb2m.weighting import AverageOverDraws
+from b2m_torch.models.streaming.weights import RunningWeights
 
 WIDER = 4.0  # the priors' variance, over that of the fit, whose few Newton steps hold its weights back as well
 BLEND_PACE = 4.0  # the blend follows a model that improves, so it goes by the latest quarter of the rows

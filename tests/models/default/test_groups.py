@@ -5,7 +5,7 @@ from problems import topics
 from torch.testing import assert_close
 
 from b2m_torch import GPB2M, ActiveLearner, InputError, load, make_model
-from b2m_torch.models.gpb2m.default import group_blend
+from b2m_torch.models.default import group_blend
 
 X = topics(400, n_labels=5)[0]
 CLASSES = np.argmax([X[:, topic::5].sum(1) for topic in range(5)], axis=0)

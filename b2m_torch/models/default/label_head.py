@@ -13,9 +13,9 @@ from b2m_torch.data.labels import label_rates
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hints import HintScale
 from b2m_torch.features.relevance import keyword_effect, keywords
-from b2m_torch.models.gpb2m.default.group_blend import GroupBlend
-from b2m_torch.models.gpb2m.default.refits import mixtures_without, newton_coefficients
-from b2m_torch.models.gpb2m.default.shared_logistic import fit_shared_logistic
+from b2m_torch.models.default.group_blend import GroupBlend
+from b2m_torch.models.default.refits import mixtures_without, newton_coefficients
+from b2m_torch.models.default.shared_logistic import fit_shared_logistic
 from b2m_torch.models.gpb2m.head import Inputs, Labelled, MixtureHead
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.models.gpb2m.weighting import logistic_softmax

@@ -1,1 +1,0 @@
-"""What the default learner adds to the paper's model."""

@@ -1,1 +1,0 @@
-"""`GPB2M.partial_fit`: learning from minibatches in bounded memory."""
