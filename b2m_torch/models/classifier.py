@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from b2m_torch.data.groups import Groups
 from b2m_torch.data.views import Views
 from b2m_torch.models.gpb2m.model import GPB2M
 
@@ -37,24 +38,40 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
         threshold: str | float = "f1",
         random_state: Any = 0,
     ) -> None:
-        self.inference, self.n_components, self.n_mixtures = inference, n_components, n_mixtures
-        self.label_wise, self.kernel, self.features, self.prior = label_wise, kernel, features, prior
-        self.prior_variance, self.rho, self.max_sweeps = prior_variance, rho, max_sweeps
-        self.learn_kernel, self.threshold, self.random_state = learn_kernel, threshold, random_state
+        self.inference = inference
+        self.n_components = n_components
+        self.n_mixtures = n_mixtures
+        self.label_wise = label_wise
+        self.kernel = kernel
+        self.learn_kernel = learn_kernel
+        self.features = features
+        self.prior = prior
+        self.prior_variance = prior_variance
+        self.rho = rho
+        self.max_sweeps = max_sweeps
+        self.threshold = threshold
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, unlabeled: Any = None) -> Self:
-        """In a pipeline, `unlabeled` does not pass through the earlier steps."""
+        """Fit to features (N, D) and labels (N, L), or classes (N,), which are one group of which exactly one applies.
+
+        In a pipeline, `unlabeled` does not pass through the earlier steps.
+        """
         X = self._validated(X, reset=True)
         if y is None:
             raise ValueError("B2MClassifier requires y to be passed, but the target y is None.")
         y = y.toarray() if sparse.issparse(y) else np.asarray(y)
         self.multilabel_ = y.ndim == 2 and (y.shape[1] > 1 or bool(((y == 0) | (y == 1) | (y != y)).all()))
+        groups: Groups = []
         if self.multilabel_:
             self.classes_ = np.tile([0, 1], (y.shape[1], 1))  # scorers would take a flat [0, 1] for one binary label
         else:
-            check_classification_targets(y := column_or_1d(y, warn=True))
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
             self.classes_ = np.unique(y)
             y = y[:, None] == self.classes_
+            if len(self.classes_) > 1:  # a group needs two labels
+                groups = [list(range(len(self.classes_)))]
         if unlabeled is not None:
             unlabeled = self._validated(unlabeled, reset=False)
 
@@ -62,7 +79,7 @@ class B2MClassifier(ClassifierMixin, BaseEstimator):
         del options["threshold"]
         seed = options.pop("random_state")
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
-        self.model_ = GPB2M(**options, seed=int(seed)).double().fit(X, y, unlabeled=unlabeled)
+        self.model_ = GPB2M(**options, seed=int(seed)).double().fit(X, y, unlabeled=unlabeled, groups=groups)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -36,3 +36,21 @@ def test_a_grid_search_over_a_text_pipeline_finds_the_better_option(documents, n
 def test_cross_validated_probabilities_have_a_column_for_each_label(documents):
     x, y = documents
     assert cross_val_predict(B2MClassifier(), x[:60], y[:60], cv=2, method="predict_proba").shape == (60, 6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_classes_are_fitted_as_one_group(documents, n_classes):
+    x, y = documents
+    classes = np.asarray(y).argmax(1) % n_classes
+    classifier = B2MClassifier(n_components=4).fit(x[:50], classes[:50])
+    group = list(range(n_classes))
+    model = GPB2M(n_components=4).double().fit(x[:50], np.eye(n_classes)[classes[:50]], groups=[group])
+    np.testing.assert_allclose(classifier.predict_proba(x), model.predict_proba(x).numpy())
+    assert classifier.model_.groups == [group]
+
+
+def test_a_single_class_is_always_predicted(documents):
+    x, _ = documents
+    classifier = B2MClassifier().fit(x[:10], ["only"] * 10)
+    assert set(classifier.predict(x)) == {"only"}
+    assert (classifier.predict_proba(x) == 1).all()
