@@ -13,7 +13,7 @@ from tagging import Case, on_random_rows
 
 from b2m_torch import GPB2M
 from b2m_torch.evaluation.metrics import METRICS
-from b2m_torch.models.default.label_head import BLEND_PRIOR, FIXED
+from b2m_torch.models.default.blend import BLEND_PRIOR, FIXED
 
 OFF = (0, FIXED)
 

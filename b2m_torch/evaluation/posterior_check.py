@@ -82,7 +82,7 @@ def check_posterior(
     """
     if not isinstance(model, GPB2M) or not model.is_fitted:
         raise InputError("check_posterior needs a fitted GPB2M.")
-    if labelled is None and (len(model.kernel.anchor_rows) < len(model.labels) or model.steps.has_begun):
+    if labelled is None and (len(model.kernel.anchor_rows) < len(model.labels) or model.stream.has_begun):
         raise InputError("This model has inducing rows, and has not kept the others. Pass labelled=(x, y).")
     variational = model.predict_proba(x).cpu().double()
     model = copy.deepcopy(model).to("cpu", torch.float64)

@@ -93,10 +93,28 @@ def _version_3(state: State) -> None:
         state[f"head.group_blend.{name}"] = state["labels"].new_empty(0)
 
 
+def _version_4(state: State) -> None:
+    """A GP-B²M keeps all that belongs to a stream under `stream`. A state from before streams gets an empty one."""
+    if "gate.solver.offset" not in state:
+        return
+    if "n_given" in state:
+        for name in ("n_given", "held.", "steps."):
+            _rename(state, name, f"stream.{name}")
+        return
+    integers = ["n_given", "steps.n_rows", "steps.counts"]
+    integers += [f"held.{name}" for name in ("values", "columns", "ends", "hints", "hint_prior")]
+    floats = ["held.labels", "steps.rotation", "steps.centre", "steps.curvature", "steps.recent"]
+    floats += [f"steps.{part}.{name}" for part in ("gate", "own") for name in ("mean", "evidence", "scale")]
+    for name in integers:
+        state[f"stream.{name}"] = torch.empty(0, dtype=torch.int64)
+    for name in floats:
+        state[f"stream.{name}"] = state["labels"].new_empty(0)
+
+
 def _rename(state: State, old: str, new: str) -> None:
     for key in [key for key in state if key.startswith(old)]:
         state[new + key.removeprefix(old)] = state.pop(key)
 
 
-STEPS: list[Callable[[State], None]] = [_version_2, _version_3]
+STEPS: list[Callable[[State], None]] = [_version_2, _version_3, _version_4]
 STATE_VERSION = 1 + len(STEPS)

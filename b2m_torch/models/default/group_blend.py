@@ -11,7 +11,8 @@ from b2m_torch.data.groups import Groups, link
 # The mean and the deviation of the weights of the hints, the label's own Gaussian process, the mixtures, the keywords
 # and the regression. The softmax takes the place of crowding.
 PRIOR = ((0.85, 0.1), (0.5, 0.1), (0.3, 0.1), (0.3, 0.1), (2.2, 0.7))
-LEVEL_SHARE, LEVEL_DEVIATION = 0.2, 1.0  # the terms have seen most of a label's rate already
+LEVEL_SHARE = 0.2  # of a label's offset in its level's prior mean; the terms have seen most of its rate already
+LEVEL_DEVIATION = 1.0
 NOISE = 0.03  # of the regression
 
 
@@ -28,8 +29,17 @@ class GroupBlend(Stateful):
     def fit(
         self, held_out: Tensor, centre: Tensor, offsets: Tensor, y: Tensor, groups: Groups, cross: Tensor, gram: Tensor
     ) -> Tensor:
-        """From the other terms, held out, (N, L, 4), and their pool means, (L, 4). Gives held-out p, (N, L)."""
-        coefficients, left_out = cross.new_zeros(len(gram), y.shape[1]), torch.zeros_like(y)
+        """Fit the regression and the weights, and give the labelled rows' held-out probabilities, (N, L).
+
+        Args:
+            held_out: the other terms, held out and centred, (N, L, 4).
+            centre: their means on the pool, (L, 4).
+            offsets: the logits of the labels' rates, (L,).
+            y: the labels, (N, L).
+            cross, gram: k(X, Z), (N, Z), and k(Z, Z).
+        """
+        coefficients = cross.new_zeros(len(gram), y.shape[1])
+        left_out = torch.zeros_like(y)
         for group in groups:
             coefficients[:, group], left_out[:, group] = regression(cross, gram, y[:, group])
         terms = torch.cat([held_out, left_out[..., None]], dim=2)
@@ -49,12 +59,15 @@ def regression(cross: Tensor, gram: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """
     is_known = (y == 1).any(1, keepdim=True)
     k = cross.double() * is_known
-    r = (y.nan_to_num(0.0) - (y.nan_to_num(0.0) * is_known).sum(0) / is_known.sum().clamp(min=1)).double() * is_known
+    present = y.nan_to_num(0.0)
+    rates = (present * is_known).sum(0) / is_known.sum().clamp(min=1)
+    r = (present - rates).double() * is_known
     b = k.T @ k + NOISE * gram.double()
     factor = torch.linalg.cholesky(b.diagonal_scatter(b.diagonal() * (1 + 1e-9) + 1e-7))
     c = torch.cholesky_solve(k.T @ r, factor)
     leverage = torch.linalg.solve_triangular(factor, k.T, upper=False).square().sum(0)[:, None]
-    return c.to(y), (r - (r - cross.double() @ c) / (1 - leverage).clamp(min=1e-6)).to(y)
+    left_out = r - (r - cross.double() @ c) / (1 - leverage).clamp(min=1e-6)
+    return c.to(y), left_out.to(y)
 
 
 def softmax_mode(terms: Tensor, y: Tensor, prior_levels: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
@@ -68,10 +81,14 @@ def softmax_mode(terms: Tensor, y: Tensor, prior_levels: Tensor, groups: Groups)
     deviation = torch.cat([weight_deviation, torch.full_like(mean[len(PRIOR) :], LEVEL_DEVIATION)])
 
     def values(z: np.ndarray) -> tuple[Tensor, Tensor]:
-        return (mean + deviation * torch.from_numpy(z)).tensor_split([len(PRIOR)])  # type: ignore[return-value]
+        """The weights and the levels that lie z deviations from their prior means."""
+        both = mean + deviation * torch.from_numpy(z)
+        return both[: len(PRIOR)], both[len(PRIOR) :]
 
     def loss_and_gradient(z: np.ndarray) -> tuple[float, np.ndarray]:
-        (weights, levels), loss, gradient = values(z), z @ z / 2, torch.zeros_like(mean)
+        weights, levels = values(z)
+        loss = z @ z / 2
+        gradient = torch.zeros_like(mean)
         for group, x, is_refused in parts:
             f = levels[group] + x @ weights
             allowed = f.masked_fill(is_refused, -torch.inf)
@@ -81,4 +98,5 @@ def softmax_mode(terms: Tensor, y: Tensor, prior_levels: Tensor, groups: Groups)
             gradient[len(PRIOR) :][group] = excess.sum(0)
         return loss, z + (deviation * gradient).numpy()
 
-    return values(minimize(loss_and_gradient, np.zeros(len(mean)), jac=True, method="L-BFGS-B", tol=1e-9).x)
+    mode = minimize(loss_and_gradient, np.zeros(len(mean)), jac=True, method="L-BFGS-B", tol=1e-9)
+    return values(mode.x)

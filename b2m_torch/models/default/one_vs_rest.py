@@ -37,8 +37,8 @@ class OneVsRest(Stateful):
     @staticmethod
     def sites_at(m: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """h = p (1 − p) and κ = target − p + h m, with p = σ(m). An unknown target (NaN) gives h = κ = 0."""
-        p, known = m.sigmoid(), ~targets.isnan()
-        precision = p.addcmul(p, p, value=-1) * known
+        p = m.sigmoid()
+        precision = p.addcmul(p, p, value=-1) * ~targets.isnan()
         return precision, (targets - p).nan_to_num(0.0).addcmul(precision, m)
 
     def bound(self, phi: Tensor, m: Tensor, v: Tensor) -> Tensor:

@@ -29,7 +29,8 @@ def mixtures_without(factors: Inference, y: Tensor, folds: Tensor) -> list[Calla
 
     Each is a function from k(x, Z), (M, Z), to probabilities (M, L).
     """
-    mixture, (present, absent) = factors.mixture, present_and_absent(y)
+    mixture = factors.mixture
+    present, absent = present_and_absent(y)
     by_mixture = mixture.responsibilities.chunk(mixture.n_mixtures, dim=1)
     phis = [torch.where(fold[:, None], torch.nan, by_mixture[n % len(by_mixture)]) for n, fold in enumerate(folds)]
     counts = [phi.nansum(0) + 1 / phi.shape[1] for phi in phis]
@@ -37,8 +38,10 @@ def mixtures_without(factors: Inference, y: Tensor, folds: Tensor) -> list[Calla
     variance = factors.gate.solver.scale[:1].expand_as(offsets)
     coefficients = newton_coefficients(factors.gate, torch.cat(phis, dim=1), offsets, variance, MIXTURE_STEPS)
 
-    def predictor(phi: Tensor, offset: Tensor, own: Tensor) -> Callable[[Tensor], Tensor]:
-        a, b = mixture.prior_a + phi.nan_to_num(0.0).T @ present, mixture.prior_b + phi.nan_to_num(0.0).T @ absent
-        return lambda cross: logistic_softmax(offset + cross @ own, 1) @ (a / (a + b))
+    def predictor(phi: Tensor, offset: Tensor, fold_coefficients: Tensor) -> Callable[[Tensor], Tensor]:
+        a = mixture.prior_a + phi.nan_to_num(0.0).T @ present
+        b = mixture.prior_b + phi.nan_to_num(0.0).T @ absent
+        profiles = a / (a + b)
+        return lambda cross: logistic_softmax(offset + cross @ fold_coefficients, 1) @ profiles
 
     return list(map(predictor, phis, offsets.chunk(len(folds)), coefficients.chunk(len(folds), dim=1)))

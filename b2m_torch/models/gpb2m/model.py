@@ -1,5 +1,6 @@
 """GP-B²M (Shi, Yu and Yu, NeurIPS 2021). docs/model.md has the equations and the symbols."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -9,13 +10,16 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 
 from b2m_torch._utils.options import Count, Flag, NonNegative, Positive, Seed, checked
-from b2m_torch.data.labels import label_rates
+from b2m_torch._utils.precision import full_precision
+from b2m_torch.data.groups import Groups, checked_groups, with_rivals_absent
+from b2m_torch.data.labels import as_labels, label_rates
+from b2m_torch.data.loaders import as_training_data, is_loader, labelled_parts
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, rbf
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.features.scaling import FeatureKind
-from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS
+from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS, Model
 from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.default.weighting import AtTheMean, Sharpened
@@ -28,15 +32,15 @@ from b2m_torch.models.gpb2m.mixture import BernoulliMixture
 from b2m_torch.models.gpb2m.settings import BetaPrior, InferenceName, complete_settings
 from b2m_torch.models.gpb2m.solvers import SOLVERS
 from b2m_torch.models.gpb2m.weighting import AverageOverDraws
-from b2m_torch.models.streaming.model import Streaming
 from b2m_torch.models.streaming.steps import Parts
+from b2m_torch.models.streaming.stream import GROWTH, STEP_ROWS, Stream
 from b2m_torch.prediction import Prediction
 
 MAX_COMPONENTS = 50
 MOST_DENSE_ROWS = 400  # that a stream rests on, with the dense solver
 
 
-class GPB2M(Streaming):
+class GPB2M(Model):
     """A Bayesian Bernoulli mixture over label sets, whose weights are Gaussian processes of the features.
 
     An option that is None takes the value that suits the inference.
@@ -94,17 +98,26 @@ class GPB2M(Streaming):
         if not isinstance(kernel, Kernel | None):
             raise InputError(f"kernel must be a GPyTorch kernel, such as gpytorch.kernels.RBFKernel(), not {kernel!r}.")
         super().__init__()
-        self.settings, self.chunk_size = settings, chunk_size
+        self.settings = settings
+        self.chunk_size = chunk_size
         self.report: FitReport | None = None
 
         # The options choose the parts. Nothing below asks which were chosen.
         is_augmented = inference == "augmented"
         self.kernel = RowKernel(kernel, features, jitter)
-        self.mixture, self.gate = BernoulliMixture(), GPGate(solver=solver)
+        self.mixture = BernoulliMixture()
+        self.gate = GPGate(solver=solver)
         self.likelihood: Likelihood = AuxiliaryVariables() if is_augmented else OneVsRest()
-        self.weighting = Sharpened() if settings.sharpen else AverageOverDraws() if is_augmented else AtTheMean()
+        self.weighting: AverageOverDraws
+        if settings.sharpen:
+            self.weighting = Sharpened()
+        elif is_augmented:
+            self.weighting = AverageOverDraws()
+        else:
+            self.weighting = AtTheMean()
         self.head = LabelHead() if settings.label_wise else MixtureHead()
         self.takes_hints = settings.label_wise
+        self.stream = Stream(min(n_inducing, MOST_DENSE_ROWS) if solver == "dense" else n_inducing)
 
     @classmethod
     def paper(cls, **options: Any) -> Self:
@@ -140,7 +153,7 @@ class GPB2M(Streaming):
     def elbo(self) -> Tensor:
         """The evidence lower bound of the fitted labels, constants included. Of several mixtures, the mean bound."""
         self._require_fit()
-        if self.steps.has_begun:
+        if self.stream.has_begun:
             raise InputError("The bound needs all labelled rows, and after partial_fit the model no longer has them.")
         return self.inference.bound(self.labels)
 
@@ -148,66 +161,89 @@ class GPB2M(Streaming):
         return self.kernel
 
     def predict_points(self, points: Points, rows: Rows | None = None) -> Prediction:
-        """For embedded rows. Unlike a call of the model, it passes gradients to them."""
+        """The prediction for embedded rows. Unlike a call of the model, it passes gradients to them."""
         self._require_fit()
         x = Inputs(points, self.kernel(points), rows)
         weights, variance = self.weighting.moments(self.inference, x.cross, self.kernel.diagonal(points))
         return self.head(Prediction(weights, self.mixture.mean, weight_variance=variance), x, self.groups)
 
     def inputs(self, rows: Rows) -> Inputs:
+        """The rows with their embedding and k(x, Z), as the head takes them."""
         points = self.kernel.embed(rows)
         return Inputs(points, self.kernel(points), rows)
 
+    # Fitting. `Model.fit` checks the input and calls `_fit_steered`; all the work is in `_fit_parts`.
+
+    def fit(self, x: Any, y: Any = None, **options: Any) -> Self:
+        """As `Model.fit`. A loader of more than 50,000 rows or 256 MiB is learned in one pass, by `partial_fit`."""
+        if y is not None or not is_loader(x) or options.get("steered") is not None:
+            return super().fit(x, y, **options)
+        batches = labelled_parts(x)
+        rows, labels, is_all = next(batches)
+        if is_all:
+            return super().fit(rows, labels, **options)
+
+        if options.get("unlabeled") is None:
+            options["unlabeled"] = rows
+        inducing, others = np.split(rows.shuffled(0), [self.stream.n_inducing])
+        super().fit(rows[inducing], labels[inducing], **options)
+        try:
+            if len(others):
+                self.partial_fit(rows[others], labels[others])
+            for batch, batch_labels, _ in batches:
+                self.partial_fit(batch, batch_labels)
+        except BaseException:
+            self.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
+            raise
+        return self
+
     def _fit(self, rows: Rows, y: Tensor, pool: Rows) -> None:
-        self._fit_steered(rows, y, pool, None)
+        self._fit_parts(rows, y, pool)
 
     def _fit_steered(self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None) -> None:
-        self._fit_points(rows, y, pool, steered)
-        self._forget_the_stream()
+        self._fit_parts(rows, y, pool, steered=steered)
 
-    @property
-    def _parts(self) -> Parts:
-        return Parts(self.kernel, self.inference, self.weighting, self.head)
-
-    @property
-    def _most_anchors(self) -> int:
-        return (
-            min(self.settings.n_inducing, MOST_DENSE_ROWS)
-            if self.settings.solver == "dense"
-            else self.settings.n_inducing
-        )
-
-    def _fit_points(
-        self, rows: Rows, y: Tensor, pool: Rows, steered: np.ndarray | None, earlier: Points | None = None
+    def _fit_parts(
+        self, rows: Rows, y: Tensor, pool: Rows, *, steered: np.ndarray | None = None, earlier: Points | None = None
     ) -> None:
-        """With `earlier` rows, which come first in y and are embedded already, the embedding stays as it is."""
-        settings, generator = self.settings, torch.Generator().manual_seed(self.settings.seed)
+        """Fit the kernel, the three factors and the head to labels y, (N, L), and forget any stream.
+
+        Args:
+            earlier: rows that are embedded already, and come before `rows` in y. The embedding then stays as it is.
+        """
+        settings = self.settings
+        generator = torch.Generator().manual_seed(settings.seed)
         n_components = settings.n_components or min(max(len(y) // 2, 2), MAX_COMPONENTS)
-        n_anchors = min(len(y), settings.n_inducing) if settings.solver == "spectral" else len(y)
+        n_inducing = min(len(y), settings.n_inducing) if settings.solver == "spectral" else len(y)
         n_outputs = settings.n_mixtures * n_components + self.head.n_outputs_per_label * y.shape[1]
-        SOLVERS[settings.solver]().to(y).check_fits(len(y), n_anchors, n_outputs)
-        self._start_mixture(rows, y, n_components, generator)
-        self.gate.solver = SOLVERS[settings.solver]().to(y)
+        solver = SOLVERS[settings.solver]().to(y)
+        solver.check_fits(len(y), n_inducing, n_outputs)
+
+        self._start_mixture(rows, y, n_components, generator)  # a warm start reads the last fit's kernel and solver
+        self.gate.solver = solver
 
         if earlier is None:
             self.kernel.fit(pool, rows, y)
-        x = anchors = self.kernel.embed(rows) if earlier is None else earlier.followed_by(self.kernel.embed(rows))
-        if n_anchors < len(y):
-            anchors = x.take(torch.from_numpy(rows.shuffled(settings.seed)[:n_anchors]).to(y.device))
-        self.kernel.anchor_at(anchors)
+            points = self.kernel.embed(rows)
+        else:
+            points = earlier.followed_by(self.kernel.embed(rows))
+        inducing = points
+        if n_inducing < len(y):
+            chosen = rows.shuffled(settings.seed)[:n_inducing]
+            inducing = points.take(torch.from_numpy(chosen).to(y.device))
+        self.kernel.anchor_at(inducing)
         if settings.learn_kernel:
-            self.kernel.forget_learning()
-            for _ in range(kernel_learning.ROUNDS):
-                self._infer(Inputs(x, self.kernel(x)), y, rho=0)
-                kernel_learning.improve_kernel(self.kernel, x, self.inference, generator)
+            self._learn_kernel(points, y, generator)
 
-        labelled = Inputs(x, self.kernel(x), rows if earlier is None else None)
-        self.report = self._infer(labelled, y, rho=settings.rho)
+        x = Inputs(points, self.kernel(points), rows if earlier is None else None)
+        self.report = self._infer(x, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
-        self.head.fit(self.inference, labelled, Labelled(y, self.groups, steered), pool, self.inputs, self.kernel.gram)
+        self.head.fit(self.inference, x, Labelled(y, self.groups, steered), pool, self.inputs, self.kernel.gram)
+        self.stream.reset(like=y)
 
     def _start_mixture(self, rows: Rows, y: Tensor, n_components: int, generator: torch.Generator) -> None:
-        settings, rates = self.settings, label_rates(y)
+        settings = self.settings
+        rates = label_rates(y)
         prior = (rates, 1 - rates) if isinstance(settings.prior, str) else settings.prior
         if self._continues(rows, y, n_components):
             phi = self.mixture(y, self._weights(self.inputs(rows)).log())
@@ -222,15 +258,131 @@ class GPB2M(Streaming):
         same_task = (int(self.n_features), self.labels.shape[1]) == (rows.width, y.shape[1])
         return same_task and (self.settings.rho > 0 or self.settings.n_mixtures * n_components == len(self.mixture.a))
 
+    def _learn_kernel(self, points: Points, y: Tensor, generator: torch.Generator) -> None:
+        """Variational EM on the kernel's parameters, starting from those that the user gave."""
+        self.kernel.forget_learning()
+        for _ in range(kernel_learning.ROUNDS):
+            self._infer(Inputs(points, self.kernel(points)), y, rho=0)
+            kernel_learning.improve_kernel(self.kernel, points, self.inference, generator)
+
     def _infer(self, x: Inputs, y: Tensor, *, rho: float) -> FitReport:
         """Start the gate at its prior, and run the coordinate ascent."""
-        settings, mean = self.settings, self.likelihood.prior_mean(self.mixture.shares)
-        if x.cross.shape[1] < len(y):
-            gram, labelled = self.kernel.gram(), (x.cross, self.kernel.diagonal(x.points))
+        settings = self.settings
+        mean = self.likelihood.prior_mean(self.mixture.shares)
+        if x.cross.shape[1] < len(y):  # only some labelled rows are inducing ones
+            gram = self.kernel.gram()
+            labelled = (x.cross, self.kernel.diagonal(x.points))
         else:
-            gram, labelled = self.kernel.with_jitter(x.cross), None
+            gram = self.kernel.with_jitter(x.cross)
+            labelled = None
         self.gate.start(gram, len(mean), mean=mean, variance=settings.prior_variance, labelled=labelled)
         return self.inference.run(y, max_sweeps=settings.max_sweeps, tolerance=settings.tolerance, rho=rho)
+
+    # Streams
+
+    @checked
+    def partial_fit(
+        self, x: Any, y: Any = None, *, groups: Iterable[Iterable[int]] | None = None, n_rows: Count | None = None
+    ) -> Self:
+        """Learn from one more batch, which is as for `fit`. Batches should come in a random order.
+
+        Args:
+            groups: as for `fit`. Only the first batch needs them.
+            n_rows: the size of the whole set, if you pass over it more than once. Without it, every row counts as new.
+        """
+        self._warn_of_gradients(x)
+        rows, labels = as_training_data(x, y)
+        if self.is_fitted:
+            rows, labels = self._checked_batch(rows, labels, groups)
+            groups = self.groups
+        else:
+            groups = checked_groups(groups or (), labels.shape[1])
+        labels = with_rivals_absent(labels, groups).to(self.labels)
+
+        with torch.inference_mode(False), torch.no_grad(), full_precision():
+            n_learned = self._add_inducing_rows(rows, labels, groups, n_rows)
+            for start in range(n_learned, len(rows), STEP_ROWS):
+                batch = slice(start, start + STEP_ROWS)
+                inputs = self.inputs(rows[batch])
+                if not self.stream.has_begun:
+                    self.stream.begin(self._parts, inputs, self.labels)
+                self.stream.learn(self._parts, inputs, labels[batch], groups, n_rows)
+                self.store(f1_thresholds=torch.empty(0))
+        return self
+
+    def _checked_batch(self, rows: Rows, y: Tensor, groups: Iterable[Iterable[int]] | None) -> tuple[Rows, Tensor]:
+        """A batch with the model's columns and labels. One that has others is refused before any of it is learned."""
+        if groups is not None and checked_groups(groups, self.labels.shape[1]) != self.groups:
+            raise InputError("These are not the groups that the model began with.")
+        rows = rows.matched(int(self.n_features), self.columns)
+        self.predict_proba(rows[:1])
+        return rows, as_labels(y, len(rows), self.labels.shape[1])
+
+    def _add_inducing_rows(self, rows: Rows, y: Tensor, groups: Groups, n_rows: int | None) -> int:
+        """Hold as many of a batch's first rows as can become inducing ones, and fit anew if the held rows have grown.
+
+        Gives how many of the batch's rows that fit has learned, which is 0 if none was due.
+        """
+        stream = self.stream
+        if self.is_fitted:
+            stream.follow_fit(len(self.labels), has_hints=rows.hints is not None)
+            n_given = int(stream.n_given)
+            n_new = min(stream.room(n_rows), len(y))
+        else:
+            n_given = 0
+            n_new = min(stream.n_inducing, len(y))
+        if not n_new:
+            return 0
+
+        rows = rows[:n_new]
+        y = y[:n_new]
+        if self.is_fitted and len(stream.held):
+            rows = stream.held.rows(self.kernel.layout).followed_by(rows)
+            y = torch.cat([stream.held.labels, y])
+        is_full = n_given + len(y) >= stream.n_wanted(n_rows)
+        is_due = is_full or n_given + len(y) >= GROWTH * len(self.labels)
+
+        if is_due:
+            self._fit_held_rows(rows, y, groups, n_given)
+        stream.store(n_given=torch.tensor(stream.n_inducing if is_full else n_given))
+        if not is_full:
+            stream.held.keep(rows, y)
+        if not is_due:
+            return 0
+        stream.begin(self._parts, self.inputs(rows[-STEP_ROWS:]), self.labels)
+        return n_new
+
+    def _fit_held_rows(self, rows: Rows, y: Tensor, groups: Groups, n_given: int) -> None:
+        """Fit to a stream's first rows, after the `n_given` rows of the `fit` that it went on from."""
+        if not n_given:
+            super().fit(rows, y, groups=groups)
+            return
+        earlier = self.kernel.anchors.take(torch.arange(n_given, device=y.device))
+        labels = torch.cat([self.labels[:n_given], y])
+        self._fit_parts(rows, labels, pool=rows, earlier=earlier)
+        self.store(labels=labels, f1_thresholds=torch.empty(0))
+        self._threshold_rows = (rows, rows, False)
+
+    @property
+    def _parts(self) -> Parts:
+        return Parts(self.kernel, self.inference, self.weighting, self.head)
+
+    def _like_new(self) -> tuple[Tensor, bool] | None:
+        """The probabilities that set the thresholds, and whether they had hints. A stream gives its latest rows'."""
+        recent = self.stream.steps.recent
+        if not self.stream.has_begun or (len(recent) < FEW_UNLABELLED and self._threshold_rows):
+            return super()._like_new()
+        has_hints = isinstance(self.head, LabelHead) and self.head.hint_weights.shape[1] > 0
+        return recent, has_hints
+
+    @property
+    def _evidence(self) -> Tensor:
+        """Labels that show which have been seen absent, and present. Of a stream, two rows (2, L) stand for all."""
+        if not self.stream.has_begun:
+            return self.labels
+        return torch.where(self.stream.steps.counts > 0, self.labels.new_tensor([[0], [1]]), torch.nan)
+
+    # Predicting
 
     def _predict(self, rows: Rows) -> Prediction:
         return self.predict_points(self.kernel.embed(rows), rows)
@@ -239,7 +391,8 @@ class GPB2M(Streaming):
         return self._marginals(self.inputs(rows))
 
     def _held_out_probabilities(self, rows: Rows) -> Tensor:
-        if (from_folds := self.head.held_out_probabilities()) is not None:
+        from_folds = self.head.held_out_probabilities()
+        if from_folds is not None:
             return from_folds
         others = rows.shuffled(self.settings.seed)[len(self.kernel.anchor_rows) :]
         if len(others) >= FEW_UNLABELLED:  # the gate cannot fit a row closely that is not among the inducing ones
@@ -247,6 +400,7 @@ class GPB2M(Streaming):
         return self._marginals(Inputs(self.kernel.anchors, self.kernel.left_out_cross()))
 
     def _weights(self, x: Inputs) -> Tensor:
+        """The mixture weights π, (M, R·K)."""
         return self.weighting(self.inference, x.cross, self.kernel.diagonal(x.points))
 
     def _marginals(self, x: Inputs) -> Tensor:

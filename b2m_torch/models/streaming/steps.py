@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.groups import Groups, normalised
 from b2m_torch.features.kernel import RowKernel
+from b2m_torch.models.default.blend import blend_step
 from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
@@ -20,11 +20,12 @@ from b2m_torch.models.streaming.weights import RunningWeights
 
 WIDER = 4.0  # the priors' variance, over that of the fit, whose few Newton steps hold its weights back as well
 BLEND_PACE = 4.0  # the blend follows a model that improves, so it goes by the latest quarter of the rows
-BLEND_PRIOR = 30.0  # the precision with which each of its steps stays put
 RECENT_ROWS = 3000
 
 
 class Parts(NamedTuple):
+    """What a `GPB2M` is made of."""
+
     kernel: RowKernel
     factors: Inference
     weighting: AverageOverDraws
@@ -32,7 +33,7 @@ class Parts(NamedTuple):
 
 
 class Steps(Stateful):
-    """It begins from a fit, and then writes what it learns into that fit's parts."""
+    """The statistics of a stream's batches. They begin from a fit, and each step writes into that fit's parts."""
 
     rotation: Tensor  # U / √E for the R eigenvalues of k(Z, Z) that are more than jitter, (Z, R)
     centre: Tensor  # the rows' mean on that basis, (R,)
@@ -43,90 +44,114 @@ class Steps(Stateful):
 
     def __init__(self) -> None:
         super().__init__("rotation", "centre", "curvature", "recent", integers=("n_rows", "counts"))
-        self.gate, self.own = RunningWeights(), RunningWeights()
+        self.gate = RunningWeights()
+        self.own = RunningWeights()  # of the labels' own Gaussian processes
 
     @property
     def has_begun(self) -> bool:
         return self.n_rows.numel() > 0
 
     def begin(self, parts: Parts, x: Inputs, y: Tensor, recent: Tensor) -> None:
-        """After a fit to the labels y. Rows that were no inducing ones are taken to be like the batch x."""
-        kernel, (_, gate, _), _, head = parts
-        gram = kernel.gram()
-        eigenvalues, vectors = torch.linalg.eigh(gram.double())
-        is_kept = eigenvalues - kernel.jitter > max(kernel.jitter / 100, 1e-7 * float(eigenvalues[-1]))
-        is_kept[-1] = True
-        root, vectors = eigenvalues[is_kept].sqrt(), vectors[:, is_kept]
-        self.store(rotation=vectors / root, n_rows=torch.tensor(len(y)), recent=recent)
-        self.store(counts=torch.stack([(y == 0).sum(0), (y == 1).sum(0)]))
-        basis, n_others = (vectors * root).to(gram), len(y) - len(gram)
-        self.store(centre=basis.mean(0))
-        others = (x.cross @ self.rotation).square().mean(0)
+        """Start from parts that are fitted to the labels y, (N, L), with `recent` held-out probabilities, (n, L).
 
-        def begin(weights: RunningWeights, coefficients: Tensor, h: Tensor, scale: Tensor) -> None:
-            """h is that of the labelled rows, or else of the inducing ones."""
-            evidence = basis.square().T @ h if len(h) == len(gram) else basis.square().sum(0)[:, None] * h.mean(0)
-            weights.store(
-                mean=basis.T @ coefficients,
-                evidence=evidence + n_others * others[:, None] * h.mean(0),
-                scale=WIDER * scale,
-            )
+        Labelled rows that are not among the inducing ones are taken to be like the batch x.
+        """
+        gram = parts.kernel.gram()
+        root, vectors = _spectrum(gram, parts.kernel.jitter)
+        basis = (vectors * root).to(gram)  # Φ at the inducing rows, (Z, R)
+        self.store(rotation=vectors / root, centre=basis.mean(0))
+        self.store(n_rows=torch.tensor(len(y)), counts=_label_counts(y), recent=recent)
+        n_others = len(y) - len(gram)
+        others_squared = (x.cross @ self.rotation).square().mean(0)  # the mean Φ² of such a row, (R,)
 
-        solver, likelihood = gate.solver, parts.factors.likelihood
-        begin(self.gate, solver.coefficients, likelihood.sites(parts.factors.mixture.responsibilities)[0], solver.scale)
+        def start(weights: RunningWeights, coefficients: Tensor, h: Tensor, scale: Tensor) -> None:
+            """From a fit's coefficients, (Z, C), its sites' precisions, (Z, C) or (N, C), and prior variances, (C,)."""
+            squares = basis.square()
+            of_inducing = squares.T @ h if len(h) == len(gram) else squares.sum(0)[:, None] * h.mean(0)
+            evidence = of_inducing + n_others * others_squared[:, None] * h.mean(0)
+            weights.store(mean=basis.T @ coefficients, evidence=evidence, scale=WIDER * scale)
+
+        mixture, gate, likelihood = parts.factors
+        h, _ = likelihood.sites(mixture.responsibilities)
+        start(self.gate, gate.solver.coefficients, h, gate.solver.scale)
+        head = parts.head
         if isinstance(head, LabelHead):
             p = (head.offsets + gram @ head.coefficients).sigmoid()
-            h = p * (1 - p) * (~y.isnan()).to(p).mean(0)
-            begin(self.own, head.coefficients, h, torch.full_like(head.offsets, head.label_variance(x)))
+            share_known = (~y.isnan()).to(p).mean(0)
+            scale = torch.full_like(head.offsets, head.label_variance(x))
+            start(self.own, head.coefficients, p * (1 - p) * share_known, scale)
 
     def take(self, parts: Parts, x: Inputs, y: Tensor, groups: Groups, n_rows: int | None) -> None:
-        """`n_rows` is the most that the statistics may stand for."""
-        kernel, (mixture, gate, likelihood), weighting, head = parts
-        before, basis, prior = int(self.n_rows), x.cross @ self.rotation, kernel.diagonal(x.points)
-        after = max(min(before + len(y), n_rows or before + len(y)), len(y))
-        keep, pace = (after - len(y)) / before, len(y) / after
-        offset = gate.solver.offset
+        """Learn a batch with the labels y, (B, L). `n_rows` is the most rows that the statistics may stand for."""
+        n_before = int(self.n_rows)
+        n_after = n_before + len(y)
+        if n_rows is not None:
+            n_after = max(min(n_after, n_rows), len(y))
+        keep = (n_after - len(y)) / n_before  # how much each earlier row still counts
+        pace = len(y) / n_after  # the batch's share of all rows
+        basis = x.cross @ self.rotation
+        prior = parts.kernel.diagonal(x.points)
 
-        of_mixture = (weighting(parts.factors, x.cross, prior) @ mixture.mean).clamp(max=1)
+        # The batch is predicted before it is learned, so these probabilities are like those of new rows.
+        head = parts.head
+        weights = parts.weighting(parts.factors, x.cross, prior)
+        of_mixture = (weights @ parts.factors.mixture.mean).clamp(max=1)
         p = normalised(head.probabilities(of_mixture, x, groups), groups)
-        self.store(recent=torch.cat([self.recent, p])[-RECENT_ROWS:], n_rows=torch.tensor(after))
-        self.store(counts=self.counts + torch.stack([(y == 0).sum(0), (y == 1).sum(0)]))
+        self.store(recent=torch.cat([self.recent, p])[-RECENT_ROWS:])
+        self.store(n_rows=torch.tensor(n_after), counts=self.counts + _label_counts(y))
+
         if isinstance(head, LabelHead):
-            self._move_blend(head, head.terms(of_mixture, x), y, after)
+            self._move_blend(head, head.terms(of_mixture, x), y)
             self.own.step(basis, head.prior_mean(x), lambda m: OneVsRest.sites_at(m, y), keep, pace)
             head.store(coefficients=self.rotation @ self.own.mean)
-            head.group_blend.store(weights=y[:0, 0])  # its regression cannot follow, so the blend takes over
+            head.group_blend.store(weights=torch.empty(0))  # its regression cannot follow, so the blend takes over
+        self._move_mixtures(parts, basis, prior, y, keep, pace)
 
-        local, (mean, variance) = copy.copy(likelihood), self._marginals(basis, prior)
-        local._buffers = dict(likelihood._buffers)  # type: ignore[attr-defined]
-        local.update(offset + mean, variance)
-        phi = mixture(y, local.log_gate(offset + mean, variance)) * ~y.isnan().all(1, keepdim=True)
+    def _move_blend(self, head: LabelHead, terms: Tensor, y: Tensor) -> None:
+        """Move the blend's weights and intercepts, by terms (B, L, 5) that have not seen the labels y, (B, L)."""
+        p = (terms @ head.blend_weights + head.intercepts).sigmoid()
+        memory = max(int(self.n_rows) / BLEND_PACE, len(y))
+        step = blend_step(terms, p, y, self.curvature, memory)
+        self.store(curvature=step.curvature)
+        head.store(blend_weights=head.blend_weights + step.weights, intercepts=head.intercepts + step.intercepts)
+
+    def _move_mixtures(self, parts: Parts, basis: Tensor, prior: Tensor, y: Tensor, keep: float, pace: float) -> None:
+        """Move the components and the gate, by a batch with Φ, (B, R), k(x, x), (B,), and labels y, (B, L)."""
+        mixture, gate, fitted_likelihood = parts.factors
+        offset = gate.solver.offset
+        unexplained = (prior - basis.square().sum(1)).clamp(min=0)[:, None]
+        mean = offset + basis @ self.gate.mean
+        variance = basis.square() @ self.gate.variance + self.gate.scale * unexplained
+
+        # The batch gets a likelihood of its own, so that the model's keeps the sites of the fitted rows.
+        likelihood = copy.copy(fitted_likelihood)
+        likelihood._buffers = dict(fitted_likelihood._buffers)  # type: ignore[attr-defined]
+        likelihood.update(mean, variance)
+        has_label = ~y.isnan().all(1, keepdim=True)
+        phi = mixture(y, likelihood.log_gate(mean, variance)) * has_label
         mixture.update_components(y, phi, Step(keep, 1.0))
 
         def sites_at(m: Tensor) -> tuple[Tensor, Tensor]:
-            local.update(m, variance)
-            h, shift = local.sites(phi)
-            return h * phi.any(1, keepdim=True), shift * phi.any(1, keepdim=True)
+            likelihood.update(m, variance)
+            h, shift = likelihood.sites(phi)
+            is_assigned = phi.any(1, keepdim=True)
+            return h * is_assigned, shift * is_assigned
 
         self.gate.step(basis, offset, sites_at, keep, pace)
         self.store(centre=self.centre.lerp(basis.mean(0), pace))
-        weighting.follow(parts.factors, offset + mean, offset + self.centre @ self.gate.mean, min(BLEND_PACE * pace, 1))
+        mean_of_all_rows = offset + self.centre @ self.gate.mean
+        parts.weighting.follow(parts.factors, mean, mean_of_all_rows, min(BLEND_PACE * pace, 1))
         gate.spectral().rest_on(self.rotation, self.gate.mean, self.gate.variance)
 
-    def _marginals(self, basis: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
-        unexplained = (prior - basis.square().sum(1)).clamp(min=0)[:, None]
-        return basis @ self.gate.mean, basis.square() @ self.gate.variance + self.gate.scale * unexplained
 
-    def _move_blend(self, head: LabelHead, terms: Tensor, y: Tensor, n_rows: int) -> None:
-        """A Newton step on terms (B, L, 5) that have not seen these labels. Each label's intercept is eliminated."""
-        p, is_known = (terms @ head.blend_weights + head.intercepts).sigmoid(), ~y.isnan()
-        inputs, memory = pad(terms, (0, 1), value=1).permute(1, 2, 0).double(), max(n_rows / BLEND_PACE, len(y))
-        gradient = (inputs @ (y - p).nan_to_num(0.0).T.double()[..., None])[..., 0]  # (L, 6)
-        own = (inputs * (p * (1 - p) * is_known).T[:, None]) @ inputs.mT / len(y)
-        self.store(curvature=self.curvature.double().lerp(own, len(y) / memory) if len(self.curvature) else own)
-        curvature = memory * self.curvature.double()
-        across, alone = curvature[:, :-1, -1], curvature[:, -1, -1:] + 1
-        shared = curvature[:, :-1, :-1].sum(0) - (across / alone).T @ across + BLEND_PRIOR * torch.eye(5).to(own)
-        step = torch.linalg.solve(shared, gradient[:, :-1].sum(0) - (across / alone).T @ gradient[:, -1])
-        levels = (gradient[:, -1] - across @ step) / alone[:, 0]
-        head.store(blend_weights=head.blend_weights + step, intercepts=head.intercepts + levels)
+def _spectrum(gram: Tensor, jitter: float) -> tuple[Tensor, Tensor]:
+    """√E, (R,), and U, (Z, R), in float64, for the eigenvalues of a Gram matrix, (Z, Z), that are more than jitter."""
+    eigenvalues, vectors = torch.linalg.eigh(gram.double())
+    is_kept = eigenvalues - jitter > max(jitter / 100, 1e-7 * float(eigenvalues[-1]))
+    is_kept[-1] = True
+    return eigenvalues[is_kept].sqrt(), vectors[:, is_kept]
+
+
+def _label_counts(y: Tensor) -> Tensor:
+    """How often each label is absent, and present, (2, L), in labels (N, L)."""
+    return torch.stack([(y == 0).sum(0), (y == 1).sum(0)])

@@ -5,8 +5,9 @@ from torch import Tensor
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.models.gpb2m.solvers import SitesAt, conjugate_gradients
 
-NEWTON_STEPS, INNER_STEPS = 3, 2
-FADING = 0.5
+NEWTON_STEPS = 3
+INNER_STEPS = 2  # of conjugate gradients, in each Newton step
+FADING = 0.5  # the power of 1 − pace by which earlier rows' curvature fades
 MAX_STEP = 3.0  # in f, at any row of a batch
 
 
@@ -31,8 +32,10 @@ class RunningWeights(Stateful):
         """
         evidence = keep * (1 - pace) ** FADING * self.evidence
         precision = 1 / self.scale + evidence
-        prior = precision, (keep / self.scale + evidence) * self.mean
-        w, f, squares = self.mean, basis @ self.mean, basis.square().T
+        prior = (precision, (keep / self.scale + evidence) * self.mean)
+        squares = basis.square().T
+        w = self.mean
+        f = basis @ w
         for _ in range(NEWTON_STEPS):
             h, shift = sites_at(prior_mean + f)
             added = squares @ h
@@ -40,5 +43,6 @@ class RunningWeights(Stateful):
                 basis, h, shift - h * prior_mean, (w, f), prior, 1 / (precision + added), INNER_STEPS
             )
             share = MAX_STEP / (new_f - f).abs().amax(0).clamp(min=MAX_STEP)
-            w, f = w.lerp(new_w, share), f.lerp(new_f, share)
+            w = w.lerp(new_w, share)
+            f = f.lerp(new_f, share)
         self.store(mean=w, evidence=evidence + added)

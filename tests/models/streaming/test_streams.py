@@ -28,7 +28,7 @@ def loss(model, x=X_TEST, y=Y_TEST):
 
 def test_one_pass_comes_near_the_full_fit_in_a_state_that_does_not_grow():
     def size(model):
-        return sum(own.numel() for name, own in model.state_dict().items() if name != "steps.recent")
+        return sum(own.numel() for name, own in model.state_dict().items() if name != "stream.steps.recent")
 
     model = streamed(GPB2M(n_inducing=300), X[:600], Y[:600])
     early, n_values = loss(model), size(model)
@@ -108,7 +108,7 @@ def test_a_loader_past_the_limit_is_read_once_and_not_held(monkeypatch):
     monkeypatch.setattr(loaders, "MOST_HELD_ROWS", 600)
     rows = zip(X, Y, strict=True)
     model = GPB2M(n_inducing=300).fit(DataLoader(Stream(), batch_size=64))
-    assert (len(model.labels), int(model.steps.n_rows)) == (300, 3000)
+    assert (len(model.labels), int(model.stream.steps.n_rows)) == (300, 3000)
     assert loss(model) < 1.05 * loss(GPB2M(n_inducing=300).fit(X, Y))
 
 
@@ -117,5 +117,5 @@ def test_a_sorted_set_past_the_limit_is_learned_as_well_as_a_shuffled_one(monkey
     order = np.lexsort(np.asarray(Y).T)
     rows = list(zip(X[order], Y[order], strict=True))
     model = GPB2M(n_inducing=300).fit(DataLoader(rows, batch_size=64))
-    assert int(model.steps.n_rows) == len(X)
+    assert int(model.stream.steps.n_rows) == len(X)
     assert loss(model) < 1.05 * loss(GPB2M(n_inducing=300).fit(X, Y))
