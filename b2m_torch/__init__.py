@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from b2m_torch.errors import InputError as InputError
     from b2m_torch.evaluation.posterior_check import check_posterior as check_posterior
     from b2m_torch.items.datasets import read_dataset as read_dataset
+    from b2m_torch.labelling.comparing import compare as compare
     from b2m_torch.labelling.project import LabellingProject as LabellingProject
     from b2m_torch.learner import ActiveLearner as ActiveLearner
     from b2m_torch.models.baselines.frequency import LabelFrequency as LabelFrequency
@@ -21,16 +22,15 @@ if TYPE_CHECKING:
     from b2m_torch.models.gpb2m.mixture import BernoulliMixture as BernoulliMixture
     from b2m_torch.models.gpb2m.model import GPB2M as GPB2M
     from b2m_torch.models.gpb2m.network_head import B2MHead as B2MHead
-    from b2m_torch.models.taught.trust import Trust as Trust
     from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
+    from b2m_torch.predictor.trust import Trust as Trust
     from b2m_torch.registry.names import make_model as make_model
     from b2m_torch.registry.names import make_strategy as make_strategy
     from b2m_torch.strategies.base import State as State
     from b2m_torch.studies.runner import run_study as run_study
-    from b2m_torch.tagger.comparing import compare as compare
-    from b2m_torch.tagger.loading import load as load
     from b2m_torch.tagger.tagger import Tagger as Tagger
+    from b2m_torch.tagger.tagger import load as load
     from b2m_torch.teachers.llm import LLM as LLM
 
 # Names are imported on first use, so that `b2m --help` does not wait for torch.
@@ -52,11 +52,11 @@ _HOMES = {
     "Prediction": "prediction",
     "State": "strategies.base",
     "Tagger": "tagger.tagger",
-    "Trust": "models.taught.trust",
+    "Trust": "predictor.trust",
     "Views": "data.views",
     "check_posterior": "evaluation.posterior_check",
-    "compare": "tagger.comparing",
-    "load": "tagger.loading",
+    "compare": "labelling.comparing",
+    "load": "tagger.tagger",
     "make_model": "registry.names",
     "make_strategy": "registry.names",
     "plot_model": "plots.model_pictures",

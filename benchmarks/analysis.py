@@ -18,7 +18,7 @@ from scipy.stats import beta
 
 from b2m_torch import LabellingProject
 from b2m_torch.analysis.drift import MOST_EARLIER, drift
-from b2m_torch.analysis.shares import Evidence
+from b2m_torch.analysis.shares import Census
 from b2m_torch.analysis.splits import split
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.tag_lists import read_tag_list
@@ -81,9 +81,9 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
     for _ in range(N_ANSWERS // 25):
         project.teach(truth[project.next(25)["item_id"]].to_dict())
     snapshot, is_rare, results = project._snapshot(), y.mean(0) < COMMON, dict[str, list]()
-    p, known = snapshot.pool_probabilities(), snapshot.answers.of(np.arange(len(y)))
+    p, known = snapshot.pool_predicted.p, snapshot.answers.of(np.arange(len(y)))
     free = np.flatnonzero(np.isnan(known).all(1))
-    before = Evidence(p, known, np.zeros(y.shape, bool), np.ones(y.shape, bool), snapshot.scheme.members)
+    before = Census(p, known, np.zeros(y.shape, bool), np.ones(y.shape, bool), snapshot.scheme.members)
     splits = {by: split(items, by) for by in ("year", "country") if "country" in items}
 
     def record(name: str, low: np.ndarray, high: np.ndarray, true: np.ndarray) -> None:
@@ -96,8 +96,8 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
         is_audited = np.isin(np.arange(len(y)), audit := generator.choice(free, N_AUDITED, replace=False))[:, None] & (
             y >= 0
         )
-        evidence, k = replace(before, y=np.where(is_audited, y, known), is_audited=is_audited), y[audit].sum(0)
-        ours = evidence.share()
+        census, k = replace(before, y=np.where(is_audited, y, known), is_audited=is_audited), y[audit].sum(0)
+        ours = census.share()
         exact = beta.ppf(0.025, k + 1e-9, N_AUDITED - k + 1), beta.ppf(0.975, k + 1, N_AUDITED - k + 1e-9)
         normal = k / N_AUDITED + 1.96 * np.outer([-1, 1], y[audit].std(0) / np.sqrt(N_AUDITED))
         ways = {
@@ -121,7 +121,7 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
         results.setdefault("bias", []).append(100 * (ours.value - y.mean(0)).mean())
         for by, parts in splits.items():
             for rows in parts.values():
-                part, true = evidence.share(rows), y[rows].mean(0)
+                part, true = census.share(rows), y[rows].mean(0)
                 record(by, part.low, part.high, true)
                 record(f"{by}, from 5%", *(own[true >= 0.05] for own in (part.low, part.high, true)))
     protocol.print_row(folder.name, *(f"{name} {np.mean(own):.2f}" for name, own in results.items() if own))

@@ -24,6 +24,7 @@ import protocol
 import torch
 
 from b2m_torch import Tagger
+from b2m_torch.tagger.tagger import fitted_of
 
 N_POOL, N_CLIENTS, SECONDS = 1000, 16, 6
 
@@ -38,7 +39,7 @@ def speed(items: pd.DataFrame, tags: dict[str, str], _: Path) -> None:
     from sentence_transformers import SentenceTransformer
 
     tagger, new = fitted(items, tags, "english"), items[N_POOL : N_POOL + 2000]
-    encoder, texts = tagger.featuriser.encoder, new["text"].tolist()
+    encoder, texts = fitted_of(tagger).featuriser.encoder, new["text"].tolist()
 
     def row(title: str, work: Callable[[], object]) -> None:
         start, result = time.process_time(), work()

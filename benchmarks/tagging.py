@@ -49,9 +49,9 @@ class Case:
         order = np.random.default_rng(seed).permutation(len(self.y))
         return order[len(order) // 3 :], order[: len(order) // 3]
 
-    def split(self, seed: int, *, tags: dict[str, str] | None = None, guesses: np.ndarray | None = None) -> Split:
+    def split(self, seed: int, *, tags: dict[str, str] | None = None) -> Split:
         views = Featuriser(tags or self.tags, self.encoder)
-        return split_items(replace(self.items, guesses=guesses), self.y, views, *self.rows(seed))
+        return split_items(self.items, self.y, views, *self.rows(seed))
 
 
 def _remembering(encode: Callable[[list[str]], np.ndarray]) -> Callable[[list[str]], np.ndarray]:
@@ -123,20 +123,13 @@ def baseline(case: Case, seed: int, budgets: list[int]) -> Scores:
 
 
 def hints(case: Case, seed: int, budgets: list[int]) -> Scores:
-    """On random rows: with names that are wrong, and with simulated guesses of 70% precision and recall."""
-    generator, y, tags = np.random.default_rng(seed), case.y, list(case.tags.items())
-    false_rate = 0.3 * y.sum(0) / (1 - y).sum(0)
-    guesses = (generator.random(y.shape) < np.where(y == 1, 0.7, false_rate)).astype(np.float32)
-    plain, guessed = case.split(seed), case.split(seed, guesses=guesses)
+    """On random rows: with names that are wrong, and with none."""
+    plain, tags = case.split(seed), list(case.tags.items())
     splits = {
         "Random rows": plain,
         "No hints": replace(plain, pool=Views(**plain.pool.blocks), test=Views(**plain.test.blocks)),
         "Names rotated by one": case.split(seed, tags=dict(tags[1:] + tags[:1])),
-        "Guesses": guessed,
-        "Guesses shuffled": case.split(seed, guesses=generator.permutation(guesses)),
-        "Guesses for the pool only": replace(guessed, test=guessed.test[np.arange(len(guessed.test))]),
     }
-    splits["Guesses for the pool only"].test.hints.scores[..., -1] = np.nan
     return {f"{name}, {n}": on_random_rows(split, n, seed) for name, split in splits.items() for n in budgets}
 
 

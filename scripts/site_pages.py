@@ -12,7 +12,7 @@ from b2m_torch.cli import app
 
 ROOT = Path(__file__).parent.parent
 # The other members of these classes serve the package itself.
-MEMBERS = {"LLM": "[prompt]", "Tagger": "[fit, predict, predict_proba, score, save, to]", "Views": "false"}
+MEMBERS = {"LLM": "[prompt]", "Views": "false"}
 
 
 def python_reference() -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import hypergeom, norm
 
-from b2m_torch.analysis.shares import Evidence, Share
+from b2m_torch.analysis.shares import Census, Share
 from b2m_torch.data.scheme import Scheme
 
 RISK = 0.05  # that any of the findings is chance
@@ -32,7 +32,7 @@ class Difference(NamedTuple):
     is_measured: bool
 
 
-def differences(evidence: Evidence, contrasts: Iterable[Contrast]) -> tuple[list[Difference], int]:
+def differences(census: Census, contrasts: Iterable[Contrast]) -> tuple[list[Difference], int]:
     """Those that hold by Holm's rule, the clearest first, and how many were looked at.
 
     Chance is both the doubt about the items' tags, and which items happened to come.
@@ -40,7 +40,7 @@ def differences(evidence: Evidence, contrasts: Iterable[Contrast]) -> tuple[list
     tested, scores = [], []
     for contrast in contrasts:
         if min(len(contrast.rows), len(contrast.other_rows)) >= FEWEST_ITEMS:
-            one, other = evidence.share(contrast.rows), evidence.share(contrast.other_rows)
+            one, other = census.share(contrast.rows), census.share(contrast.other_rows)
             gap = _angle(one.value, one) - _angle(other.value, other)
             variance = sum(_angle(own.draws, own).var(0) + 1 / (4 * own.n_items) for own in (one, other))
             scores += np.abs(gap / np.sqrt(variance)).tolist()

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.analysis.findings import Contrast, differences, pairs
-from b2m_torch.analysis.shares import Evidence, Share
+from b2m_torch.analysis.shares import Census, Share
 from b2m_torch.analysis.splits import BLANK
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.io.table import UNWRITABLE
@@ -38,7 +38,7 @@ class Example(NamedTuple):
 class Content:
     title: str
     scheme: Scheme
-    evidence: Evidence
+    census: Census
     is_given: np.ndarray  # people's tags, and elsewhere the model's, (M, L)
     splits: list[Split]
     examples: dict[int, list[Example]]
@@ -47,10 +47,10 @@ class Content:
 
 
 def rendered(content: Content) -> str:
-    names, overall = content.scheme.names, content.evidence.share()
+    names, overall = content.scheme.names, content.census.share()
     order = np.argsort(-overall.value, kind="stable").tolist()
-    by_part = [{name: content.evidence.share(rows) for name, rows in own.parts.items()} for own in content.splits]
-    found, n_tested = differences(content.evidence, (own for split in content.splits for own in _contrasts(split)))
+    by_part = [{name: content.census.share(rows) for name, rows in own.parts.items()} for own in content.splits]
+    found, n_tested = differences(content.census, (own for split in content.splits for own in _contrasts(split)))
     together = pairs(content.is_given, content.scheme)
     tables = {"shares": _table(names, "", {"": overall})}
     tables |= {

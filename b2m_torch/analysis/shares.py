@@ -30,7 +30,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Census:
     """Each is (M, L)."""
 
     p: np.ndarray  # from a model that has not seen the audit

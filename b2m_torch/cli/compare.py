@@ -11,7 +11,6 @@ from b2m_torch.cli.shared import (
     Embeddings,
     Encoding,
     LabelColumn,
-    open_project,
     print_table,
     refuse_overwriting,
 )
@@ -40,17 +39,13 @@ def compare(
 ) -> None:
     """Say what a new tagger would change and, where the file has true tags, whether it is safe to ship."""
     from b2m_torch.io.writing import check_table_path, write_table
-    from b2m_torch.tagger import comparing
-    from b2m_torch.tagger.loading import load_tagger
+    from b2m_torch.labelling import comparing
 
     if out:
         refuse_overwriting(out, old, new, data)
         check_table_path(out)
-    taggers = [
-        open_project(own, device).tagger() if own.is_dir() else load_tagger(own).to(device) for own in (old, new)
-    ]
     result = comparing.compare(
-        taggers[0], taggers[1], data, embeddings=embeddings, encoding=encoding, label_column=label_column
+        old, new, data, device=device, embeddings=embeddings, encoding=encoding, label_column=label_column
     )
     changes = result.pop("changes")
     if out:

@@ -39,7 +39,8 @@ def fit(
     from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
     from b2m_torch.items.labelled import LabelledItems
     from b2m_torch.models.decisions import note_missing_evidence
-    from b2m_torch.tagger.tagger import Tagger
+    from b2m_torch.tagger import files
+    from b2m_torch.tagger.fitted import FittedTagger
 
     refuse_overwriting(out, data)
     unfitted = make_model(model, **{"seed": seed} | parse_options(model_options)).to(usable_device(device))
@@ -48,16 +49,15 @@ def fit(
         raise InputError(f"{data}: No row has a known label, so there is nothing to learn from.")
     if isinstance(dataset, LabelledItems):
         scheme, found = dataset.scheme, dataset.collection
-        tagger = Tagger(scheme, encoder=table.encoder, model=unfitted, device=device)
-        tagger.fit_items(found.layout, found.items(scheme), found.y).save(out)
-        fitted = tagger.model
+        tagger = FittedTagger.fit(scheme, found.layout, found.items(scheme), found.y, table.encoder, unfitted)
+        files.save(tagger, out)
         note(f"{found.layout.summary}.")
     else:
         scheme = Scheme(dict.fromkeys(dataset.label_names, ""))
         groups = scheme.as_one_group().members if scheme.has_one_tag_each(dataset.y) else []
         unfitted.metadata = {"label_names": dataset.label_names, "schema": dataset.schema}
-        (fitted := unfitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x, groups=groups)).save(out)
+        unfitted.fit(dataset.x[answered], dataset.y[answered], unlabeled=dataset.x, groups=groups).save(out)
         if groups:
             note(ONE_TAG_EACH)
     note_missing_evidence(dataset.y, scheme.names)
-    print(f"Fitted {model} to {len(fitted.labels)} rows with {len(scheme.names)} labels, and wrote {out}")
+    print(f"Fitted {model} to {len(answered)} rows with {len(scheme.names)} labels, and wrote {out}")

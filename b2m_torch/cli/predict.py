@@ -1,5 +1,6 @@
 """b2m predict"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,11 +48,11 @@ def predict(
     A long file is tagged in parts. If the command is stopped, the same one goes on from there.
     """
     from b2m_torch.io.writing import check_table_path, write_table
-    from b2m_torch.tagger.loading import file_id, load
+    from b2m_torch.tagger import files
+    from b2m_torch.tagger.cascade import Cascade, asking
+    from b2m_torch.tagger.fitted import FittedTagger
     from b2m_torch.tagger.streaming import tag_file
     from b2m_torch.tagger.tables import NewItems, TableJob, tagged_features
-    from b2m_torch.tagger.tagger import Tagger
-    from b2m_torch.tagger.teaching import asking
 
     refuse_overwriting(out, model, *[data] if data else [])
     check_table_path(out)
@@ -69,10 +70,11 @@ def predict(
     elif data is None or precision is not None:
         advice = "A model file takes a data file after it. A precision is set by b2m export."
         raise InputError(f"{model} is no project's folder. {advice}")
-    elif isinstance(saved := load(model).to(usable_device(device)), Tagger):
-        saved.check_takes(teacher)
-        job = TableJob(saved, new, ask=None if teacher is None else asking(teacher, saved.scheme), share=share)
-        result = tag_file(job, out, (file_id(model), url, llm, guidelines and file_id(guidelines)), scheduler)
+    elif isinstance(saved := files.read(model).to(usable_device(device)), FittedTagger):
+        cascade = Cascade.of(teacher, share, partial(asking, scheme=saved.scheme))
+        saved.check_takes(cascade)
+        tagged = tag_file(TableJob(saved, new, cascade=cascade), out, files.file_id(model), scheduler)
+        result = {"rows": tagged.n_rows, "scores": tagged.scores}
     elif embeddings is not None or teacher or scheduler:
         raise InputError("This model takes no embeddings, no teacher and no scheduler.")
     else:

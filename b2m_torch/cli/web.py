@@ -63,13 +63,14 @@ def serve(
     """Tag items over HTTP, with POST /predict. Prints the service's address."""
     from threadpoolctl import threadpool_limits
 
-    from b2m_torch.tagger.loading import file_id, load_tagger
+    from b2m_torch.tagger.files import file_id, read_tagger
+    from b2m_torch.tagger.tagger import tagger_of
     from b2m_torch.web import running
     from b2m_torch.web.guard import Address
     from b2m_torch.web.service import service_app
 
     address = Address(host, public_url)
-    loaded = load_tagger(tagger)
+    loaded = tagger_of(read_tagger(tagger))
     if not key and not address.is_private:
         key = secrets.token_urlsafe(24)
         print(f"Clients must send Authorization: Bearer {key}\nTo choose the key, set B2M_KEY.", file=sys.stderr)

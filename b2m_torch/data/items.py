@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+GUESS_COLUMN = "the guess column"  # as the name of a teacher
+
 
 @dataclass(frozen=True)
 class Items:

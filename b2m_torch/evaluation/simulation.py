@@ -11,7 +11,7 @@ from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.items import Items
 from b2m_torch.errors import InputError
 from b2m_torch.evaluation.metrics import evaluate
-from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.features.featuriser import GUESSES_ARE_A_FEATURE, Featuriser
 from b2m_torch.learner import ActiveLearner
 
 
@@ -44,6 +44,7 @@ def split(data: MultiLabelDataset, seed: int, max_pool: int | None = None) -> Sp
 
 def split_items(items: Items, y: np.ndarray, views: Featuriser, pool: np.ndarray, test: np.ndarray) -> Split:
     """As a tagger would see them: every statistic comes from the pool."""
+    views.statistics[GUESSES_ARE_A_FEATURE] = True
     return Split(views(items[pool]), y[pool], views(items[test]), y[test])
 
 

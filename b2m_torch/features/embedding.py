@@ -10,8 +10,8 @@ from b2m_torch._utils.linalg import scale_columns, squared_distances, unit_lengt
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.covariance import Points
-from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
+from b2m_torch.features.marginal_likelihood import best_gram, spread_rows
 from b2m_torch.features.principal_axes import PrincipalAxes
 from b2m_torch.features.relevance import measurement_relevance
 from b2m_torch.features.scaling import FEW_COLUMNS, MANY_COLUMNS

@@ -106,6 +106,12 @@ class Encoder:
             record["probe"] = self.probe
         return record
 
+    def full_record(self) -> dict[str, Any]:
+        """The record, with today's probe if it had none."""
+        if self.probe is None:
+            self.probe = self._probe_of(self.loaded)
+        return self.record()
+
     @property
     def key(self) -> str:
         """The same for two encoders that give the same vectors."""

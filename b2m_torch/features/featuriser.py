@@ -20,6 +20,10 @@ from b2m_torch.features.vector_cache import encoded
 from b2m_torch.features.words import Bag, hashed_counts
 from b2m_torch.storage.tensor_files import packed, unpacked
 
+# A statistic that a comparison of bare models sets, as those have no trust to weigh a guess by. So does the migration
+# of a tagger that was fitted that way.
+GUESSES_ARE_A_FEATURE = "guesses are a feature"
+
 
 class Featuriser:
     """The first call sees the pool. `statistics` then holds all that later calls need, and no text."""
@@ -34,10 +38,12 @@ class Featuriser:
         """
         check_memory(100 * len(items) * len(self.tags), "Working out the hints", "Take a sample of the items")
         blocks: dict[str, Any] = dict(items.vectors)
-        described = Described(vectors=blocks.get("image"), guesses=items.guesses, blocks=items.vectors, members=members)
+        guesses = items.guesses if self.statistics.get(GUESSES_ARE_A_FEATURE) else None
+        described = Described(vectors=blocks.get("image"), guesses=guesses, blocks=items.vectors, members=members)
         if self.encoder is not None:
             if "tag vectors" not in self.statistics:
                 self.statistics["tag vectors"] = self.encoder.tags(self.tags)
+            self.encoder.check_tag_vectors(self.tags, self.statistics["tag vectors"])
             described = described._replace(tag_vectors=self.statistics["tag vectors"])
         if items.texts is not None:
             bag = Bag.of(items.texts)

@@ -15,9 +15,9 @@ from b2m_torch.data.rows import BlockShapes, Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf, side_by_side
 from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
-from b2m_torch.features.evidence import best_gram, spread_rows
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.kernel_descriptions import describe
+from b2m_torch.features.marginal_likelihood import best_gram, spread_rows
 
 TRIAL_ROWS = 200
 

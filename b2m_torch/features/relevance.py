@@ -13,7 +13,7 @@ from torch import Tensor
 
 from b2m_torch._utils.linalg import take_columns, to_scipy
 from b2m_torch.data.labels import label_rates
-from b2m_torch.features.evidence import standardised
+from b2m_torch.features.marginal_likelihood import standardised
 
 KEYWORD_LOG_ODDS = -5.0  # that a given feature marks a given label, before any data
 NOTABLE = 2.0  # standard deviations

@@ -10,7 +10,6 @@ import pandas as pd
 
 from b2m_torch.data.items import Items
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.data.texts import readable
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.table import SPREADSHEET_ERRORS, TEXT, Table, refuse_cells, spellings
 from b2m_torch.io.tag_columns import align_labels, read_labels
@@ -36,10 +35,8 @@ class Collection:
     images: list[Any] | None = None  # paths or files' bytes, until they are among the vectors
 
     def items(self, scheme: Scheme) -> Items:
-        columns = self.layout.text_columns
-        texts = ["\n".join(map(readable, row)) for row in self.cells[columns].to_numpy()] if columns else None
         guesses = None if self.guesses is None else read_guesses(self.guesses, scheme.names, scheme.aliases)
-        return Items(texts, self.images, self.vectors, guesses)
+        return Items(self.layout.texts(self.cells), self.images, self.vectors, guesses)
 
     def __getitem__(self, rows: np.ndarray) -> "Collection":
         ids, guesses, images = (part and [part[row] for row in rows] for part in (self.ids, self.guesses, self.images))
@@ -69,7 +66,7 @@ def read_collection(table: Table, layout: Layout) -> Collection:
         images = [pictures.get(path, path) for path in cells[column]]
     if layout.guess_column:
         if not (found := table.lookup.find(layout.guess_column)):
-            note(f"There is no column {layout.guess_column!r}, so these items have no guesses, and fare worse.")
+            note(f"There is no column {layout.guess_column!r}, so these items have no guesses.")
         guesses = table.text(found).tolist() if found else [""] * len(table.cells)
     no_answers = np.empty((len(table.cells), 0), np.float32)
     return Collection(layout, None, pd.DataFrame(cells, table.cells.index), blocks, guesses, no_answers, images)

@@ -65,6 +65,12 @@ class Layout:
         chosen = self.chosen
         return chosen.image or min(chosen.texts, key=self.optional_columns.__contains__, default=None)
 
+    def texts(self, cells: pd.DataFrame) -> list[str] | None:
+        """Each item's text, of all its columns of text."""
+        if not self.text_columns:
+            return None
+        return ["\n".join(map(readable, row)) for row in cells[self.text_columns].to_numpy()]
+
     def as_read(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The items' cells for people: with the text of HTML in its place."""
         return cells.assign(**{name: cells[name].map(readable) for name in self.text_columns})

@@ -91,7 +91,7 @@ class LabellingProject(Analysing):
             text_column: the one or more columns that the features come from.
             image_column: a column of images' paths, which start from the table's folder.
             feature_columns: columns of numbers or categories, alone or beside texts or images.
-            guess_column: guesses that you have already, such as an LLM's. They are hints, and never answers.
+            guess_column: guesses that you have already, such as an LLM's. They count as a teacher's, never as answers.
             label_column: a column of answers that exist already, written as in a sheet.
             blank_is_none: whether a blank there says that no tag applies, and not that there is no answer.
             embeddings: ready features (M, D), in the order of the pool's rows: an array, or a .npy or .npz file.
@@ -323,16 +323,18 @@ class LabellingProject(Analysing):
         """
         from b2m_torch.labelling.analysing import drifting
         from b2m_torch.labelling.learning import tagging
-        from b2m_torch.tagger.tables import Help, NewItems
+        from b2m_torch.tagger.tables import NewItems
 
         self._check(out, handing_out.check_output_path)
         snapshot, new = self._snapshot(), NewItems(pool, embeddings, encoding, labels, label_column)
+        cascade = tagging.cascade_for(snapshot, teacher, share)
         if pool is None:
             if labels or label_column or embeddings is not None:
                 raise InputError("Embeddings and true labels belong to a file of new items, and none is named.")
-            return _written(tagging.tagged(snapshot, precision, Help(teacher, share)), out)
-        with drifting.noting(snapshot):
-            return _written(tagging.job_for(snapshot, new, precision, Help(teacher, share)).whole(), out)
+            return _written(tagging.tagged(snapshot, precision, cascade), out)
+        table, sample = tagging.job_for(snapshot, new, precision, cascade).whole()
+        drifting.note_of_tagged(snapshot, sample)
+        return _written(table, out)
 
     @checked
     def predict_file(
@@ -353,15 +355,16 @@ class LabellingProject(Analysing):
         from b2m_torch.labelling.analysing import drifting
         from b2m_torch.labelling.learning import tagging
         from b2m_torch.tagger.streaming import tag_file
-        from b2m_torch.tagger.tables import Help, NewItems
-        from b2m_torch.teachers.asking import name_of
+        from b2m_torch.tagger.tables import NewItems
 
         self._check(out, handing_out.check_output_path)
         snapshot = self._snapshot()
-        job = tagging.job_for(snapshot, NewItems(pool, **reading), precision, Help(teacher, share))
-        stamp = snapshot.key, job.tagger.decider.promise, teacher and name_of(teacher)
-        with drifting.noting(snapshot):
-            return tag_file(job, Path(out), stamp, scheduler)
+        cascade = tagging.cascade_for(snapshot, teacher, share)
+        job = tagging.job_for(snapshot, NewItems(pool, **reading), precision, cascade)
+        stamp = snapshot.evidence.digest, snapshot.settings["seed"], job.tagger.decider.promise
+        tagged = tag_file(job, Path(out), stamp, scheduler)
+        drifting.note_of_tagged(snapshot, tagged.sample)
+        return {"rows": tagged.n_rows, "scores": tagged.scores}
 
     @checked
     def review(self, n: Count = 20, out: PathName | None = None) -> pd.DataFrame:
@@ -394,8 +397,9 @@ class LabellingProject(Analysing):
     def tagger(self, *, precision: Precision | None = None) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere, and any promise."""
         from b2m_torch.labelling.learning import promises
+        from b2m_torch.tagger.tagger import tagger_of
 
-        return promises.promising(self._snapshot(), precision)
+        return tagger_of(promises.promising(self._snapshot(), precision))
 
     @checked
     def tune(self, *, undo: Flag = False) -> "TuningResult | None":
@@ -447,6 +451,7 @@ class LabellingProject(Analysing):
             snapshot, attempt = self._snapshot(snapshot), attempt + 1
             share = snapshot.settings.get("overlap", 0) if overlap is None else overlap
             batch = picking.next_batch(snapshot, picking.Request(overlap=share, **wanted))
+            record = snapshot.features.encoder and snapshot.features.encoder.full_record()
             with transaction(self.folder, write=True) as store:
                 touched = store.states().keys() - snapshot.answers.states.keys()
                 touched |= {handout.item for handout in set(store.out()) - set(snapshot.handouts)}
@@ -455,6 +460,8 @@ class LabellingProject(Analysing):
                 # Beside a busy page, a whole batch may never stay free for long enough.
                 is_enough = is_free.all() or (is_free.any() and attempt >= MOST_ATTEMPTS)
                 if is_enough and store.tags().stored == snapshot.tag_set.stored:
+                    if record != snapshot.settings["encoder"]:  # earlier releases recorded less of it
+                        store.change_settings(encoder=record)
                     return handing_out.hand_out(store, batch[is_free], path)
 
     def _asker(self, teacher: Any) -> "Asker":

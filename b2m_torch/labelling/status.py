@@ -10,7 +10,7 @@ from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.audits import Audit
 from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store
-from b2m_torch.labelling.store.teachers import Guesses
+from b2m_torch.labelling.store.teachers import StoredGuesses
 
 WINDOW = 200  # the latest answers that count: more would be steadier, but would come from older models
 FEWEST = 20
@@ -34,12 +34,14 @@ class Ledger(NamedTuple):
     batches: list[dict[str, Any]]
     n_items: int
     audit: Audit
-    guesses: Guesses
+    guesses: StoredGuesses
 
     @classmethod
     def of(cls, store: Store) -> "Ledger":
         answers, handouts = Answers(store), store.handouts()
-        return cls(answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts), Guesses(store))
+        return cls(
+            answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts), StoredGuesses(store)
+        )
 
 
 def status(ledger: Ledger) -> dict[str, Any]:

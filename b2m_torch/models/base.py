@@ -21,13 +21,12 @@ from b2m_torch.data.loaders import as_rows, as_training_data
 from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.models.decisions import GOALS, goal_thresholds, note_missing_evidence
+from b2m_torch.models.decisions import GOALS, goal_thresholds, note_missing_evidence, threshold_rows
 from b2m_torch.prediction import Prediction, concatenate
 from b2m_torch.storage.model_states import STATE_VERSION, upgrade_state
 from b2m_torch.storage.tensor_files import write_file
 
 THRESHOLD_ROWS = 3000
-FEW_UNLABELLED = 100
 
 
 class Model(Stateful, ABC):
@@ -203,9 +202,9 @@ class Model(Stateful, ABC):
         """The probabilities that set the thresholds, and whether they had hints."""
         if self._threshold_rows is None:
             return None
-        return self._for_thresholds(*self._threshold_rows), self.takes_hints and self._threshold_rows[
-            0
-        ].hints is not None
+        labelled, sample, is_steered = self._threshold_rows
+        has_hints = self.takes_hints and labelled.hints is not None
+        return self._for_thresholds(labelled, sample, is_steered), has_hints
 
     @property
     def _evidence(self) -> Tensor:
@@ -214,10 +213,8 @@ class Model(Stateful, ABC):
 
     def _for_thresholds(self, labelled: Rows, sample: Rows, is_steered: bool) -> Tensor:
         """Probabilities like those of new rows."""
-        if len(unlabelled := sample[np.flatnonzero(~sample.among(labelled))]) < FEW_UNLABELLED:
-            return self._held_out_probabilities(labelled)
-        # Where labelled rows were sought out, the others lack a label's clearest cases, and would set a low bar.
-        return self.predict_proba(sample if is_steered else unlabelled)
+        kept = threshold_rows(sample.among(labelled), is_steered=is_steered)
+        return self._held_out_probabilities(labelled) if kept is None else self.predict_proba(sample[kept])
 
     def _values_per_row(self) -> int:
         """The widest array that a prediction makes, which sets the size of a chunk."""

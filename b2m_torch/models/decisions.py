@@ -12,6 +12,7 @@ from b2m_torch.errors import listed, note
 # The weight of macro F1 in each goal. Micro F1 has the rest.
 GOALS = {"f1": 0.5, "micro_f1": 0.0, "macro_f1": 1.0}
 STEPS = 8
+FEW_UNLABELLED = 100
 GAP = 1e-4  # from any row's probability, so that rounding cannot put copies of a row on either side
 LEAST_FROM_HINTS = 0.25  # above any label's probability where its hints say nothing
 
@@ -44,6 +45,14 @@ def f1_thresholds(p: Tensor, macro_weight: float) -> Tensor:
         .maximum(edges.gather(0, k + 1) * (1 + GAP))[0]
         .clamp(max=1 - 1e-6)
     )
+
+
+def threshold_rows(is_labelled: np.ndarray, *, is_steered: bool) -> np.ndarray | None:
+    """The positions in a sample of the pool, (M,), that are like new rows. None says that they are too few."""
+    if np.count_nonzero(~is_labelled) < FEW_UNLABELLED:
+        return None
+    # Where labelled rows were sought out, the others lack a label's clearest cases, and would set a low bar.
+    return np.flatnonzero(~is_labelled | is_steered)
 
 
 def goal_thresholds(p: Tensor, y: Tensor, *, has_hints: bool) -> Tensor:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.hints import HintScale
-from b2m_torch.models.base import FEW_UNLABELLED, Model
+from b2m_torch.models.base import Model
+from b2m_torch.models.decisions import FEW_UNLABELLED
 from b2m_torch.prediction import Prediction
 
 

@@ -8,17 +8,13 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.kernel_descriptions import CUSTOM, rebuild
 from b2m_torch.models.base import Model
 from b2m_torch.models.first_guess import FirstGuess
-from b2m_torch.models.taught.model import Taught
 from b2m_torch.registry.names import make_model
 
 
 def model_from(content: dict[str, Any], kernel: Kernel | None = None) -> Model:
     """The fitted model that gave this `content()`."""
     name = content["name"]
-    if name == Taught.name:
-        model: Model = Taught(rebuild_model(**content["options"], kernel=kernel))
-    else:
-        model = FirstGuess() if name == FirstGuess.name else rebuild_model(name, content["options"], kernel)
+    model = FirstGuess() if name == FirstGuess.name else rebuild_model(name, content["options"], kernel)
     model.load_state_dict(content["state"])
     model.columns, model.metadata = content["columns"], content["metadata"]
     return model

@@ -82,6 +82,11 @@ def project_3(connection: sqlite3.Connection) -> None:
         connection.execute(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, {columns})")
 
 
+def project_4(connection: sqlite3.Connection) -> None:
+    """A guess column's cells become a teacher's replies. That takes the grammar of tags, so the store does it next."""
+    connection.execute("ALTER TABLE guesses RENAME TO guess_cells")
+
+
 def _rank_audits(connection: sqlite3.Connection) -> None:
     """Version 2 kept no scope. Where items were added after an audit, it reaches only as far as its last item."""
     answered = "SELECT item FROM answers JOIN lessons ON lesson = lessons.number AND NOT undone"

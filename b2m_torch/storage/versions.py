@@ -8,7 +8,8 @@ from os import PathLike
 from typing import Any
 
 from b2m_torch.errors import InputError
-from b2m_torch.storage.project_migrations import project_2, project_3
+from b2m_torch.storage.project_migrations import project_2, project_3, project_4
+from b2m_torch.storage.tagger_migrations import tagger_2, tagger_3
 
 
 def _model(content: dict[str, Any]) -> None:
@@ -18,22 +19,13 @@ def _model(content: dict[str, Any]) -> None:
     upgrade_state(content["state"])
 
 
-def _tagger_2(content: dict[str, Any]) -> None:
-    """Parents and former names were part of the layout, and the thresholds were the model's alone."""
-    layout, names = content["layout"], list(content["tags"])
-    parents = {names[tag]: names[parent] for tag, parent in layout.get("parents", {}).items()}
-    content["scheme"] = {"descriptions": content["tags"], "parents": parents, "aliases": layout.get("aliases", {})}
-    thresholds = dict(zip(("f1", "micro_f1", "macro_f1"), content["model"]["state"]["f1_thresholds"], strict=True))
-    content["decider"] = {"thresholds": thresholds, "one_tag_each": False, "promise": None}
-
-
 # A step changes its argument in place: a file's content, or for a project its SQLite connection.
 MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
-    "model": [_model, _model],
+    "model": [_model, _model, _model],
     "learner": [lambda content: content.update(groups=[])],
-    "tagger": [_tagger_2],
+    "tagger": [tagger_2, tagger_3],
     "run": [],
-    "project": [project_2, project_3],
+    "project": [project_2, project_3, project_4],
     "links": [],
     "network": [],
     "cache": [],  # needs none: what a cache holds is keyed by the code that made it

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch.data.groups import with_one_of_each
 from b2m_torch.strategies.base import State, Strategy
 
 MAX_CANDIDATES = 5000
@@ -28,7 +29,8 @@ class Adaptive(Strategy):
 
         def loss_with(nominee: int) -> float:
             rows = np.append(state.labelled, state.candidates[nominee])
-            labels = torch.cat([state.labels, (f[nominee, None] > 0).to(state.labels)])
+            predicted = with_one_of_each(f[nominee, None] > 0, f[nominee, None], state.groups)
+            labels = torch.cat([state.labels, predicted.to(state.labels)])
             return float(hinge_loss(decision_values(state.refitted(rows, labels))))
 
         winner = min(nominees.unique().tolist(), key=loss_with)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -67,7 +67,7 @@ class State:
         groups: Groups,
         pending: np.ndarray | None = None,
         n_labelled: int | None = None,
-    ) -> "State":
+    ) -> Self:
         """With all of the pool as candidates, but for the rows that are `taken` and their copies.
 
         `pending` rows are out, and will have labels soon. `n_labelled` counts all, if these are only the latest.
@@ -110,6 +110,10 @@ class State:
         """The model's probabilities alone, (M, L), which can be much cheaper."""
         return probabilities_of(self.model, self.features(rows))
 
+    def doubt(self, rows: np.ndarray, p: Tensor, usual: Tensor) -> Tensor:
+        """How much each label of these rows is in doubt, (M, L). A state that knows more than p may change it."""
+        return usual
+
     def score(self, criterion: Callable[[Prediction], Tensor]) -> Tensor:
         """A criterion (one value or vector for each row of a prediction) on all candidates, in bounded memory."""
         return self.over_candidates(lambda rows: criterion(self.predict(rows)))
@@ -134,10 +138,13 @@ class State:
         @torch.enable_grad()
         def fitted_copy() -> Any:
             model = copy.deepcopy(self.model)
-            model.fit(self.features(rows), labels, unlabeled=self._pool.take(None, model))
+            groups = {"groups": self.groups} if self.groups else {}  # a user's model need not take any
+            model.fit(self.features(rows), labels, unlabeled=self._pool.take(None, model), **groups)
             return model
 
-        return State(self._pool, fitted_copy, rows, labels, self.candidates, self.generator, self.device)
+        state = State(self._pool, fitted_copy, rows, labels, self.candidates, self.generator, self.device)
+        state.groups = self.groups
+        return state
 
     def best(self, scores: Tensor, n: int) -> np.ndarray:
         """The n candidates with the highest scores."""

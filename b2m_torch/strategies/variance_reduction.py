@@ -9,7 +9,6 @@ from b2m_torch._utils.limits import check_memory
 from b2m_torch.data.groups import normalised
 from b2m_torch.data.labels import label_rates
 from b2m_torch.features.hints import HintScale
-from b2m_torch.models.taught.model import Taught
 from b2m_torch.strategies.base import State, Strategy
 from b2m_torch.strategies.pool_covariance import NOISE, of_rows, of_whole_pool
 
@@ -117,8 +116,7 @@ def _need(state: State) -> Tensor:
         for group in state.groups:  # one choice, which is in doubt as long as the second best is close
             best, second = p[:, group].topk(2).values.T
             doubt[:, group] = (1 - best + second)[:, None] / len(group)
-        if isinstance(state.model, Taught):
-            doubt = state.model.doubt(state.rows[part], doubt)
+        doubt = state.doubt(part, p, doubt)
         if (again := places >= 0).any():  # of a partly labelled row, only the unknown labels are in doubt
             doubt[again] *= state.labels[places[again]].isnan().to(doubt)
         return doubt @ weights

@@ -14,7 +14,7 @@ from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.evaluation.simulation import Split
 from b2m_torch.features.encoders import TextEncoder
-from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.features.featuriser import GUESSES_ARE_A_FEATURE, Featuriser
 from b2m_torch.features.recorded import recorded_views
 from b2m_torch.studies import inputs
 from b2m_torch.studies.splits import Splitter, with_noise
@@ -55,7 +55,8 @@ class Data:
         y = with_noise(self.y[pool], self.label_noise, seed) if self.label_noise else self.y[pool]
         split = Split(self.x[pool], y, self.x[test], self.y[test])
         if self.views is not None:
-            views = Featuriser(self.views.tags, copy.copy(self.views.encoder), dict(self.views.statistics))
+            statistics = self.views.statistics | {GUESSES_ARE_A_FEATURE: True}
+            views = Featuriser(self.views.tags, copy.copy(self.views.encoder), statistics)
             raw_pool, raw_test = ([(self.raw or [])[row] for row in rows] for rows in (pool, test))
             if tag_examples:
                 tags = inputs.tag_items(views.tags, split.pool, views.statistics.get("tag vectors"))

@@ -54,11 +54,23 @@ def read_items(source: Any, embeddings: Any, layout: Layout, scheme: Scheme) -> 
     return read_collection(read_later(source, layout, embeddings), layout).items(scheme)
 
 
-def read_answers(answers: Any, scheme: Scheme, n_items: int) -> np.ndarray:
-    """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer."""
+def made_up(texts: list[str], layout: Layout) -> pd.DataFrame:
+    """A table of these texts, whose other columns are blank."""
+    chosen = layout.chosen
+    blanks = dict.fromkeys([*chosen.texts, *chosen.features, *filter(None, [chosen.guesses])], "")
+    return pd.DataFrame(blanks | {layout.list_column: texts})
+
+
+def read_answers(answers: Any, scheme: Scheme, n_items: int, columns: list[str] | None = None) -> np.ndarray:
+    """(N, L) from such a table, or from each item's list of tags or cell of them. None and '' are no answer.
+
+    `columns` are the tags in the order of a table that does not name them.
+    """
     if matrix_columns(answers, scheme):
         is_named = isinstance(answers, pd.DataFrame) and set(scheme.names) <= set(answers)
         y = as_labels(answers[scheme.names] if is_named else answers, n_items, len(scheme.names)).numpy()
+        if columns and not is_named:
+            y = y[:, list(map(columns.index, scheme.names))]
     elif isinstance(answers, str) or len(answers := list(answers)) != n_items:
         raise InputError(f"There must be a list of tags for each of the {n_items:,} items.")
     else:

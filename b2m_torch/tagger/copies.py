@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from b2m_torch.predictor.evidence import Evidence
+
 COPIED = "copy of an answered item"
 
 
@@ -18,6 +20,10 @@ class Originals(NamedTuple):
         copies = pd.DataFrame(y[is_kept]).groupby(digests[is_kept])
         agreed = (lowest := copies.min()).where(lowest == copies.max())
         return cls(agreed.index.to_numpy(np.int64), agreed.to_numpy(np.float32))
+
+    @classmethod
+    def among(cls, evidence: Evidence) -> "Originals":
+        return cls.of(evidence.pool.digests[evidence.answered.places], evidence.answered.y)
 
     def known(self, digests: np.ndarray) -> np.ndarray:
         """(M, L), with NaN for an item that is no copy."""

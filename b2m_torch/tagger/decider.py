@@ -5,12 +5,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from b2m_torch._utils.options import Probability, check, one_of
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.evaluation.promise import Promise
-from b2m_torch.models.base import Model
-from b2m_torch.models.decisions import GOALS
+from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.decisions import GOALS, goal_thresholds, threshold_rows
+from b2m_torch.predictor.evidence import Evidence
+from b2m_torch.predictor.predictor import Predictor
 from b2m_torch.storage.tensor_files import packed, unpacked
 
 
@@ -30,7 +33,15 @@ class Decider:
     promise: Promise | None = None
 
     @classmethod
-    def of(cls, model: Model, scheme: Scheme) -> "Decider":
+    def fit(cls, predictor: Predictor, evidence: Evidence, n_rows: int = THRESHOLD_ROWS) -> "Decider":
+        """With the thresholds that give the best expected F1 on up to n_rows of the pool, taken as new items."""
+        places = like_new(evidence, n_rows)
+        p = predictor.held_out(evidence) if places is None else predictor.unguessed(evidence.pool[places])
+        return cls(evidence.scheme, thresholds_of(p, predictor, evidence), evidence.one_tag_each)
+
+    @classmethod
+    def of_model(cls, model: Model, scheme: Scheme) -> "Decider":
+        """For a bare model of features, which has its own thresholds and groups."""
         groups = {str(number): [scheme.names[tag] for tag in tags] for number, tags in enumerate(model.groups)}
         one_tag_each = not scheme.groups and model.groups == [list(range(len(scheme.names)))]
         scheme = scheme if scheme.groups or one_tag_each else replace(scheme, groups=groups)
@@ -50,16 +61,20 @@ class Decider:
         """From probabilities, (M, L). What people have said of these items, `known`, stands."""
         rules, thresholds = self._rules, self._thresholds(threshold)
         known = np.full_like(p, np.nan) if known is None else rules.usable(known)
-        is_known, is_refused = ~np.isnan(known), rules.with_descendants(known == 0)
-        given, p = known == 1, np.where(is_known, known, p)
-        for tags in sorted(rules.members, key=lambda tags: -max(len(rules.ancestors.get(tag, ())) for tag in tags)):
-            p[:, tags] /= p[:, tags].sum(1, keepdims=True).clip(min=1e-30) ** is_known[:, tags].any(1, keepdims=True)
+        is_known = ~np.isnan(known)
+        is_refused = rules.with_descendants(known == 0)
+        given = known == 1
+        p = np.where(is_known, known, p)
+        for tags in _finest_first(rules):
+            is_partly_known = is_known[:, tags].any(1, keepdims=True)
+            p[:, tags] /= np.where(is_partly_known, p[:, tags].sum(1, keepdims=True).clip(min=1e-30), 1)
             rank = p[:, tags] - (is_refused | rules.rivals(given))[:, tags]
-            is_blind = ((thresholds[tags] >= 1).all() & (np.ptp(rank, axis=1) == 0)) | ~p[:, tags].any(1)
-            rows = np.flatnonzero(~given[:, tags].any(1) & ~is_blind)
+            has_no_grounds = (thresholds[tags] >= 1).all() & (np.ptp(rank, axis=1) == 0)
+            rows = np.flatnonzero(~given[:, tags].any(1) & ~has_no_grounds & p[:, tags].any(1))
             given[rows, np.array(tags)[rank[rows].argmax(1)]] = True
             given = rules.with_ancestors(given)
-        given = rules.with_ancestors(given | ((p > thresholds) & ~is_refused & ~rules.rivals(given)))
+        is_likely = (p > thresholds) & ~is_refused & ~rules.rivals(given)
+        given = rules.with_ancestors(given | is_likely)
         accepted = given
         if promise := self.promise:
             is_sure = (p >= promise.threshold) & ~np.isin(np.arange(p.shape[1]), promise.unchecked_tags)
@@ -76,11 +91,27 @@ class Decider:
         return self.scheme.as_one_group() if self.one_tag_each else self.scheme
 
 
-def coherent(p: np.ndarray, scheme: Scheme) -> np.ndarray:
-    """A model's probabilities, (M, L), with a parent as likely as its children. Groups still sum to 1."""
-    if not scheme.parents:
-        return p
-    p, is_free = scheme.with_ancestors(p), np.ones(p.shape[1], bool)
-    for tags in scheme.members:
-        p[:, tags], is_free[tags] = p[:, tags] / p[:, tags].sum(1, keepdims=True), False
-    return np.where(is_free, -scheme.with_descendants(-p), p)
+def _finest_first(rules: Scheme) -> list[list[int]]:
+    """The groups, in an order in which a child's choice decides its parent's."""
+    return sorted(rules.members, key=lambda tags: -max(len(rules.ancestors.get(tag, ())) for tag in tags))
+
+
+def like_new(evidence: Evidence, n_rows: int = THRESHOLD_ROWS) -> np.ndarray | None:
+    """The places of the items that set thresholds, or None if the answered ones must stand in for them."""
+    rows, answered = evidence.pool.rows, evidence.answered
+    sample = rows.sample_positions(n_rows)
+    if evidence.has_teacher:  # guessed items were picked for being in doubt, so they must count beside the others
+        return sample
+    is_answered = np.isin(rows.keys[sample], rows.keys[answered.places])
+    kept = threshold_rows(is_answered, is_steered=bool(answered.is_sought.any()))
+    if kept is None and np.isnan(evidence.rules.usable(answered.y)).all():
+        return sample
+    return None if kept is None else sample[kept]
+
+
+def thresholds_of(p: np.ndarray, predictor: Predictor, evidence: Evidence) -> dict[str, np.ndarray]:
+    """For each goal, (L,), from the probabilities of items like new ones, (M, L)."""
+    labels = predictor.model.labels
+    has_hints = evidence.pool.rows.hints is not None and predictor.model.takes_hints
+    thresholds = goal_thresholds(torch.from_numpy(p).to(labels), labels, has_hints=has_hints)
+    return dict(zip(GOALS, thresholds.cpu().numpy(), strict=True))

@@ -4,11 +4,10 @@ import copy
 from typing import Any, Self
 
 from b2m_torch._utils.options import one_of
+from b2m_torch.errors import InputError
 
 
 class Estimator:
-    """It is no classifier to scikit-learn, whose splitters would refuse lists of names as a classifier's targets."""
-
     _options: dict[str, Any]  # the constructor's arguments, as they were given
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -26,7 +25,27 @@ class Estimator:
         return type(self)(**copy.deepcopy(self._options))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
+        """Scorers take probabilities only from a classifier. But splitters refuse a classifier's lists of names, and
+        two `classes_` would be taken for the sides of one label. So it is one once a wider matrix has taught it.
+        """
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
-        targets, inputs = TargetTags(required=True, multi_output=True), InputTags(one_d_array=True, string=True)
-        return Tags(estimator_type=None, target_tags=targets, input_tags=inputs)
+        is_classifier = self._n_matrix_columns > 2
+        return Tags(
+            estimator_type="classifier" if is_classifier else None,
+            classifier_tags=ClassifierTags(multi_label=True) if is_classifier else None,
+            target_tags=TargetTags(required=True, multi_output=True),
+            input_tags=InputTags(one_d_array=True, string=True),
+        )
+
+    @property
+    def _n_matrix_columns(self) -> int:
+        """Of the matrix that it was fitted to, or 0."""
+        raise NotImplementedError
+
+
+def not_fitted(message: str) -> InputError:
+    """An error that is scikit-learn's `NotFittedError` too."""
+    from b2m_torch.tagger.not_fitted import NotFitted
+
+    return NotFitted(message)

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,13 @@ from filelock import FileLock, Timeout
 
 from b2m_torch._utils.cluster import client_of
 from b2m_torch._utils.progress import report, showing, silenced
+from b2m_torch.data.rows import Rows
 from b2m_torch.errors import DataWarning, InputError, note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.io.table import Table
 from b2m_torch.io.writing import check_table_path, write_parts
 from b2m_torch.storage.atomic import replacing
+from b2m_torch.tagger.fitted import joint_sample
 from b2m_torch.tagger.tables import PART_ROWS, TableJob, TaggedPart
 
 Outcome = tuple[TaggedPart, list[str]]  # with its notes
@@ -33,22 +36,37 @@ MOST_NOTES = 20
 _ONE_AT_A_TIME = threading.Lock()  # a worker may have several threads, and a tokenizer is for one
 
 
-def tag_file(job: TableJob, out: Path, stamp: object, scheduler: str | None = None) -> dict[str, Any]:
-    """Write `out`, whole or not at all. Gives the number of `rows`, and `scores` if the file has true tags.
+class TaggedFile(NamedTuple):
+    n_rows: int
+    scores: dict[str, Any] | None  # if the file has true tags
+    sample: Rows | None  # the features of some of the items that this run has tagged, if the job takes any
+
+
+class _UnderWay(NamedTuple):
+    file: Path
+    wait: Callable[[], Outcome]
+    n_read: int  # rows, up to this part's last
+
+
+def tag_file(job: TableJob, out: Path, stamp: object, scheduler: str | None = None) -> TaggedFile:
+    """Write `out`, whole or not at all.
 
     A stored part is found by its own cells and by the `stamp`, which must change with all else that decides it.
     """
     check_table_path(out)
-    if scheduler and job.ask:
+    if scheduler and job.cascade:
         raise InputError("A teacher is asked from this machine alone, so it does not go with --scheduler.")
-    stamp = version("b2m_torch"), stamp, job.new.labels, job.new.label_column, job.share
+    asked = job.cascade and (job.cascade.teacher, job.cascade.share)
+    stamp = version("b2m_torch"), stamp, job.new.labels, job.new.label_column, asked
     with _parts_folder(out) as folder, showing(in_logs=True):
-        files = list(_stored_parts(job, folder, stamp, scheduler))
-        has_source = any(job.is_telling(pd.read_parquet(file, columns=["source"])) for file in files)
-        truths, n_rows = list[np.ndarray](), 0
+        files, sample = _stored_parts(job, folder, stamp, scheduler)
+        has_source, n_rows, truths = False, 0, []
         for table in map(pd.read_parquet, files):
+            has_source = has_source or job.is_telling(table)
             n_rows += len(table)
-            truths += [own.to_numpy()] if len((own := table.filter(like=OWN)).columns) else []
+            truth = table.filter(like=OWN)
+            if len(truth.columns):
+                truths.append(truth.to_numpy())
 
         def results() -> Iterator[pd.DataFrame]:
             for table in map(pd.read_parquet, files):
@@ -57,45 +75,55 @@ def tag_file(job: TableJob, out: Path, stamp: object, scheduler: str | None = No
         write_parts(results, out)
     job.tagger.note_evidence()
     if not truths:
-        return {"rows": n_rows, "scores": None}
+        return TaggedFile(n_rows, None, sample)
     y, given = np.hsplit(np.vstack(truths), 2)
-    return {
-        "rows": n_rows,
-        "scores": scores(np.where(y < 0, np.float16("nan"), y), given == 1, job.tagger.scheme.names),
-    }
+    y = np.where(y < 0, np.float16("nan"), y)
+    return TaggedFile(n_rows, scores(y, given == 1, job.tagger.scheme.names), sample)
 
 
-def _stored_parts(job: TableJob, folder: Path, stamp: object, scheduler: str | None) -> Iterator[Path]:
-    """Each part's file. All are written by the time that the last has been given."""
-    parts, notes, n_read, n_reused = job.new.parts(job.tagger.layout), set[str](), 0, 0
-    table: Table | None = (first := next(parts))
-    under_way: deque[tuple[Path, Callable[[], Outcome], int]] = deque()
+def _stored_parts(job: TableJob, folder: Path, stamp: object, scheduler: str | None) -> tuple[list[Path], Rows | None]:
+    """Tag and store each part that has no file yet. Gives all their files, and the sample of their features."""
+    parts = job.new.parts(job.tagger.layout)
+    first = next(parts)
+    files, notes = list[Path](), set[str]()
+    n_read = n_reused = 0
+    sample: Rows | None = None
+    under_way: deque[_UnderWay] = deque()
+
+    def finish_one() -> None:
+        nonlocal sample
+        file, wait, n_done = under_way.popleft()
+        part, own_notes = wait()
+        _store(part, file)
+        if part.sample is not None:
+            sample = joint_sample(sample, part.sample, job.n_sampled)
+        for message in own_notes:
+            if message not in notes and len(notes) < MOST_NOTES:
+                notes.add(message)
+                note(message)
+        if n_done >= PART_ROWS:
+            report(f"Tagged {n_done:,} rows")
+
     with _workers(job.for_first(first), scheduler) as (start, n_at_once):
-        while table is not None or under_way:
-            if table is not None:
-                yield (file := folder / f"{_digest(table, n_read, stamp)}.parquet")
-                if file.exists():
-                    n_reused += len(table.cells)
-                else:
-                    under_way.append((file, start(table, n_read), n_read + len(table.cells)))
-                n_read += len(table.cells)
-            if under_way and (table is None or len(under_way) >= n_at_once()):
-                file, wait, n_done = under_way.popleft()
-                part, own_notes = wait()
-                _store(part, file)
-                for message in [own for own in own_notes if own not in notes][: max(MOST_NOTES - len(notes), 0)]:
-                    notes.add(message)
-                    note(message)
-                if n_done >= PART_ROWS:
-                    report(f"Tagged {n_done:,} rows")
-            table = next(parts, None)
+        for table in chain([first], parts):
+            files.append(folder / f"{_digest(table, n_read, stamp)}.parquet")
+            if files[-1].exists():
+                n_reused += len(table.cells)
+            else:
+                under_way.append(_UnderWay(files[-1], start(table, n_read), n_read + len(table.cells)))
+            n_read += len(table.cells)
+            if under_way and len(under_way) >= n_at_once():
+                finish_one()
+        while under_way:
+            finish_one()
     if n_reused:
         note(f"{n_reused:,} rows had been tagged by an earlier run, which this one has finished.")
+    return files, sample
 
 
 @contextmanager
 def _workers(job: TableJob, scheduler: str | None) -> Iterator[tuple[Start, Callable[[], int]]]:
-    """And how many parts to have under way."""
+    """The way to start a part, and how many parts to have under way."""
     if scheduler is None:
         yield partial(partial, _tagged, job), lambda: 1
         return

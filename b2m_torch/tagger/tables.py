@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from b2m_torch.data.rows import Rows
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
@@ -22,12 +23,11 @@ from b2m_torch.items.layout import Columns, Layout
 from b2m_torch.items.sources import later_parts
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import note_missing_evidence
+from b2m_torch.tagger.cascade import Cascade
 from b2m_torch.tagger.copies import COPIED
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
-from b2m_torch.tagger.tagger import Tagger
-from b2m_torch.tagger.teaching import Ask
-from b2m_torch.teachers.asking import Teacher
+from b2m_torch.tagger.fitted import FittedTagger, joint_sample
 
 PART_ROWS = 5000
 
@@ -49,17 +49,11 @@ class NewItems(NamedTuple):
         return later_parts(self.source, options, self.embeddings, layouts[0].list_column)
 
 
-class Help(NamedTuple):
-    """A teacher, and the share of the items that it may be asked about."""
-
-    teacher: Teacher | None = None
-    share: float | None = None
-
-
 class TaggedPart(NamedTuple):
     table: pd.DataFrame
     y: np.ndarray  # its true tags, (M, L), with NaN for none
     given: np.ndarray  # the model's own tags, as a copy's would flatter it, (M, L)
+    sample: Rows | None  # the features of some of its items, if the job takes any
 
 
 @dataclass(frozen=True)
@@ -69,11 +63,11 @@ class TableJob:
     A project's result has the items' own columns, and a saved tagger's only their ids.
     """
 
-    tagger: Tagger
+    tagger: FittedTagger
     new: NewItems
     keeps_cells: bool = False
-    ask: Ask | None = None
-    share: float | None = None
+    cascade: Cascade | None = None
+    n_sampled: int = 0  # items of each part whose features come back, by which to notice drift
     id_column: str | None = None
 
     def for_first(self, table: Table) -> "TableJob":
@@ -110,30 +104,41 @@ class TableJob:
         return pd.DataFrame({"id": found.ids} if self.id_column else {"row": list(map(int, found.ids or []))})
 
     def __call__(self, table: Table, start: int) -> TaggedPart:
-        tagger, names, found = self.tagger, self.tagger.scheme.names, self.read(table, start)
-        decisions, known, is_helped = tagger.tagged(found.items(tagger.scheme), "f1", self.ask, self.share)
+        tagger, names = self.tagger, self.tagger.scheme.names
+        found = self.read(table, start)
+        decisions, known, is_helped, sample = tagger.tagged(
+            found.items(tagger.scheme), cascade=self.cascade, n_sampled=self.n_sampled
+        )
         more = {"source": sources(tagger, decisions.p, np.full_like(known, np.nan), known, is_helped)}
         if promise := tagger.decider.promise:
             more |= promise_columns(decisions, names, np.where(np.isnan(known).any(1), promise.basis, ""))
         given = decisions.tags if np.isnan(known).all() else tagger.decider(decisions.p).tags
-        return TaggedPart(tagged_table(self.front(found), decisions, names, **more), found.y, given)
+        return TaggedPart(tagged_table(self.front(found), decisions, names, **more), found.y, given, sample)
 
     def is_telling(self, table: pd.DataFrame) -> bool:
         """Whether the column `source` is worth having."""
-        return self.keeps_cells or self.ask is not None or bool(table["source"].str.startswith(COPIED).any())
+        says_more = table["source"].str.contains(f"{COPIED}|teacher").any()
+        return self.keeps_cells or self.cascade is not None or bool(says_more)
 
-    def whole(self) -> pd.DataFrame:
-        """All parts in one table, with any `attrs["scores"]`."""
-        job, parts, start = self, [], 0
-        for part in self.new.parts(self.tagger.layout):
-            job = job if start else job.for_first(part)
-            parts.append(job(part, start))
-            start += len(part.cells)
-        tables, y, given = zip(*parts, strict=True)
+    def whole(self) -> tuple[pd.DataFrame, Rows | None]:
+        """All parts in one table, with any `attrs["scores"]`, and the sample of their features."""
+        job, start, sample = self, 0, None
+        tables, truths, given = [], [], []
+        for cells in self.new.parts(self.tagger.layout):
+            job = job if start else job.for_first(cells)
+            part = job(cells, start)
+            start += len(cells.cells)
+            tables.append(part.table)
+            truths.append(part.y)
+            given.append(part.given)
+            if part.sample is not None:
+                sample = joint_sample(sample, part.sample, self.n_sampled)
         self.tagger.note_evidence()
-        table = scored(pd.concat(tables, ignore_index=True), np.vstack(y), np.vstack(given), self.tagger.scheme.names)
-        table.attrs |= {"promise": promise._asdict()} if (promise := self.tagger.decider.promise) else {}
-        return table
+        table = pd.concat(tables, ignore_index=True)
+        table = scored(table, np.vstack(truths), np.vstack(given), self.tagger.scheme.names)
+        if promise := self.tagger.decider.promise:
+            table.attrs["promise"] = promise._asdict()
+        return table, sample
 
 
 def tagged_features(model: Model, new: NewItems) -> pd.DataFrame:
@@ -144,13 +149,15 @@ def tagged_features(model: Model, new: NewItems) -> pd.DataFrame:
     )
     p, names = model.predict_proba(data.x).cpu().numpy(), model.metadata.get("label_names", data.label_names)
     names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
-    decisions = Decider.of(model, Scheme(dict.fromkeys(names, "")))(p)
+    decisions = Decider.of_model(model, Scheme(dict.fromkeys(names, "")))(p)
     front = pd.DataFrame({"id": data.ids} if data.ids else {"row": list(range(1, len(p) + 1))})
     note_missing_evidence(model.labels.cpu().numpy(), names)
     return scored(tagged_table(front, decisions, names), data.y, decisions.tags, names)
 
 
-def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray, is_helped: np.ndarray) -> np.ndarray:
+def sources(
+    tagger: FittedTagger, p: np.ndarray, own: np.ndarray, known: np.ndarray, is_helped: np.ndarray
+) -> np.ndarray:
     """Whose each row's tags are. `own` is what people said of the item, and `known` the same with its copies'."""
     has_own, is_whole = ~np.isnan(own), ~np.isnan(known).any(1)
     kinds = {
@@ -162,7 +169,7 @@ def sources(tagger: Tagger, p: np.ndarray, own: np.ndarray, known: np.ndarray, i
         "model and teacher": is_helped,
         "empty item": ~p.any(1),
     }
-    return np.select(list(kinds.values()), list(kinds), tagger.source)
+    return np.select(list(kinds.values()), list(kinds), tagger.predictor.source)
 
 
 def tagged_table(front: pd.DataFrame, decisions: Decisions, tags: list[str], **more: Any) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from b2m_torch._utils.progress import carry_on
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder, batches_by_length
 from b2m_torch.features.pretrained import checksum, quickened, quietly
+from b2m_torch.features.vector_cache import encoded
 
 MOST_TOKENS = 256  # of a text; the cost of training grows faster than their number
 
@@ -30,12 +32,29 @@ class Network:
         self, encoder: TextEncoder, n_labels: int, is_one_group: bool, weights: dict[str, Tensor] | None = None
     ) -> None:
         self.encoder, self.n_labels, self.is_one_group, self.weights = encoder, n_labels, is_one_group, weights or {}
+        self._remembered: dict[str, np.ndarray] = {}  # probabilities by text; it only saves time
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "module"}
+        return {name: value for name, value in vars(self).items() if name != "module"} | {"_remembered": {}}
 
     def content(self) -> dict[str, Any]:
         return {"n_labels": self.n_labels, "is_one_group": self.is_one_group, "weights": self.weights}
+
+    def on(self, encoder: Any) -> "Network":
+        """The same network on another copy of its encoder, such as one on another device."""
+        return Network(encoder, **self.content())
+
+    def remember(self, texts: Any, cache: Path) -> None:
+        """Work these texts out once, as they will be asked for again and again."""
+        if not self._remembered:
+            p = encoded(self, texts, cache, "texts for the tuned network")
+            self._remembered = dict(zip(texts, p, strict=True))
+
+    def probabilities(self, texts: list[str]) -> np.ndarray:
+        """(M, L), for one text or more."""
+        new = [text for text in texts if text not in self._remembered]
+        found = dict(zip(new, encoded(self, new, None, "texts"), strict=True)) if new else {}
+        return np.stack([found[text] if text in found else self._remembered[text] for text in texts])
 
     @cached_property
     def key(self) -> str:
@@ -69,6 +88,7 @@ class Network:
         self.weights = {name: weight.detach().half().cpu() for name, weight in trained.items()}
         self.module.load_state_dict(self.weights, strict=False)
         vars(self).pop("key", None)
+        self._remembered = {}
 
     @property
     def n_tokens(self) -> int:
@@ -86,7 +106,7 @@ class Network:
 
     @torch.no_grad()
     def items(self, items: Sequence[str]) -> np.ndarray:
-        """Probabilities, (M, L)."""
+        """The probabilities for one part of the texts, (M, L)."""
         batches = batches_by_length(list(map(len, tokens := self.tokens(items))), self.encoder.device)
         logits = torch.cat([self.logits([tokens[row] for row in rows]) for rows in batches])
         p = logits.softmax(1) if self.is_one_group else logits.sigmoid()

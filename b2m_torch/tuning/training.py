@@ -22,20 +22,20 @@ WARM_UP = 0.1  # of the steps
 RIDGE = 0.03  # of the inputs' mean variance
 
 
-class Lesson(NamedTuple):
+class Material(NamedTuple):
     texts: list[str]
     targets: np.ndarray  # probabilities, (N, L)
     times: np.ndarray  # how often each is seen, (N,)
 
 
 class Trainer:
-    def __init__(self, network: Network, lesson: Lesson, seed: int) -> None:
+    def __init__(self, network: Network, material: Material, seed: int) -> None:
         """It fits the last layer alone, so that a random one does not wreck the encoder in the first steps."""
         self.network, self._generator = network, np.random.default_rng(seed)
         report("Fine-tuning the encoder", 0.0)
         self._last = head_layers(network.module)[-1]
-        inputs = self._head_inputs(lesson.texts).double()
-        targets = torch.from_numpy(lesson.targets).to(inputs)
+        inputs = self._head_inputs(material.texts).double()
+        targets = torch.from_numpy(material.targets).to(inputs)
         logits = targets.clamp(min=2e-3).log() if network.is_one_group else targets.logit(2e-3)
         x = inputs - inputs.mean(0)
         gram = x.T @ x
@@ -47,11 +47,11 @@ class Trainer:
         self._last.bias.data.copy_(logits.mean(0) - inputs.mean(0) @ weight)
         self._input_length = float(inputs.norm(dim=1).mean())
 
-    def train(self, lesson: Lesson, progress: tuple[float, float]) -> None:
+    def train(self, material: Material, progress: tuple[float, float]) -> None:
         """AdamW, with a rate that rises and then falls to 0. `progress` is the whole job's, before and after."""
-        module, tokens = self.network.module, self.network.tokens(lesson.texts)
-        targets = torch.from_numpy(lesson.targets).to(module.device, torch.float32)
-        batches = self._batches(np.array(list(map(len, tokens))), lesson.times)
+        module, tokens = self.network.module, self.network.tokens(material.texts)
+        targets = torch.from_numpy(material.targets).to(module.device, torch.float32)
+        batches = self._batches(np.array(list(map(len, tokens))), material.times)
         last = list(self._last.parameters())
         body = [
             weight for weight in module.parameters() if weight.requires_grad and all(weight is not own for own in last)

@@ -19,10 +19,10 @@ from pydantic import BaseModel, Field
 from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.images import read_image
 from b2m_torch.errors import InputError
-from b2m_torch.features.words import hashed_counts
 from b2m_torch.items.collection import EMBEDDINGS
 from b2m_torch.items.layout import Layout
-from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.tagger import Tagger, fitted_of
 from b2m_torch.web.batching import Batcher
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import is_same_key
@@ -72,12 +72,11 @@ def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: st
         identify=lambda path, given: True if key is None or path == "/health" or is_same_key(key, given) else None,
         most_bytes=lambda _: MOST_BODY_BYTES,
     )
-    batcher, promise = Batcher(partial(_tagged, tagger)), tagger.decider.promise
+    fitted = fitted_of(tagger)
+    fitted.warm_up()  # so that a healthy service is a ready one
+    batcher = Batcher(partial(_tagged, fitted))
+    promise = fitted.decider.promise
     promised: Any = promise and {"precision": promise.precision, "basis": promise.basis}
-    # So that a healthy service is a ready one.
-    _ = tagger.featuriser.encoder and tagger.featuriser.encoder.loaded, tagger.tuned and tagger.tuned.network.module
-    if tagger.layout.text_columns:
-        hashed_counts(["a first call imports the hasher"])
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -89,14 +88,14 @@ def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: st
         dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
     )
     async def predict(request: Items) -> Predictions:
-        cost = sum(IMAGE_COST if tagger.layout.image_column else ITEM_COST + len(str(own)) for own in request.items)
+        cost = sum(IMAGE_COST if fitted.layout.image_column else ITEM_COST + len(str(own)) for own in request.items)
         predictions = await asyncio.wrap_future(batcher.submit(request.items, cost)) if request.items else []
-        return Predictions(predictions=predictions, source=tagger.source, tagger=tagger_id, promise=promised)
+        return Predictions(predictions=predictions, source=fitted.predictor.source, tagger=tagger_id, promise=promised)
 
     return app
 
 
-def _tagged(tagger: Tagger, requests: list[list[Any]]) -> list[list[Tagged]]:
+def _tagged(tagger: FittedTagger, requests: list[list[Any]]) -> list[list[Tagged]]:
     """Only plain texts are read together: in a table, one client's cells could decide how another's are read."""
     joined = [item for items in requests for item in items]
     are_plain = not tagger.layout.image_column and all(isinstance(item, str) for item in joined)

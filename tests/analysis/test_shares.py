@@ -4,7 +4,7 @@ import pytest
 
 from b2m_torch import DataWarning, InputError
 from b2m_torch.analysis.findings import Contrast, differences, pairs
-from b2m_torch.analysis.shares import BELIEVED, COUNTED, Evidence
+from b2m_torch.analysis.shares import BELIEVED, COUNTED, Census
 from b2m_torch.analysis.splits import BLANK, date_columns, split
 from b2m_torch.data.scheme import Scheme
 
@@ -19,16 +19,16 @@ def audited(seed, n=200, rates=RATES, is_blind=False):
     p = 1 / (1 + np.exp(-(6 * (y - 0.5) + generator.normal(0, 2.45, y.shape) + np.log(2 * RATES / (1 - RATES)))))
     p[-400:, 1] *= 0.1 if is_blind else 1
     is_audited = np.isin(np.arange(M), generator.choice(M, n, replace=False))[:, None] & (y >= 0)
-    return Evidence(p, np.where(is_audited, y, np.nan), is_audited, np.full(y.shape, n > 0), []), y
+    return Census(p, np.where(is_audited, y, np.nan), is_audited, np.full(y.shape, n > 0), []), y
 
 
 def test_intervals_hold_the_truth_are_unbiased_and_beat_the_audit_alone():
     holds, errors, widths = [], [], []
     for seed in range(100):
-        evidence, y = audited(seed, is_blind=True)
-        shares = [(evidence.share(rows), y[rows].mean(0)) for rows in (np.arange(M), np.arange(M - 400, M))]
+        census, y = audited(seed, is_blind=True)
+        shares = [(census.share(rows), y[rows].mean(0)) for rows in (np.arange(M), np.arange(M - 400, M))]
         holds.append([(own.low <= true) & (true <= own.high) for own, true in shares])
-        errors.append([shares[0][0].value - y.mean(0), evidence.p.mean(0) - y.mean(0)])
+        errors.append([shares[0][0].value - y.mean(0), census.p.mean(0) - y.mean(0)])
         widths.append(shares[0][0].high[0] - shares[0][0].low[0])
     assert np.mean(holds, 0).min() >= 0.9
     assert np.abs(np.mean(errors, 0)[0]).max() < 0.004 < np.mean(errors, 0)[1, 0] / 5
@@ -36,8 +36,8 @@ def test_intervals_hold_the_truth_are_unbiased_and_beat_the_audit_alone():
 
 
 def test_with_no_audit_it_is_a_belief_and_with_all_answers_a_count():
-    evidence, y = audited(0, n=0)
-    np.testing.assert_allclose((belief := evidence.share()).value, evidence.p.mean(0))
+    census, y = audited(0, n=0)
+    np.testing.assert_allclose((belief := census.share()).value, census.p.mean(0))
     assert (np.isnan(belief.low).all(), set(belief.basis)) == (True, {BELIEVED})
     count = audited(0, n=M)[0].share()
     np.testing.assert_allclose([count.low, count.value, count.high], [y.mean(0)] * 3)
@@ -48,8 +48,8 @@ def test_chance_gives_no_findings_and_a_real_change_does():
     parts = np.array_split(np.arange(M), 10)
     many = [Contrast("", "", rows, "", np.setdiff1d(np.arange(M), rows)) for rows in parts]
     assert sum(bool(differences(audited(seed)[0], many)[0]) for seed in range(20)) <= 1
-    evidence, _ = audited(0, rates=np.repeat([RATES, [0.4, 0.3, 0.01]], M // 2, axis=0))
-    found, n_tested = differences(evidence, [Contrast("", "", HALVES[1], "", HALVES[0])])
+    census, _ = audited(0, rates=np.repeat([RATES, [0.4, 0.3, 0.01]], M // 2, axis=0))
+    found, n_tested = differences(census, [Contrast("", "", HALVES[1], "", HALVES[0])])
     assert ([own.tag for own in found], n_tested) == ([1], 3)
 
 

@@ -10,8 +10,8 @@ from sklearn.decomposition import PCA
 from b2m_torch._utils.linalg import squared_lengths
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.embedding import Embedding
-from b2m_torch.features.evidence import log_evidence
 from b2m_torch.features.hyperparameters import KernelHyperparameters
+from b2m_torch.features.marginal_likelihood import log_evidence
 from b2m_torch.features.relevance import keywords
 
 

@@ -14,6 +14,7 @@ from problems import TAGS, WORDS, tickets
 from b2m_torch import LabellingProject, load
 from b2m_torch.errors import InputError
 from b2m_torch.models.decisions import GOALS, f1_thresholds
+from b2m_torch.tagger.tagger import fitted_of
 
 
 @pytest.fixture
@@ -150,4 +151,4 @@ def test_after_a_hunt_thresholds_are_those_of_the_whole_pool(project, truth):
     project.teach({item: truth[item] for item in project.next(80, tag="bug")["item_id"]})
     tagger = project.tagger()
     p = torch.from_numpy(tagger.predict_proba(tickets(300)[0]))
-    assert tagger.model.thresholds().numpy() == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)
+    assert fitted_of(tagger).decider.thresholds["f1"] == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)

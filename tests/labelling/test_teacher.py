@@ -1,6 +1,7 @@
 """A project with a teacher."""
 
 import random
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ from endpoints import by_words
 from problems import TAGS, tickets
 
 from b2m_torch import LLM, InputError, LabellingProject, load
+from b2m_torch.teachers.asking import name_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 NEW, NEW_TRUTH = tickets(100, seed=1)
@@ -137,9 +139,10 @@ def test_a_promise_is_checked_for_the_mix_that_is_used(project, truth):
     project.ask(Recorder(), 10)
     project.teach({item: truth[item] for item in project.audit(200)["item_id"]})
     misleading = Recorder(lambda text: sorted(set(TAGS) - set(by_words(text))))
-    misleading.name = "misleading"
+    misleading.name = name_of(Recorder())  # the trusted teacher has gone wrong
     for teacher, basis in ((Recorder(), "checked by audit"), (misleading, "not vouched for")):
-        assert set(project.predict(precision=0.9, teacher=teacher, share=1)["promise"]) == {"", basis}
+        unasked = LabellingProject(shutil.copytree(project.folder, basis))
+        assert set(unasked.predict(precision=0.9, teacher=teacher, share=1)["promise"]) == {"", basis}
 
 
 def test_the_commands(b2m, project, truth, endpoint):

@@ -7,13 +7,16 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from problems import GROUPS, MOODS, TAGS, moody_tickets, tickets
 
 from b2m_torch import InputError, LabellingProject, load
 from b2m_torch._utils.progress import watching
 from b2m_torch.labelling.learning import tuning
 from b2m_torch.labelling.learning.tuning import Tuner, TuningResult
-from b2m_torch.tuning.training import Lesson, Trainer
+from b2m_torch.models.decisions import GOALS, f1_thresholds
+from b2m_torch.tagger.tagger import fitted_of
+from b2m_torch.tuning.training import Material, Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 ITEMS, TRUTH = tickets(260)
@@ -44,18 +47,18 @@ def probabilities(table):
 
 def test_training_learns_its_targets(project):
     network, y = Tuner(project._snapshot()).network, np.array([np.isin(TAGS, own) for own in TRUTH.values()], float)
-    lesson = Lesson(ITEMS["text"][:200].tolist(), y[:200], np.full(200, 15))
-    trainer, texts = Trainer(network, lesson, 0), ITEMS["text"][200:].tolist()
+    material = Material(ITEMS["text"][:200].tolist(), y[:200], np.full(200, 15))
+    trainer, texts = Trainer(network, material, 0), ITEMS["text"][200:].tolist()
     before = abs(network.items(texts) - y[200:]).mean()
-    trainer.train(lesson, (0, 1))
+    trainer.train(material, (0, 1))
     assert abs(network.items(texts) - y[200:]).mean() < 0.8 * before
 
 
 def test_the_check_keeps_a_network_that_knows_more_and_not_one_that_knows_nothing(project, monkeypatch):
     snapshot, held = project._snapshot(), np.arange(10, 100)
-    tuner, weak, y = Tuner(snapshot), snapshot.taught(slice(3)), snapshot.answers.of(held)
+    tuner, weak, y = Tuner(snapshot), snapshot.evidence.with_first_answers(3), snapshot.answers.of(held)
     for p, is_kept in ((0.02 + 0.96 * y, True), (np.random.default_rng(0).random(y.shape), False)):
-        monkeypatch.setattr(tuner, "_of_network", lambda _, p=p: p)
+        monkeypatch.setattr(tuner.network, "probabilities", lambda _, p=p: p)
         assert tuner._checked(weak, held).kept is is_kept
 
 
@@ -70,16 +73,16 @@ def test_what_does_not_help_or_is_stopped_changes_nothing(project, b2m):
 
 
 def test_neither_the_audit_nor_the_held_out_items_are_trained_on(project, monkeypatch):
-    lessons, checked = [], []
-    monkeypatch.setattr(Trainer, "train", lambda _, lesson, __: lessons.append(set(lesson.texts)))
+    materials, checked = [], []
+    monkeypatch.setattr(Trainer, "train", lambda _, material, __: materials.append(set(material.texts)))
     monkeypatch.setattr(Tuner, "_checked", lambda _, __, held: checked.extend(held) or TuningResult(True, 0))
     audited = ITEMS.iloc[project._snapshot().ledger.audit.items]
     project.add_items(audited[:3].assign(id=["c1", "c2", "c3"]))
     project.add_guesses(audited.assign(guess="bug")[["id", "guess"]])
     project.tune()
     held = set(ITEMS["text"].iloc[checked])
-    assert (len(held), held & lessons[0], held - lessons[1]) == (20, set(), set())
-    assert not set(audited["text"]) & (lessons[0] | lessons[1])
+    assert (len(held), held & materials[0], held - materials[1]) == (20, set(), set())
+    assert not set(audited["text"]) & (materials[0] | materials[1])
 
 
 def test_a_kept_network_goes_everywhere_and_gives_way_to_what_comes_later(project, always_kept, tmp_path):
@@ -98,12 +101,21 @@ def test_a_kept_network_goes_everywhere_and_gives_way_to_what_comes_later(projec
     project.teach({item: TRUTH[item] for item in project.next(50)["item_id"]})
     project.add_tags(["late"])
     project.merge_tags(TAGS[:2], into=TAGS[0])
-    np.testing.assert_allclose(project.tagger().tuned.weights / tagger.tuned.weights[0], [0, 2 / 3, 2 / 3, 0], 1e-6)
+    before, after = (fitted_of(own).predictor.tuned.weights for own in (tagger, project.tagger()))
+    np.testing.assert_allclose(after / before[0], [0, 2 / 3, 2 / 3, 0], 1e-6)
     (project.folder / "encoder.tuned").write_bytes(b"damaged")
     with pytest.raises(InputError, match="tune --undo"):
         project.predict()
     project.tune(undo=True)
-    assert project.tagger().tuned is None
+    assert fitted_of(project.tagger()).predictor.tuned is None
+
+
+def test_after_a_hunt_a_tuned_taggers_thresholds_are_those_of_the_whole_pool(project, always_kept):
+    project.teach({item: TRUTH[item] for item in project.next(30, tag="bug")["item_id"]})
+    project.tune()
+    tagger = project.tagger()
+    expected = f1_thresholds(torch.from_numpy(tagger.predict_proba(ITEMS)), GOALS["f1"]).numpy()
+    assert fitted_of(tagger).decider.thresholds["f1"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_export_runs_in_plain_transformers_and_its_card_has_its_own_figures(project, b2m, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -11,10 +12,10 @@ import pandas as pd
 import pytest
 import torch
 from gpytorch.kernels import MaternKernel
-from problems import TAGS, tickets
+from problems import MOODS, TAGS, moody_tickets, tickets
 from torch.testing import assert_close
 
-from b2m_torch import GPB2M, InputError, LabellingProject, Tagger, load, make_model, read_dataset
+from b2m_torch import GPB2M, DataWarning, InputError, LabellingProject, Tagger, load, make_model, read_dataset
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.storage import versions
@@ -99,3 +100,42 @@ def test_a_released_tagger_tags_as_it_did(name, tmp_path):
         if name == "with_count_model":
             x = read_dataset(tmp_path / "new.csv", schema=tagger.count_model.metadata["schema"]).x
             np.testing.assert_allclose(tagger.count_model.predict_proba(x), expected["count_model"], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
+@pytest.mark.parametrize("name", ["guess_column", "taught", "teacher_alone"])
+def test_a_released_tagger_that_learned_from_guesses_tags_as_it_did(name, tmp_path):
+    expected = json.loads((STORED / "taggers_2" / "expected.json").read_text())
+    path, items = tmp_path / "tagger.pt", pd.DataFrame(expected["items"])
+    path.write_bytes(gzip.decompress((STORED / "taggers_2" / f"{name}.pt.gz").read_bytes()))
+    load(path).save(tmp_path / "again.pt")
+    for tagger in (load(path), load(tmp_path / "again.pt")):
+        np.testing.assert_allclose(tagger.predict_proba(items), expected[name]["p"], atol=1e-5)
+        assert tagger.predict(items) == expected[name]["tags"]
+    if name == "guess_column":
+        with pytest.warns(DataWarning, match="Fit it again"):
+            tagger.predict(items.assign(llm=""))
+
+
+@pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
+def test_a_released_projects_guess_column_becomes_its_first_teacher(tmp_path):
+    expected = json.loads((STORED / "project_3" / "expected.json").read_text())
+    project = LabellingProject(shutil.copytree(STORED / "project_3", tmp_path / "project"))
+    status, guesses = project.status(), project._snapshot().guesses
+    assert project.history()[["item_id", "labels"]].to_numpy().tolist() == expected["history"]
+    assert {name: status[name] for name in expected["counts"]} == expected["counts"]
+    assert (status["audit"]["items"], status["teacher"]["examples"]) == (expected["audit_items"], 1)
+    column, asked = guesses.by_teacher
+    truth = list(moody_tickets(90)[1].values())
+    assert (column.items.tolist(), len(asked.items)) == ([item for item in range(89) if item % 3], 10)
+    assert column.scores[:, :-1].tolist() == [np.isin([*TAGS, *MOODS], truth[item]).tolist() for item in column.items]
+    assert np.isnan(column.scores[:, -1]).all()  # a tag that came later
+    assert LabellingProject(project.folder).status() == status
+
+
+def test_a_migration_does_not_hide_damage(tmp_path):
+    shutil.copytree(STORED / "project_3", tmp_path / "project")
+    with closing(sqlite3.connect(tmp_path / "project" / "project.sqlite")) as connection, connection:
+        connection.execute("UPDATE answers SET marks = '1111111' WHERE number = 1")
+    with pytest.raises(InputError, match="checksum"):
+        LabellingProject(tmp_path / "project")

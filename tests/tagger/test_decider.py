@@ -7,7 +7,8 @@ from b2m_torch import InputError
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.evaluation.promise import Promise
 from b2m_torch.io.tag_lists import scheme_of
-from b2m_torch.tagger.decider import Decider, coherent
+from b2m_torch.predictor.predictor import coherent
+from b2m_torch.tagger.decider import Decider
 
 N = np.nan
 

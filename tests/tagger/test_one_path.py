@@ -11,6 +11,7 @@ from problems import GROUPS, MOODS, TAGS, moody_tickets, tickets
 
 from b2m_torch import DataWarning, InputError, LabellingProject, Tagger, load
 from b2m_torch.labelling.learning import cache
+from b2m_torch.tagger.tagger import fitted_of
 from b2m_torch.web.guard import Address
 from b2m_torch.web.service import service_app
 
@@ -71,7 +72,7 @@ def test_columns_that_nobody_named_help_but_never_stop_the_job():
     with pytest.warns(DataWarning, match="'cost' is not used"):
         assert len(tagger.predict(table[:2].assign(cost=["1", "much"]))) == 2
     tagger.save("tagger.pt")
-    assert "high" not in str(load("tagger.pt").layout)
+    assert "high" not in str(fitted_of(load("tagger.pt")).layout)
     with pytest.raises(InputError, match="priority"):
         Tagger(TAGS, text_column="text", feature_columns="priority").fit(unlabeled=table).predict(["a text alone"])
 
@@ -162,4 +163,4 @@ def test_any_change_of_the_code_makes_the_cache_stale(monkeypatch, tmp_path):
 
 
 def test_the_version_is_printed(b2m):
-    assert b2m("--version")[:2] == (0, "b2m 0.3.0\n")
+    assert b2m("--version")[:2] == (0, "b2m 0.4.0\n")

@@ -1,6 +1,8 @@
 """Long files, the saved file, scikit-learn, and `compare`."""
 
 import json
+import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +11,13 @@ import pytest
 import torch
 from problems import TAGS, tickets
 from sklearn.base import clone
-from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from b2m_torch import InputError, LabellingProject, Tagger, compare, load
+from b2m_torch import DataWarning, InputError, LabellingProject, Tagger, compare, load
 from b2m_torch.evaluation.comparison import paired
 from b2m_torch.features.vector_cache import digests
 from b2m_torch.features.words import hashed_counts
@@ -22,6 +25,7 @@ from b2m_torch.io.tag_cells import tag_cells
 from b2m_torch.io.writing import write_table
 from b2m_torch.tagger import tables
 from b2m_torch.tagger.tables import TableJob
+from b2m_torch.tagger.tagger import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 ITEMS, TRUTH = tickets(400)
@@ -113,6 +117,21 @@ def test_a_project_on_dask_gives_the_same_file(b2m, monkeypatch):
     assert Path("there.csv").read_bytes() == Path("here.csv").read_bytes() == Path("held.csv").read_bytes()
 
 
+@pytest.mark.parametrize("is_on_dask", [False, True])
+def test_a_file_of_other_items_gets_a_note_wherever_it_is_tagged(b2m, monkeypatch, is_on_dask):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(tables, "PART_ROWS", 50)
+    project = LabellingProject.create("project", TABLE[:200])
+    ITEMS[200:320].assign(text=TEXTS[200:280] + [f"buy {n} cheap watches" for n in range(40)]).to_csv(
+        "new.csv", index=False
+    )
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "processes": False}
+    with LocalCluster(n_workers=1, **options) if is_on_dask else nullcontext() as cluster:  # noqa: SIM117
+        with pytest.warns(DataWarning, match="These items differ"):
+            project.predict_file("new.csv", "out.csv", scheduler=cluster and cluster.scheduler_address)
+
+
 def test_a_text_that_looks_like_a_surveys_header_is_an_item(tagger):
     assert len(tagger.predict(['{"ImportId": "x"}', "refund"])) == 2
 
@@ -130,7 +149,7 @@ def test_the_file_is_small_and_does_not_tell_which_word_one_item_had(tmp_path, t
     assert by_bucket
     assert all(set(own[there].tolist()) == set(own[never].tolist()) for own in by_bucket)
     assert not any(np.isin(there[there > 2**16], own).all() for own in stored if not own.is_floating_point())
-    assert not np.isin(digests(["ъъъъ"]), tagger.featuriser.statistics["word digests"])
+    assert not np.isin(digests(["ъъъъ"]), fitted_of(tagger).featuriser.statistics["word digests"])
     assert (tmp_path / "tagger.pt").stat().st_size < 1e6
 
 
@@ -155,6 +174,49 @@ def test_it_answers_in_the_form_that_it_was_taught_in(tmp_path):
     assert Tagger(TAGS).fit(TEXTS[:20], Y[:20].tolist()).predict(TEXTS[:20]).tolist() == Y[:20].tolist()
     with pytest.raises(InputError, match="Did you mean 'seed'"):
         tagger.set_params(sed=1)
+
+
+def test_tags_and_probabilities_come_in_the_order_of_the_matrix():
+    frame = pd.DataFrame(Y, columns=TAGS)[TAGS[::-1]]
+    tagger = Tagger(TAGS).fit(TEXTS[:80], frame[:80])
+    assert tagger.classes_.tolist() == TAGS[::-1]
+    assert roc_auc_score(frame[80:], tagger.predict_proba(TEXTS[80:])) > 0.95
+    assert tagger.score(TEXTS[80:], frame[80:].to_numpy()) == tagger.score(TEXTS[80:], frame[80:]) > 0.9
+
+
+@pytest.mark.parametrize("n_tags", [2, 4])
+def test_scikit_learn_gets_its_probabilities(n_tags):
+    p = cross_val_predict(Tagger(TAGS[:n_tags]), TEXTS[:120], Y[:120, :n_tags], cv=2, method="predict_proba")
+    assert roc_auc_score(Y[:120, :n_tags], p) > 0.95
+
+
+def test_a_scorer_of_probabilities_takes_it():
+    assert (
+        cross_val_score(Tagger(TAGS), TEXTS[:120], Y[:120], cv=2, scoring="roc_auc", error_score="raise").min() > 0.95
+    )
+
+
+def test_before_its_fit_it_raises_scikit_learns_error():
+    assert not hasattr(Tagger(TAGS), "classes_")
+    with pytest.raises(NotFittedError):
+        Tagger(TAGS).predict(TEXTS)
+
+
+def test_it_shows_only_what_the_manual_names(tagger):
+    manual = "".join(page.read_text(encoding="utf-8") for page in Path(__file__).parents[2].glob("docs/*.md"))
+    public = [name for name in dir(tagger) if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"[`.]{name}\b", manual)] == []
+    assert len(public) == 13
+
+
+def test_compare_takes_taggers_projects_and_their_paths(tagger, b2m):
+    tagger.save("tagger.pt")
+    project = LabellingProject.create("project", TABLE[:10])
+    expected = compare(tagger, project.tagger(), TABLE)["scores"]
+    assert compare("tagger.pt", Path("project"), TABLE)["scores"] == expected
+    assert compare(tagger, project, TABLE)["scores"] == expected
+    with pytest.raises(InputError, match="no file"):
+        compare("absent.pt", tagger, TABLE)
 
 
 def test_the_paired_interval_holds_the_true_difference():

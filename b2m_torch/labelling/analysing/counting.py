@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from b2m_torch.analysis.shares import BELIEVED, Evidence
+from b2m_torch.analysis.shares import BELIEVED, Census
 from b2m_torch.analysis.splits import MOST_PARTS, split
 from b2m_torch.errors import InputError, note
 from b2m_torch.labelling.learning.snapshot import Snapshot
@@ -15,17 +15,17 @@ FEWEST_AUDITED = 20
 OWN_COLUMNS = ("tag", "share", "low", "high", "items", "basis")
 
 
-def evidence_of(snapshot: Snapshot) -> Evidence:
+def census_of(snapshot: Snapshot) -> Census:
     """For the items that are present."""
-    present, audit, p = snapshot.features.present, snapshot.ledger.audit, snapshot.pool_probabilities()
+    present, audit, p = snapshot.features.present, snapshot.ledger.audit, snapshot.pool_predicted.p
     y = snapshot.answers.of(present)
     is_audited = np.isin(present, audit.items)[:, None] & audit.has_tag & ~np.isnan(y)
     is_in_scope = audit.has_item[present, None] & audit.has_tag & (is_audited.sum(0) >= FEWEST_AUDITED)
-    return Evidence(p, y, is_audited, is_in_scope, snapshot.scheme.members)
+    return Census(p, y, is_audited, is_in_scope, snapshot.scheme.members)
 
 
 def shares(snapshot: Snapshot, by: Sequence[str], date_column: str | None, day_first: bool | None) -> pd.DataFrame:
-    cells, evidence = snapshot.features.items(snapshot.features.present), evidence_of(snapshot)
+    cells, census = snapshot.features.items(snapshot.features.present), census_of(snapshot)
     parts: dict[tuple[str, ...], np.ndarray] = {(): np.arange(len(cells))}
     for name in by:
         pairs = product(parts.items(), split(cells, name, date_column, day_first).items())
@@ -36,7 +36,7 @@ def shares(snapshot: Snapshot, by: Sequence[str], date_column: str | None, day_f
             raise InputError(f"That splits the items into {len(parts):,} parts, and the limit is {MOST_PARTS:,}.")
     columns, tables = [f"{name} (item)" if name in OWN_COLUMNS else name for name in by], []
     for key, rows in parts.items():
-        own = evidence.share(rows)
+        own = census.share(rows)
         figures = {"share": own.value, "low": own.low, "high": own.high, "items": own.n_items, "basis": own.basis}
         tables.append(pd.DataFrame({"tag": snapshot.scheme.names, **dict(zip(columns, key, strict=True)), **figures}))
     table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)

@@ -1,7 +1,5 @@
 """Whether new items are like those that a project's model learned from and was audited on."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, how, note
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.tagger.tables import NewItems, TableJob
-from b2m_torch.tagger.tagger import ROWS_WATCHER
 
 N_SHOWN, LONGEST = 10, 300
 DIFFER = (
@@ -22,7 +19,7 @@ DIFFER = (
 
 def of_new_items(snapshot: Snapshot, new: NewItems) -> dict[str, Any]:
     """A long file is sampled as it is read."""
-    job, generator, n_read, kept = TableJob(snapshot.untuned, new, keeps_cells=True), np.random.default_rng(0), 0, None
+    job, generator, n_read, kept = TableJob(snapshot.tagger, new, keeps_cells=True), np.random.default_rng(0), 0, None
     for table in new.parts(layout := snapshot.features.layout):
         job = job if n_read else job.for_first(table)
         found = job.read(table, n_read)
@@ -36,7 +33,7 @@ def of_new_items(snapshot: Snapshot, new: NewItems) -> dict[str, Any]:
         rows = np.sort(np.argsort(ranks)[:MOST_NEW])
         kept = items[rows], [shown[row] for row in rows], ranks[rows]
     assert kept
-    if (result := _tested(snapshot, snapshot.untuned.featuriser(kept[0]))) is None:
+    if (result := _tested(snapshot, snapshot.features.featuriser(kept[0]))) is None:
         raise InputError(f"A comparison takes at least {FEWEST} items on each side.")
     return _as_plain_values(result, kept[1], n_read)
 
@@ -51,20 +48,9 @@ def note_of_added(snapshot: Snapshot, n_new: int) -> None:
             note(f"{DIFFER} Label some, and top the audit up. The most unlike are {ids}.")
 
 
-@contextmanager
-def noting(snapshot: Snapshot) -> Iterator[None]:
-    """Of the items that are tagged in this block, from the features that are worked out anyway."""
-    sample: list[Rows] = []
-
-    def take(rows: Rows) -> None:
-        sample[:] = [(sample[0].followed_by(rows.sample(MOST_NEW)) if sample else rows).sample(MOST_NEW)]
-
-    token = ROWS_WATCHER.set(take)
-    try:
-        yield
-    finally:
-        ROWS_WATCHER.reset(token)
-    if sample and (result := _tested(snapshot, sample[0])) and result.differs:
+def note_of_tagged(snapshot: Snapshot, sample: Rows | None) -> None:
+    """From the features of a sample of items that were just tagged."""
+    if sample is not None and (result := _tested(snapshot, sample)) and result.differs:
         note(f"{DIFFER} {how('b2m drift', 'Report')} shows the most unlike ones.")
 
 

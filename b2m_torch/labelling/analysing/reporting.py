@@ -12,7 +12,7 @@ from b2m_torch.data.images import thumbnail
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.table import Names, folded
 from b2m_torch.items.id_columns import TIME_OR_ADDRESS
-from b2m_torch.labelling.analysing.counting import FEWEST_AUDITED, evidence_of, limits
+from b2m_torch.labelling.analysing.counting import FEWEST_AUDITED, census_of, limits
 from b2m_torch.labelling.learning.promises import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.storage.atomic import replacing
@@ -31,7 +31,7 @@ def write_report(
     day_first: bool | None,
 ) -> None:
     one_of("file type for a report", out.suffix.lower(), (".html", ".htm"))
-    features, present, evidence, notes = snapshot.features, snapshot.features.present, evidence_of(snapshot), []
+    features, present, census, notes = snapshot.features, snapshot.features.present, census_of(snapshot), []
     cells, audit = features.items(present), snapshot.ledger.audit
     if by is None:
         splits = [Split(name, split(cells, name), False) for name in categories(snapshot, cells)[:MOST_COLUMNS]]
@@ -50,20 +50,20 @@ def write_report(
             Split(name, split(cells, name, date_column, day_first), own)
             for name, own in zip(by, are_periods, strict=True)
         ]
-    is_given, overall = snapshot.tagger.decider(evidence.p, snapshot.known(present)).tags, evidence.share()
+    is_given, overall = snapshot.tagger.decider(census.p, snapshot.known(present)).tags, census.share()
     trust = {
-        "answered": int((~np.isnan(evidence.y)).all(1).sum()),
+        "answered": int((~np.isnan(census.y)).all(1).sum()),
         "learned": len(snapshot.labelled),
         "guessed": len(snapshot.guesses.items),
         "audit": audit_scores(snapshot) if len(audit.items) >= FEWEST_AUDITED else None,
         "limits": limits(snapshot, overall.basis).replace("audit", "random check").removesuffix(" Top it up."),
     }
     examples = {
-        tag: _typical(snapshot, evidence.p[:, tag] * is_given[:, tag], evidence.y[:, tag] == 1)
+        tag: _typical(snapshot, census.p[:, tag] * is_given[:, tag], census.y[:, tag] == 1)
         for tag in np.argsort(-overall.value, kind="stable")[:MOST_TAGS].tolist()
     }
     content = Content(
-        title or features.folder.resolve().name, snapshot.scheme, evidence, is_given, splits, examples, trust, notes
+        title or features.folder.resolve().name, snapshot.scheme, census, is_given, splits, examples, trust, notes
     )
     with replacing(out) as draft:
         draft.write_text(rendered(content), encoding="utf-8")

@@ -11,6 +11,7 @@ from b2m_torch.features.words import hashed_counts
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.items.guesses import read_guess
+from b2m_torch.labelling.learning.informative import most_informative
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store import teachers
 from b2m_torch.labelling.store.database import transaction
@@ -26,9 +27,10 @@ CHARACTERS_IN_A_TOKEN, REPLY_TOKENS = 3.5, 30
 
 class Asker:
     def __init__(self, snapshot: Snapshot, teacher: Any) -> None:
-        self.snapshot, self.teacher, self.tally, self._folder = snapshot, teacher, Asked(), snapshot.features.folder
-        with transaction(self._folder, write=True) as store:
-            self.number = teachers.number_of(store, name_of(teacher), snapshot.tag_set)
+        self.snapshot, self.teacher, self.tally = snapshot, teacher, Asked()
+        self._folder, self._name = snapshot.features.folder, name_of(teacher)
+        with transaction(self._folder) as store:
+            self.number = teachers.find(store, self._name, snapshot.tag_set)  # None until it has replied
             replies = teachers.replies_of(store, self.number)
         self._replies = {
             digest: own for digest, own in replies.items() if not (isinstance(own, str) and own in PASSING)
@@ -56,11 +58,11 @@ class Asker:
                 return self.tally
             snapshot = self.snapshot = snapshot.later()
             guessed = snapshot.guesses.items[snapshot.guesses.teachers == self.number]
-            items = snapshot.query(n_next, taken, np.setdiff1d(guessed, snapshot.labelled))
+            items = most_informative(snapshot, n_next, taken, np.setdiff1d(guessed, snapshot.labelled))
 
     def size_of(self, n: int) -> dict[str, Any]:
         """Of a job, roughly, from the first items. It sends nothing."""
-        texts = np.delete(np.array(self.snapshot.features.texts, object), self._settled()).tolist()[:n]
+        texts = np.delete(self.snapshot.features.texts, self._settled()).tolist()[:n]
         batches = [[texts[place] for place in batch] for batch in prompts.batches(texts, self.teacher.batch_size)]
         if not batches:
             return {"items": 0, "calls": 0, "tokens": 0, "prompt": ""}
@@ -86,6 +88,7 @@ class Asker:
                 self.tally.gaps[made_up.cause] += n
             examples = {} if isinstance(made_up, Gap) else _examples(made_up, tag, reader)
             with transaction(self._folder, write=True) as store:
+                self.number = teachers.number_of(store, self._name, tags)
                 self.tally.guessed += teachers.add_examples(store, self.number, tags, examples, tags.positions[tag])
             self.tally.calls, self.tally.tokens = self.tally.calls + 1, self.tally.tokens + reply.tokens
         return self.tally
@@ -94,7 +97,7 @@ class Asker:
         """The items that are not to be asked about: guessed, refused, empty or removed."""
         features, guesses = self.snapshot.features, self.snapshot.guesses
         refused = [digest for digest, own in self._replies.items() if isinstance(own, str)]
-        is_settled = np.isin(digests(features.texts), refused) | ~np.isin(
+        is_settled = np.isin(digests(features.texts.tolist()), refused) | ~np.isin(
             np.arange(len(features.ids)), features.present
         )
         is_settled[guesses.items[guesses.teachers == self.number]] = True
@@ -110,6 +113,7 @@ class Asker:
         def keep(found: dict[int, np.ndarray | str], calls: int = 0, tokens: int = 0) -> None:
             self._replies |= found
             with transaction(self._folder, write=True) as store:
+                self.number = teachers.number_of(store, self._name, tags)
                 rows = [(key, items[place], own) for key, own in found.items() for place in places[key]]
                 teachers.add_replies(store, self.number, tags, rows)
                 teachers.add_cost(store, self.number, calls, tokens, len(found) * bool(calls))

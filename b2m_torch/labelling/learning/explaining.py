@@ -8,11 +8,10 @@ from scipy.special import logit
 
 from b2m_torch.data.items import Items
 from b2m_torch.features.words import TOKEN, plain
+from b2m_torch.labelling.learning.informative import likeness
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.label_studio import task_text
-from b2m_torch.models.gpb2m.model import GPB2M
-from b2m_torch.models.taught.model import Taught
-from b2m_torch.tagger.tagger import Tagger
+from b2m_torch.tagger.fitted import FittedTagger
 
 N_SHOWN = 5
 MOST_WORDS = 100  # each costs a prediction
@@ -21,18 +20,17 @@ LEAST_EFFECT = 0.05
 
 def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[str, Any]]:
     """For those tags, or else those that the model gives, or else its likeliest. Effects are in log odds."""
-    rows, tagger = snapshot.features.rows([item]), snapshot.tagger
-    p, (is_given,), _ = snapshot.decide(np.array([item]))
-    words, word_effects = _word_effects(tagger, snapshot.features.collection(np.array([item])).items(snapshot.scheme))
-    model = tagger.model.student if isinstance(tagger.model, Taught) else tagger.model
-    part: Any = model.head if isinstance(model, GPB2M) else model
-    hints, hint_effects = tagger.featuriser.statistics["hint names"], part.hint_effects(rows)[0].cpu().numpy()
+    tagger, position = snapshot.tagger, np.array([item])
+    p, (is_given,), _ = snapshot.decide(position)
+    words, word_effects = _word_effects(tagger, snapshot.features.collection(position).items(snapshot.scheme))
+    hints = tagger.featuriser.statistics["hint names"]
+    hint_effects = tagger.predictor.hint_effects(snapshot.cases(position))[0]
     others = snapshot.labelled != item
     neighbours, labels = snapshot.labelled[others], snapshot.labels[others]
-    likeness = snapshot.likeness(item, neighbours) if len(neighbours) else np.empty(0)
+    alike = likeness(snapshot, item, neighbours) if len(neighbours) else np.empty(0)
 
     def nearest(tag: int) -> list[dict[str, Any]]:
-        order = [row for row in np.argsort(-likeness) if not np.isnan(labels[row, tag])][:N_SHOWN]
+        order = [row for row in np.argsort(-alike) if not np.isnan(labels[row, tag])][:N_SHOWN]
         cells = snapshot.features.as_read(neighbours[order]).iterrows()
         return [
             {"item_id": item_id, "text": task_text(own), "has_tag": bool(labels[row, tag])}
@@ -52,17 +50,16 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
     ]
 
 
-def _word_effects(tagger: Tagger, items: Items) -> tuple[list[str], np.ndarray]:
+def _word_effects(tagger: FittedTagger, items: Items) -> tuple[list[str], np.ndarray]:
     """The item's words, and how much each tag's log odds fall without each, (W, L)."""
     text = plain(items.texts[0]) if items.texts else ""
     words = [word for word in dict.fromkeys(TOKEN.findall(text)) if word[0].isalnum()][:MOST_WORDS]
     if not words:
-        return [], np.empty((0, len(tagger.tags)))
+        return [], np.empty((0, len(tagger.scheme.names)))
     without = [TOKEN.sub(lambda token, word=word: "" if token[0] == word else token[0], text) for word in words]  # type: ignore[misc]
     variants = replace(items[np.zeros(len(words) + 1, int)], texts=[text, *without])
-    log_odds = logit(
-        tagger.model.predict_proba(tagger.featuriser(variants)).cpu().numpy().astype(float).clip(1e-9, 1 - 1e-7)
-    )
+    p = tagger.predictor.of_model(tagger.featuriser(variants))
+    log_odds = logit(p.astype(float).clip(1e-9, 1 - 1e-7))
     return words, log_odds[0] - log_odds[1:]
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.features.vector_cache import digests
 from b2m_torch.io.files import GUESSED, path_of, reading_source
 from b2m_torch.io.table import Table, column_key, refuse_cells
 from b2m_torch.items.guesses import read_guess
@@ -19,20 +18,21 @@ IDS, TAGS = ("itemid", "id"), ("guess", "guesses", "labels", "tags", "label", "t
 
 def add_guesses(snapshot: Snapshot, source: Any) -> int:
     """Gives the number that were taken."""
-    table, positions = read_source(source, GUESSED.naming(IDS)), {own: n for n, own in enumerate(snapshot.features.ids)}
+    table = read_source(source, GUESSED.naming(IDS))
+    positions = {own: n for n, own in enumerate(snapshot.features.ids)}
     with reading_source(source):
         ids = table.text(_column(table, (*IDS, column_key(snapshot.features.layout.id_column))))
         refuse_cells(ids, ids.duplicated(), "is the id of an earlier row too.")
         if not ids.isin(list(positions)).any():
             refuse_cells(ids, ids == ids, "is no item's id, nor is any other in this column.")
-        guesses = {ids.iloc[row]: guess for row, guess in _guesses(snapshot, table).items()}
-    if others := [own for own in guesses if own not in positions]:
+        by_id = {ids.iloc[row]: guess for row, guess in _guesses(snapshot, table).items()}
+    if others := [own for own in by_id if own not in positions]:
         note(f"{len(others):,} guesses are for no item of this project, such as {listed(others[:3])}.")
-    items, keys = [positions[own] for own in guesses if own in positions], digests(snapshot.features.texts).tolist()
+    guesses = {positions[own]: guess for own, guess in by_id.items() if own in positions}
+    items = np.array(list(guesses), np.int64)
+    scores = np.array(list(guesses.values()), np.float32).reshape(len(items), len(snapshot.scheme.names))
     with transaction(snapshot.features.folder, write=True) as store:
-        rows = [(keys[item], item, guesses[snapshot.features.ids[item]]) for item in items]
-        teachers.add_replies(store, teachers.number_of(store, _name(source), snapshot.tag_set), snapshot.tag_set, rows)
-    return len(items)
+        return teachers.add_guesses(store, _name(source), items, scores, snapshot.tag_set)
 
 
 def add_examples(snapshot: Snapshot, source: Any) -> int:

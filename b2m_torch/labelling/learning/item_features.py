@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,25 +19,37 @@ from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
-from b2m_torch.items.collection import Collection, read_collection
-from b2m_torch.items.sources import read_later
+from b2m_torch.items.collection import Collection
 from b2m_torch.labelling.learning.cache import Cache
 from b2m_torch.labelling.store import themes
 from b2m_torch.labelling.store.queries import REMOVED, Store, item_table
+from b2m_torch.predictor.cases import Cases
 from b2m_torch.storage.tensor_files import packed, unpacked
+from b2m_torch.tagger.arguments import made_up, read_items
+from b2m_torch.tagger.cascade import texts_of
 from b2m_torch.tagger.encoding import encoder_for
-from b2m_torch.tagger.teaching import texts_of
+from b2m_torch.tagger.fitted import are_empty
+
+
+class _Features(NamedTuple):
+    """What the cache keeps."""
+
+    featuriser: Featuriser
+    pool: Rows
+    digests: np.ndarray  # of all items
 
 
 class ItemFeatures:
     """It reads all that it needs at once, so no slow step holds up a writer. Removed items shape nothing."""
 
     def __init__(self, store: Store, device: str) -> None:
-        self.cache, self._scheme, self.layout = Cache(store.folder / "cache"), store.tags().scheme, store.layout()
-        self.folder, self._tags = store.folder, store.tags()
+        self.folder, self.cache = store.folder, Cache(store.folder / "cache")
+        self.layout, self._settings, self._basis = store.layout(), store.settings(), _basis(store)
+        self._tags = store.tags()
+        self._scheme = self._tags.scheme
         self._made_up: tuple[list[str], Rows | None] = [], None
-        self.ids, self._cells, self._guesses = store.ids(), store.cells(), store.guesses()
-        self._settings, self._vectors, self._basis = store.settings(), bytearray().join(store.vectors()), _basis(store)
+        self.ids, self._cells = store.ids(), store.cells()
+        self._vectors = bytearray().join(store.vectors())
         self.themes = themes.every(store)
         self.present = np.delete(np.arange(len(self.ids)), self._basis[-1])  # the positions of the pool's rows
         self.encoder = encoder_for(self.layout, self._settings["encoder"], device)
@@ -70,17 +81,16 @@ class ItemFeatures:
         numbers = np.frombuffer(self._vectors, self._settings["vector_type"]).reshape(len(self.ids), -1)[positions]
         blocks = np.split(numbers, np.cumsum(list(widths.values()), dtype=int), axis=1)
         cells, vectors = self.items(positions), dict(zip(widths, blocks, strict=False))
-        guesses = np.array(self._guesses, object)[positions].tolist() if self._guesses else None
-        return Collection(self.layout, cells.index.tolist(), cells, vectors, guesses, np.empty((len(cells), 0)))
+        return Collection(self.layout, cells.index.tolist(), cells, vectors, None, np.empty((len(cells), 0)))
 
     @property
     def featuriser(self) -> Featuriser:
-        return self._features[0]
+        return self._features.featuriser
 
     @property
     def pool(self) -> Rows:
         """The features of the items that are `present`, with all that they decide alone worked out."""
-        return self._features[1]
+        return self._features.pool
 
     def places(self, positions: np.ndarray) -> np.ndarray:
         """In the pool, of those of these items that are present."""
@@ -92,7 +102,12 @@ class ItemFeatures:
             return self.pool
         if len(places := self.places(positions := np.asarray(positions, np.int64))) == len(positions):
             return self.pool[places]
-        return self.featuriser(self.collection(positions).items(self._scheme))
+        return self.featuriser(self.collection(positions).items(self._scheme), self.cache.folder)
+
+    def cases(self, positions: np.ndarray) -> Cases:
+        """Any items, as a predictor takes them, but without their texts."""
+        rows = self.rows(positions)
+        return Cases(rows, self.digests[positions], are_empty(rows, self.layout), numbers=positions)
 
     def check_takes_texts(self) -> None:
         if not self.layout.text_columns or self.layout.image_column or self.layout.vector_width:
@@ -101,28 +116,23 @@ class ItemFeatures:
     def of_texts(self, texts: list[str]) -> Rows | None:
         """Of made-up items, whose other columns are blank."""
         if texts != self._made_up[0]:
-            chosen = self.layout.chosen
-            blanks = dict.fromkeys([*chosen.texts, *chosen.features, *filter(None, [chosen.guesses])], "")
-            table = read_later(pd.DataFrame(blanks | {self.layout.list_column: texts}), self.layout)
-            self._made_up = (
-                texts,
-                self.featuriser(read_collection(table, self.layout).items(self._scheme), self.cache.folder),
-            )
+            items = read_items(made_up(texts, self.layout), None, self.layout, self._scheme)
+            self._made_up = texts, self.featuriser(items, self.cache.folder)
         return self._made_up[1]
 
     @cached_property
-    def texts(self) -> list[str]:
-        """Of all items, as a teacher gets them."""
-        return texts_of(self._all)
+    def texts(self) -> np.ndarray:
+        """Of all items, as a teacher gets them, (M,)."""
+        return np.array(texts_of(self._all), object)
 
     @cached_property
     def _all(self) -> Items:
-        return replace(self.collection(np.arange(len(self.ids))), guesses=None).items(self._scheme)
+        return self.collection(np.arange(len(self.ids))).items(self._scheme)
 
     @cached_property
     def digests(self) -> np.ndarray:
         """Of all items, removed ones too."""
-        return self._all.digests()
+        return self._features.digests if self._scheme.names and len(self.present) else self._all.digests()
 
     @cached_property
     def key(self) -> str:
@@ -130,7 +140,6 @@ class ItemFeatures:
         about = [
             self.layout.text_columns,
             self.encoder and self.encoder.key,
-            self._guesses,
             self._basis,
         ]
         return hashlib.sha256(json.dumps(about).encode() + self._vectors + "".join(self._cells).encode()).hexdigest()
@@ -162,7 +171,7 @@ class ItemFeatures:
         return ["\n".join(folded(readable(cell)) for cell in row) for row in json.loads(f"[{','.join(self._cells)}]")]
 
     @cached_property
-    def _features(self) -> tuple[Featuriser, Rows]:
+    def _features(self) -> _Features:
         if not len(self.present):
             raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
         self._tags.require_some()
@@ -174,21 +183,24 @@ class ItemFeatures:
             for name, block in blocks.items():
                 block.keys = unpacked(kept["keys"][name])
             pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
+            digests = unpacked(kept["digests"])
         else:
             report("Comparing the items with the tags")
-            pool = featuriser(self.collection(self.present).items(self._scheme), self.cache.folder, self._members())
+            pool = featuriser(self._all[self.present], self.cache.folder, self._members())
+            digests = self._all.digests()
             report("Finding what the items have in common")
         kernel.fit(pool)  # every later fit to this pool finds the principal axes done
         if not kept:
             value = {
                 "statistics": featuriser.state(),
+                "digests": packed(digests),
                 "kernel": kernel.state_dict(),
                 "blocks": {name: packed(block.matrix) for name, block in pool.blocks.items()},
                 "keys": {name: packed(block.keys) for name, block in pool.blocks.items()},
                 "hints": pool.hints and list(map(packed, pool.hints)),
             }
             self.cache.put("pool", self.key, value)
-        return featuriser, pool
+        return _Features(featuriser, pool, digests)
 
 
 def _basis(store: Store) -> tuple[dict[str, str], dict[str, int], int, list[int], list[int]]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from b2m_torch.errors import InputError, how
+from b2m_torch.labelling.learning.informative import likeness, most_informative
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.handing_out import Batch, Form
 from b2m_torch.labelling.store.queries import REMOVED
+from b2m_torch.models.baselines.frequency import LabelFrequency
 
 
 class NothingLeft(InputError):
@@ -39,7 +41,7 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     out = np.array([handout.item for handout in snapshot.handouts if handout.is_out], np.int64)
     last = [item for item, state in answers.states.items() if state != REMOVED]  # postponed, or left over from an audit
     last += snapshot.ledger.audit.gaps.tolist()
-    last += snapshot.features.present[snapshot.tagger.is_empty(snapshot.features.pool)].tolist()
+    last += snapshot.features.present[snapshot.evidence.pool.is_empty].tolist()
     answered = answers.items[answers.is_whole]
     removed = [item for item, state in answers.states.items() if state == REMOVED]
     taken = np.unique(np.concatenate([answered, out, removed]).astype(np.int64))
@@ -56,13 +58,14 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
         rows = _best(free, snapshot.probabilities(free)[:, question], request.n)
     elif request.like is not None:
         free = free[free != (like := snapshot.features.position(request.like))]
-        rows = _best(free, snapshot.likeness(like, free), request.n)
+        rows = _best(free, likeness(snapshot, like, free), request.n)
     elif request.search is not None:
         if not len(rows := free[snapshot.features.with_phrase(request.search)[free]][: request.n]):
             raise InputError(f"No item that is neither answered nor out has the phrase {request.search!r}.")
     else:
         pending = np.setdiff1d(out, [*answers.items, *answers.states]).astype(np.int64)
-        rows = snapshot.query(request.n - len(shared), taken, pending) if len(shared) < request.n else free[:0]
+        n_own = request.n - len(shared)
+        rows = most_informative(snapshot, n_own, taken, pending) if n_own > 0 else free[:0]
         rows = np.concatenate([rows, free[~np.isin(free, rows)][: request.n_spare]])
     if not len(rows := np.concatenate([rows, shared])):
         raise NothingLeft(f"Every item has an answer or is out.{how(' b2m release takes batches back.', '')}")
@@ -81,8 +84,8 @@ def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | No
 
 
 def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
-    features, has_answers = snapshot.features.rows(batch.rows), len(snapshot.labelled) > 0
-    if not has_answers and not snapshot.guesses and features.hints is None:
+    has_answers = len(snapshot.labelled) > 0
+    if not has_answers and not snapshot.guesses and snapshot.features.pool.hints is None:
         return batch
     # One tag that was given to many items is shown with the suggestions.
     is_partial = np.isin(batch.rows, snapshot.answers.items[~snapshot.answers.is_whole])
@@ -93,10 +96,23 @@ def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
     # The model has learned the first person's answer, and would give it away to the second.
     is_blind = np.arange(len(p)) >= len(p) - n_shared
     # Steered rows are no fair test of the model, so only the others get forecasts for status to score.
-    forecasts = snapshot.forecasts(batch.rows) if has_answers and batch.kind == "informative" else None
+    forecasts = _forecasts(snapshot, batch.rows) if has_answers and batch.kind == "informative" else None
     return replace(
         batch, suggested=np.where(is_blind[:, None], np.nan, suggested), probabilities=p, forecasts=forecasts
     )
+
+
+def _forecasts(snapshot: Snapshot, items: np.ndarray) -> np.ndarray:
+    """(M, 3, L): probabilities from the predictor, from one with the first half of the answers, and tag frequency."""
+    learned, cases = snapshot.learned, snapshot.cases(items)
+    half = (len(learned.answered.places) + 1) // 2
+    if snapshot.is_quick:  # it moves in steps of about a tenth, so that few fits are needed
+        half -= half % 2 ** max(half.bit_length() - 4, 0)
+    latest = snapshot.predictor.with_network_of(replace(learned, trained=None))
+    earlier = snapshot.fits.predictor(learned.with_first_answers(half), is_quick=snapshot.is_quick)
+    frequency = LabelFrequency().fit(snapshot.features.rows(snapshot.labelled), snapshot.labels)
+    forecasts = latest.unguessed(cases), earlier.unguessed(cases), frequency.predict_proba(cases.rows).cpu().numpy()
+    return np.stack(forecasts, axis=1)
 
 
 def _for_a_second_person(snapshot: Snapshot, request: Request, generator: np.random.Generator) -> np.ndarray:

@@ -8,40 +8,42 @@ import numpy as np
 from b2m_torch.errors import note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
-from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
-from b2m_torch.tagger.decider import Decisions, coherent
-from b2m_torch.tagger.tagger import Tagger
-from b2m_torch.tagger.teaching import with_guesses
+from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.predictor.cross_validation import N_FOLDS
+from b2m_torch.tagger.decider import Decisions
+from b2m_torch.tagger.fitted import FittedTagger
 
 
-def promising(snapshot: Snapshot, precision: float | None) -> Tagger:
+def promising(snapshot: Snapshot, precision: float | None) -> FittedTagger:
     """The tagger for items elsewhere, which with a precision accepts only what is believed to reach it."""
-    snapshot.tagger.originals = snapshot.originals
     if precision is None:
         return snapshot.tagger
     note(in_words(snapshot, precision, promise := checked_promise(snapshot, precision), is_for_new_items=True))
     return snapshot.tagger.with_promise(unchecked_promise(snapshot, precision, promise))
 
 
-def audit_scores(snapshot: Snapshot, tagger: Tagger | None = None) -> dict[str, Any] | None:
+def audit_scores(snapshot: Snapshot, tagger: FittedTagger | None = None) -> dict[str, Any] | None:
     if not (audit := snapshot.ledger.audit).n_answered:
         return None
     tagger, names = tagger or snapshot.tagger, snapshot.scheme.names
-    given = tagger.decider(snapshot.probabilities_by(tagger, audit.items)).tags
+    given = tagger.decider(tagger.predictor.probabilities(snapshot.cases(audit.items))).tags
     return scores(audit.y, given, names) | {"scope": audit.scope(names)}
 
 
-def checked_promise(snapshot: Snapshot, precision: float) -> Promise | None:
-    """For the audit's scope, if there is one."""
+def checked_promise(snapshot: Snapshot, precision: float, p: np.ndarray | None = None) -> Promise | None:
+    """For the audit's scope, if there is one. p has the pool's probabilities, if a cascade has changed them."""
     if not (audit := snapshot.ledger.audit).n_answered:
         return None
-    population = np.intersect1d(
-        np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled), snapshot.features.present
-    )
+    features, p = snapshot.features, snapshot.pool_predicted.p if p is None else p
+    population = np.intersect1d(np.setdiff1d(np.flatnonzero(audit.has_item), snapshot.labelled), features.present)
+    of_sample, is_present = np.empty((len(audit.sample), p.shape[1]), p.dtype), np.isin(audit.sample, features.present)
+    of_sample[is_present] = p[features.places(audit.sample)]
+    if not is_present.all():
+        of_sample[~is_present] = snapshot.probabilities(audit.sample[~is_present])
     # The model's tags for copies of what it has learned are never given, and would flatter it.
-    is_open = np.isnan(snapshot.originals.known(snapshot.features.digests)) & audit.has_tag
-    pool = _likely(snapshot, snapshot.probabilities(population)) * is_open[population]
-    sample = _likely(snapshot, snapshot.probabilities(audit.sample)) * is_open[audit.sample]
+    is_open = np.isnan(snapshot.tagger.originals.known(features.digests)) & audit.has_tag
+    pool = _likely(snapshot, p[features.places(population)]) * is_open[population]
+    sample = _likely(snapshot, of_sample) * is_open[audit.sample]
     promise = vouched(pool, sample, audit.sample_y, precision)
     more_items = promise.more_items if (promise.more_items or 0) <= audit.n_free else None
     return promise._replace(more_items=more_items, unchecked_tags=np.flatnonzero(~audit.has_tag).tolist())
@@ -53,17 +55,13 @@ def unchecked_promise(snapshot: Snapshot, precision: float, checked: Promise | N
         return checked
     if len(snapshot.labelled) < N_FOLDS:
         return Promise(precision, math.inf)
-    pool = _likely(snapshot, snapshot.probabilities(np.setdiff1d(snapshot.features.present, snapshot.labelled)))
-    held_out, tagger = snapshot.cross_validated[1], snapshot.tagger
-    if tagger.tuned and snapshot.network:
-        held_out = tagger.tuned.blend(held_out, snapshot.network.probabilities[snapshot.labelled], tagger.model.groups)
-    held_out = coherent(held_out, snapshot.scheme)
-    promise = believed(pool, _likely(snapshot, held_out), snapshot.labels, precision)
-    thresholds = [promise.threshold, checked.threshold if checked else 0]
-    if len(snapshot.guesses.items):  # it must hold for the items that have a guess, too
-        mixed = with_guesses(snapshot.tagger.model, snapshot.scheme, held_out, snapshot.guesses.of(snapshot.labelled))
-        thresholds.append(believed(pool, _likely(snapshot, mixed), snapshot.labels, precision).threshold)
-    return promise._replace(threshold=max(thresholds))
+    evidence = snapshot.evidence
+    pool = _likely(snapshot, np.delete(snapshot.pool_predicted.p, evidence.answered.places, axis=0))
+    unguessed = snapshot.cross_validated().unguessed
+    guessed = snapshot.predictor.with_guesses(evidence.pool[evidence.answered.places], unguessed).p
+    # It must hold for the items that have a guess, and for those that have none.
+    beliefs = [believed(pool, _likely(snapshot, p), snapshot.labels, precision) for p in (unguessed, guessed)]
+    return Promise(precision, max(own.threshold for own in [*beliefs, *filter(None, [checked])]))
 
 
 def under_promise(

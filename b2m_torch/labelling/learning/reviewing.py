@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.io.tag_cells import tag_cells
-from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
+from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.predictor.cross_validation import N_FOLDS
 
 
 def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
@@ -13,7 +14,7 @@ def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
     answers, tags, is_learned = snapshot.answers, snapshot.scheme.names, ~snapshot.answers.is_audit
     log_prob, p = np.full(len(answers.y), np.inf), np.full_like(answers.y, np.nan)
     if not answers.needs_review.any() or len(snapshot.labelled) >= N_FOLDS:
-        log_prob[is_learned], p[is_learned] = snapshot.cross_validated
+        log_prob[is_learned], p[is_learned] = snapshot.cross_validated()
     # The model must not choose which answers of the audit get a second look, or the audit would come to flatter it.
     rank = np.where(answers.needs_review, -np.inf, np.where(answers.is_confirmed, np.inf, log_prob))
     worst = rank.argsort(kind="stable")[: min(n, int((rank < np.inf).sum()))]

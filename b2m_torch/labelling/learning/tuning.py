@@ -14,23 +14,23 @@ from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.name_hints import spoken
 from b2m_torch.labelling.learning.promises import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of, reliance_of
+from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of
 from b2m_torch.labelling.store.database import NETWORK
 from b2m_torch.labelling.store.queries import AUDIT
-from b2m_torch.models.decisions import goal_thresholds
-from b2m_torch.models.taught.trust import as_labels
-from b2m_torch.tagger.tagger import Tagger
-from b2m_torch.tagger.tuned import Tuned
+from b2m_torch.predictor.evidence import Evidence, Trained
+from b2m_torch.predictor.predictor import Predictor
+from b2m_torch.predictor.trust import as_labels
+from b2m_torch.tagger.decider import like_new, thresholds_of
 from b2m_torch.tuning import folders
 from b2m_torch.tuning.network import Network
-from b2m_torch.tuning.training import Lesson, Trainer, spliced
+from b2m_torch.tuning.training import Material, Trainer, spliced
 
 HELD_SHARE, FEWEST_HELD, MOST_HELD = 0.2, 10, 500
 MOST_TAUGHT, MOST_OPEN = 5000, 2000  # items with an answer or a guess, and with neither
 # How often the network sees a taught text and an open one: before the check, after it, and for an export.
 FIRST_TIMES, LAST_TIMES, EXPORT_TIMES = (4, 1), (2, 1), (4, 2)
 N_SPLICED, MOST_SPLICED = 4, 6000  # for each text of an export, and in all
-EVIDENCE = 1.65  # in standard errors
+STANDARD_ERRORS = 1.65  # by which the error must fall
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class TuningResult:
 
 
 class Tuner:
+    """Items are their places in the pool."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         features, answers = snapshot.features, snapshot.answers
         if not isinstance(encoder := features.encoder, TextEncoder):
@@ -62,67 +64,59 @@ class Tuner:
         if not len(snapshot.labelled) and not snapshot.guesses:
             raise InputError("There are no answers or guesses to fine-tune on yet.")
         self.snapshot, self._seed = snapshot, snapshot.settings["seed"]
-        self._generator, self._groups = np.random.default_rng(self._seed), snapshot.untuned.model.groups
-        self.network = Network(encoder, n_tags := len(snapshot.scheme.names), list(map(len, self._groups)) == [n_tags])
+        self._generator = np.random.default_rng(self._seed)
+        self._texts = features.texts[features.present]
+        pool = replace(snapshot.evidence.pool, texts=self._texts)
+        self._evidence = evidence = replace(snapshot.evidence, pool=pool, trained=None)
+        self._groups, n_tags = evidence.rules.members, len(snapshot.scheme.names)
+        self.network = Network(encoder, n_tags, is_one_group=list(map(len, self._groups)) == [n_tags])
+
         audited = features.digests[[item for item, state in answers.states.items() if state == AUDIT]]
-        usable = features.present[~np.isin(features.digests[features.present], [*audited, 0])]  # nor their copies
-        usable = self._generator.permutation(usable)
-        taught = [
-            usable[np.isin(usable, own)]
-            for own in (snapshot.labelled, np.setdiff1d(snapshot.guesses.items, snapshot.labelled))
-        ]
-        self._taught, self._open = (
-            np.concatenate(taught)[:MOST_TAUGHT],
-            usable[~np.isin(usable, np.concatenate(taught))][:MOST_OPEN],
-        )
+        usable = np.flatnonzero(~np.isin(pool.digests, [*audited, 0]))  # neither the audit's texts, nor their copies
         if not len(usable):
             raise InputError("There is no text outside the audit to fine-tune on.")
+        usable = self._generator.permutation(usable)
+        is_answered = np.isin(usable, evidence.answered.places)
+        is_guessed = np.isin(usable, evidence.guessed_places) & ~is_answered
+        self._taught = np.concatenate([usable[is_answered], usable[is_guessed]])[:MOST_TAUGHT]
+        self._open = usable[~is_answered & ~is_guessed][:MOST_OPEN]
 
     def tune(self) -> TuningResult:
-        snapshot, digests = self.snapshot, self.snapshot.features.digests
+        snapshot, digests = self.snapshot, self._evidence.pool.digests
         held = self._taught[:: max(round(1 / HELD_SHARE), len(self._taught) // MOST_HELD)]
         if len(held) < FEWEST_HELD:
             return TuningResult(False, 0)
         report("Fitting the model without the held-out items")
         unseen = np.flatnonzero(np.isin(digests, digests[held]))
-        without = snapshot.taught(~np.isin(snapshot.labelled, unseen), unguessed=unseen)
-        trainer = Trainer(self.network, lesson := self._lesson(without, FIRST_TIMES, unseen), self._seed)
-        trainer.train(lesson, (0, 0.6))
-        if (result := self._checked(without, held)).kept:
-            trainer.train(self._lesson(snapshot.untuned, LAST_TIMES), (0.6, 1))
-            about = (
-                parts_of(snapshot.tag_set),
-                snapshot.labelled,
-                snapshot.guesses.items,
-                reliance_of(snapshot.untuned.model),
-            )
-            stored = StoredNetwork(self.network, snapshot.features, *about)
-            _ = stored.probabilities  # now, so that nobody waits for them later
+        without = self._evidence.without(unseen)
+        material = self._material(snapshot.fits.predictor(without), FIRST_TIMES, unseen)
+        trainer = Trainer(self.network, material, self._seed)
+        trainer.train(material, (0, 0.6))
+        result = self._checked(without, held)
+        if result.kept:
+            untuned = snapshot.predictor.with_network_of(self._evidence)
+            trainer.train(self._material(untuned, LAST_TIMES), (0.6, 1))
+            answered, guessed = snapshot.labelled, snapshot.guesses.items
+            parts = parts_of(snapshot.tag_set)
+            stored = StoredNetwork(self.network, snapshot.features, parts, answered, guessed, untuned.reliance)
+            self.network.remember(snapshot.features.texts, snapshot.features.cache.folder)  # so nobody waits later
             stored.save(snapshot.features.folder / NETWORK)
         return result
 
     def export(self, folder: Path) -> None:
         """A network that must stand alone, so it also learns what the project's tagger says of spliced texts."""
-        snapshot, tagger = self.snapshot, self.snapshot.tagger
+        snapshot, predictor, evidence = self.snapshot, self.snapshot.predictor, self._evidence
         folders.check_is_free(folder)
-        lesson = self._lesson(tagger, EXPORT_TIMES)
+        material = self._material(predictor, EXPORT_TIMES)
         report("Making up more texts to learn from")
-        n_spliced = min(N_SPLICED * len(lesson.texts), MOST_SPLICED)
-        texts = spliced(lesson.texts, list(map(spoken, tagger.tags)), n_spliced, self._generator)
-        with silenced():
-            like = self._generator.choice([*self._taught, *self._open], len(texts))  # for any other columns
-            p = tagger.probabilities(replace(snapshot.features.collection(like).items(snapshot.scheme), texts=texts))
-        trainer = Trainer(self.network, lesson, self._seed)
-        trainer.train(
-            Lesson([*lesson.texts, *texts], np.vstack([lesson.targets, p]), np.append(lesson.times, [1] * len(p))),
-            (0, 1),
-        )
-        sample = torch.from_numpy(self._of_network(snapshot.like_new()))
-        thresholds = goal_thresholds(sample, tagger.model.labels.cpu(), has_hints=True)[0].numpy()
-        folders.fold_in(self.network, thresholds, self._groups)
+        trainer = Trainer(self.network, material, self._seed)
+        trainer.train(self._with_spliced(material), (0, 1))
+        places = like_new(evidence)
+        sample = self._of_network(self._texts if places is None else self._texts[places])
+        folders.fold_in(self.network, thresholds_of(sample, predictor, evidence)["f1"], self._groups)
         audit, measured = snapshot.ledger.audit, None
         if len(audit.items):
-            given = folders.decisions(self.network, self._of_network(audit.items))
+            given = folders.decisions(self.network, self._of_network(snapshot.features.texts[audit.items]))
             measured = scores(audit.y, given, snapshot.scheme.names) | {"scope": audit.scope(snapshot.scheme.names)}
         counts = {
             "answers": len(snapshot.labelled),
@@ -136,37 +130,57 @@ class Tuner:
         else:
             note("No audit has measured it. With many tags it can be worse than the project's own model.")
 
-    def _lesson(self, tagger: Tagger, times: tuple[int, int], unseen: np.ndarray | None = None) -> Lesson:
-        """Targets are answers, then guesses as far as the teacher is trusted, and else the tagger's probabilities."""
-        snapshot, guesses = self.snapshot, self.snapshot.guesses
-        taught, others = (
-            np.setdiff1d(own, [] if unseen is None else unseen).astype(np.int64) for own in (self._taught, self._open)
-        )
-        items, reliance = np.concatenate([taught, others]), reliance_of(tagger.model)
-        p, answers = snapshot.probabilities_by(tagger, items), snapshot.scheme.usable(snapshot.answers.of(items))
-        targets = np.where(np.isnan(answers), p + reliance * np.nan_to_num(guesses.of(items) - p), answers)
-        if (rows := snapshot.features.of_texts(guesses.examples)) is not None:
-            p = tagger.row_probabilities(rows)
-            targets = np.vstack([targets, p + reliance * np.nan_to_num(guesses.example_tags - p)])
-        counts = np.repeat([times[0], times[1], times[0]], [len(taught), len(others), len(guesses.examples)])
+    def _material(self, predictor: Predictor, times: tuple[int, int], unseen: np.ndarray | None = None) -> Material:
+        """Targets are answers, then guesses as far as their teacher is trusted, and else the probabilities."""
+        evidence, examples = self._evidence, self.snapshot.guesses.examples
+        left_out = np.empty(0, np.int64) if unseen is None else unseen
+        taught, others = np.setdiff1d(self._taught, left_out), np.setdiff1d(self._open, left_out)
+        places = np.concatenate([taught, others])
+        cases, answers = evidence.pool[places], evidence.answers_at(places)
+        p, guesses = predictor.probabilities(cases), predictor.guesses(cases.keys)
+        targets = np.where(np.isnan(answers), p + guesses.reliance * np.nan_to_num(guesses.scores - p), answers)
+        if evidence.examples is not None:
+            p = predictor.of_model(evidence.examples.rows)
+            targets = np.vstack([targets, p + predictor.reliance * np.nan_to_num(evidence.examples.scores - p)])
+        counts = np.repeat([times[0], times[1], times[0]], [len(taught), len(others), len(examples)])
         targets = normalised(torch.from_numpy(targets), self._groups).numpy()
-        return Lesson([*(snapshot.features.texts[item] for item in items), *guesses.examples], targets, counts)
+        return Material([*self._texts[places], *examples], targets, counts)
 
-    def _checked(self, tagger: Tagger, held: np.ndarray) -> TuningResult:
-        """It helps if the squared error falls by more than chance. The log loss would hang on a few wrong guesses."""
-        snapshot, answers = self.snapshot, self.snapshot.answers.of(held)
-        y = np.where(np.isnan(answers), as_labels(torch.from_numpy(snapshot.guesses.of(held))).numpy(), answers)
-        weights = np.where(np.isnan(answers), reliance_of(tagger.model), 1) * ~np.isnan(y)
-        before, y = tagger.row_probabilities(snapshot.features.rows(held)), np.nan_to_num(y)
-        both = np.stack([before, Tuned.whole(self.network).blend(before, self._of_network(held), self._groups)])
+    def _with_spliced(self, material: Material) -> Material:
+        snapshot, tagger = self.snapshot, self.snapshot.tagger
+        n_spliced = min(N_SPLICED * len(material.texts), MOST_SPLICED)
+        texts = spliced(material.texts, list(map(spoken, snapshot.scheme.names)), n_spliced, self._generator)
+        like = self._generator.choice([*self._taught, *self._open], len(texts))  # for any other columns
+        items = snapshot.features.collection(snapshot.features.present[like]).items(snapshot.scheme)
+        with silenced():
+            p = tagger.tagged(replace(items, texts=texts)).decisions.p
+        times = np.append(material.times, [1] * len(texts))
+        return Material([*material.texts, *texts], np.vstack([material.targets, p]), times)
+
+    def _checked(self, without: Evidence, held: np.ndarray) -> TuningResult:
+        """It helps if the squared error falls by more than chance. The log loss would hang on a few wrong guesses.
+
+        `without` is the evidence that the network has learned, which says nothing of the `held` items.
+        """
+        cases, answers = self._evidence.pool[held], self._evidence.answers_at(held)
+        predictor = self.snapshot.fits.predictor(without)
+        guessed = self.snapshot.predictor.guesses(cases.keys).scores
+        y = np.where(np.isnan(answers), as_labels(torch.from_numpy(guessed)).numpy(), answers)
+        weights = np.where(np.isnan(answers), predictor.reliance, 1) * ~np.isnan(y)
+        y = np.nan_to_num(y)
+
+        n_known = len(without.answered.places), len(without.guessed_places)
+        trained = Trained(self.network, np.arange(y.shape[1]), *n_known, np.empty(0, np.int64), predictor.reliance)
+        tuned = predictor.with_network_of(replace(without, trained=trained))
+        both = np.stack([predictor.unguessed(cases), tuned.unguessed(cases)])
         losses = (weights * (both - y) ** 2).sum(2)  # (2, N)
         f1 = [_f1_around_the_best(y, p, weights) for p in both]
         gains = losses[0] - losses[1]
-        is_kept = gains.mean() > EVIDENCE * gains.std() / np.sqrt(len(held))
+        is_kept = gains.mean() > STANDARD_ERRORS * gains.std() / np.sqrt(len(held))
         return TuningResult(bool(is_kept), len(held), tuple(losses.mean(1).tolist()), (f1[0], f1[1]))
 
-    def _of_network(self, items: np.ndarray) -> np.ndarray:
-        return self.network.items([self.snapshot.features.texts[item] for item in items])
+    def _of_network(self, texts: np.ndarray) -> np.ndarray:
+        return self.network.items(texts.tolist())
 
 
 def _f1_around_the_best(y: np.ndarray, p: np.ndarray, weights: np.ndarray) -> float:

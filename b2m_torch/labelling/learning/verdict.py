@@ -11,7 +11,9 @@ from b2m_torch.labelling.learning.asking import Asker
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store import teachers
 from b2m_torch.labelling.store.database import transaction
-from b2m_torch.tagger.teaching import most_in_doubt, with_ancestors, with_guesses
+from b2m_torch.predictor.predictor import Predicted
+from b2m_torch.predictor.standing import with_ancestors
+from b2m_torch.tagger.cascade import most_in_doubt
 
 SHARES = {"Student alone": 0.0, "LLM on 10%": 0.1, "LLM on 30%": 0.3, "LLM on 50%": 0.5, "Both on all": 1.0}
 FEWEST_ITEMS = 20
@@ -24,15 +26,14 @@ def verdict(snapshot: Snapshot, teacher: Any) -> dict[str, Any]:
     audit, tagger = snapshot.ledger.audit, snapshot.tagger
     if len(audit.items) < FEWEST_ITEMS:
         raise InputError(f"A verdict needs an audit of at least {FEWEST_ITEMS} items, and is firm from about 200.")
-    guesses, cost = _guesses(snapshot, [snapshot.features.texts[item] for item in audit.items], teacher)
-    p = snapshot.probabilities_by(tagger, audit.items, np.full_like(guesses, np.nan))
+    guesses, cost = _guesses(snapshot, snapshot.features.texts[audit.items].tolist(), teacher)
+    p = tagger.predictor.unguessed(snapshot.cases(audit.items))
     ways = {}
     for name, share in SHARES.items():
-        is_asked = np.isin(np.arange(len(p)), most_in_doubt(p, round(share * len(p))))[:, None]
-        ways[name] = (
-            share,
-            tagger.decider(with_guesses(tagger.model, tagger.scheme, p, np.where(is_asked, guesses, np.nan))).tags,
-        )
+        is_asked = np.isin(np.arange(len(p)), most_in_doubt(p, round(share * len(p))))
+        scores_asked = np.where(is_asked[:, None], guesses, np.nan)
+        helped = tagger.predictor.helped(Predicted.unhelped(p), cost["name"], scores_asked)
+        ways[name] = share, tagger.decider(helped.p).tags
     ways["LLM alone"] = 1.0, with_ancestors(guesses, tagger.scheme) >= 0.75
     rows = [
         {"way": name, "share": share, **scores(audit.y, given, [])["overall"]}
@@ -49,14 +50,14 @@ def verdict(snapshot: Snapshot, teacher: Any) -> dict[str, Any]:
 
 
 def _guesses(snapshot: Snapshot, texts: list[str], teacher: Any) -> tuple[np.ndarray, dict[str, Any]]:
-    """And what the teacher has cost so far."""
+    """The teacher's guesses for these texts, and what it has cost so far."""
     current = snapshot.guesses.current
-    number = current and current["number"]
+    number = current["number"] if current else None
     if teacher is not None:
         (asker := Asker(snapshot, teacher)).guesses(texts)
         number = asker.number
     with transaction(snapshot.features.folder) as store:
-        replies = teachers.replies_of(store, number or -1)
+        replies = teachers.replies_of(store, number)
         cost = store.execute("SELECT name, calls, tokens, items FROM teachers WHERE number = ?", (number,)).fetchone()
     keys = digests(texts).tolist()
     if n_lacking := sum(key not in replies for key in keys):

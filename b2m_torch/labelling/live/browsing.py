@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.io.table import folded
+from b2m_torch.labelling.learning.informative import likeness
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.cards import shown, verdict_ids
 from b2m_torch.labelling.live.offers import MOST_AT_ONCE, Filters
@@ -69,7 +70,8 @@ def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
     if filters.tag is not None and len(found):
         found = _with_tag(snapshot, found, snapshot.tag_set.today_of(filters.tag), filters.source)
     if filters.like is not None:
-        found = found[np.argsort(-snapshot.likeness(snapshot.features.position(filters.like), found), kind="stable")]
+        alike = likeness(snapshot, snapshot.features.position(filters.like), found)
+        found = found[np.argsort(-alike, kind="stable")]
     return found
 
 

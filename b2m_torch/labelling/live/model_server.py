@@ -13,11 +13,14 @@ from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing import counting, drifting, reporting
 from b2m_torch.labelling.learning import picking, promises, reviewing, tagging
 from b2m_torch.labelling.learning.explaining import explain
-from b2m_torch.labelling.learning.snapshot import N_FOLDS, Snapshot
+from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import browsing, quality
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
+from b2m_torch.predictor.cross_validation import N_FOLDS
+from b2m_torch.predictor.evidence import Evidence
+from b2m_torch.tagger import files
 from b2m_torch.tagger.tables import NewItems
 
 N_PICKS = 50
@@ -30,6 +33,7 @@ class ModelServer:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self._folder, self._device = folder, device
         self._latest: Snapshot | None = None
+        self._learned: Evidence | None = None  # behind the last quick fit
 
     def learn(self, ready: dict[Mode, list[Offer]]) -> tuple[int, dict[Mode, list[Offer]]]:
         """Fit all answers. Gives their number, and the offers with new suggestions."""
@@ -97,19 +101,23 @@ class ModelServer:
             if (path := Path(folder) / name).stem == "tagged":
                 write_table(tagging.tagged(self._now(), precision), path)
             elif path.stem == "tagger":
-                promises.promising(self._now(), precision).save(path)
+                files.save(promises.promising(self._now(), precision), path)
             else:
                 LabellingProject(self._folder).export(path)
             return path.read_bytes()
 
-    def _now(self, **options: bool) -> Snapshot:
+    def _now(self) -> Snapshot:
         """With the model that the commands have."""
-        self._latest = Snapshot.of(self._folder, self._device, self._latest, **options)
+        self._latest = Snapshot.of(self._folder, self._device, self._latest)
         return self._latest
 
     def _quick(self, *, may_lag: bool = True) -> Snapshot:
         """With the model that suggests and picks. Only `learn` waits for a fit of it."""
-        return self._now(is_quick=True, may_lag=may_lag)
+        learned = self._learned if may_lag else None
+        self._latest = Snapshot.of(self._folder, self._device, self._latest, is_quick=True, learned=learned)
+        if self._latest.scheme.names and len(self._latest.features.present):
+            self._learned = self._latest.learned
+        return self._latest
 
 
 def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list[Offer]:
@@ -142,9 +150,10 @@ def _to_review(snapshot: Snapshot, n: int) -> list[Offer]:
 
 def _offers(snapshot: Snapshot, batch: Batch) -> list[Offer]:
     tags, n_answers = snapshot.tag_set, Counter(answer.item for answer in snapshot.answers.all)
+    n_learned = len(snapshot.learned.answered.places)
     p = [None] * len(batch.rows) if batch.probabilities is None else tags.spread(batch.probabilities).tolist()
     return [
-        Offer(*handout, own, snapshot.n_learned, snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
+        Offer(*handout, own, n_learned, snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
         for handout, own in zip(batch.handouts(tags), p, strict=True)
     ]
 

@@ -24,7 +24,7 @@ from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
 from b2m_torch.labelling.store.tag_changes import TagEditor
-from b2m_torch.labelling.store.teachers import Guesses
+from b2m_torch.labelling.store.teachers import StoredGuesses
 
 if TYPE_CHECKING:
     from b2m_torch.labelling.live.model_server import ModelServer
@@ -86,7 +86,7 @@ class OpenProject:
 
     def teacher_summary(self) -> dict[str, Any] | None:
         with self._store() as store:
-            return Guesses(store).summary()
+            return StoredGuesses(store).summary()
 
     def open_themes(self) -> list[dict[str, Any]]:
         with self._store() as store:

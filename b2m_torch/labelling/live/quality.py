@@ -28,7 +28,8 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
         return {"on": "suggestions", "points": progress(snapshot.ledger)}
     points = []
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
-        tagger = snapshot.tagger if n == len(snapshot.labelled) else snapshot.taught(slice(n))
+        is_all = n == len(snapshot.labelled)
+        tagger = snapshot.tagger if is_all else snapshot.fits.tagger(snapshot.evidence.with_first_answers(n))
         points.append({"answers": n} | (promises.audit_scores(snapshot, tagger) or {})["overall"]["f1"])
     return {"on": "audit", "points": points}
 
@@ -36,8 +37,7 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
 def by_precision(snapshot: Snapshot) -> list[dict[str, Any]]:
     """For each precision: how many of the model's tags it accepts, how many are left to check, and its recall."""
     items, audit, results = np.setdiff1d(snapshot.features.present, snapshot.answers.items), snapshot.ledger.audit, []
-    snapshot.pool_probabilities()
-    p, audited = snapshot.probabilities(items), snapshot.probabilities(audit.items)
+    p, audited = snapshot.pool_predicted.p[snapshot.features.places(items)], snapshot.probabilities(audit.items)
     for precision in PRECISIONS:
         checked = promises.checked_promise(snapshot, precision)
         known, is_in_scope = np.full_like(p, np.nan), audit.has_item[items]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from b2m_torch.errors import InputError, note
-from b2m_torch.labelling.store import checksums
+from b2m_torch.labelling.store import checksums, guess_cells
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
@@ -17,6 +17,7 @@ from b2m_torch.storage.versions import current_version, migrate
 FILE_NAME, BACKUPS, NETWORK = "project.sqlite", "backups", "encoder.tuned"
 PASSING = re.compile("SQLITE_(BUSY|LOCKED|FULL|IOERR|CANTOPEN|READONLY|NOMEM|PERM|TOOBIG)")  # no fault of the file
 APPLICATION_ID = int.from_bytes(b"b2mp")
+FIRST_WITH_CHECKSUM = 3  # of the format's versions
 WAIT_SECONDS = 300  # for another command to finish
 PAUSE_SECONDS = 0.2  # SQLite's own wait ignores Ctrl-C, so it is kept short
 DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a commit outlasts a power cut, on macOS too
@@ -40,7 +41,6 @@ CREATE TABLE items (
     removed INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE vectors (item INTEGER PRIMARY KEY REFERENCES items, numbers BLOB NOT NULL);
-CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL);
 CREATE TABLE reviews (item INTEGER PRIMARY KEY REFERENCES items);
 CREATE TABLE batches (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, n_labelled INTEGER NOT NULL,
@@ -167,7 +167,11 @@ def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
     if fault := checksums.broken_structure(connection, path):
         raise _damaged(path, fault)
     if _version(connection) != current_version("project"):
+        has_checksum = FIRST_WITH_CHECKSUM <= _version(connection) < current_version("project")
+        if has_checksum and (fault := checksums.changed_content(connection)):  # a new one would hide the damage
+            raise _damaged(path, fault)
         migrate(path, "project", _version(connection), connection)
+        guess_cells.take_over(Store(connection, path.parent))
         connection.execute(f"PRAGMA user_version = {current_version('project')}")
         checksums.record(connection)
     connection.execute("COMMIT")

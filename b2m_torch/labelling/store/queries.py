@@ -116,15 +116,11 @@ class Store:
     def vectors(self) -> list[bytes]:
         return self.column("SELECT numbers FROM vectors ORDER BY item")
 
-    def guesses(self) -> list[str]:
-        return self.column("SELECT cell FROM guesses ORDER BY item")
-
-    def add_items(self, ids: list[str], cells: list[str], vectors: Iterable[bytes], guesses: Iterable[str]) -> None:
+    def add_items(self, ids: list[str], cells: list[str], vectors: Iterable[bytes]) -> None:
         start = self.n_items()
         rows = ((position, *row) for position, row in enumerate(zip(ids, cells, strict=True), start))
         self.execute_many("INSERT INTO items (position, id, cells) VALUES (?, ?, ?)", rows)
         self.execute_many("INSERT INTO vectors VALUES (?, ?)", enumerate(vectors, start))
-        self.execute_many("INSERT INTO guesses VALUES (?, ?)", enumerate(guesses, start))
 
     def states(self) -> dict[int, str]:
         """Of the items that are not ordinary."""

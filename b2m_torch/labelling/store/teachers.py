@@ -3,24 +3,47 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from b2m_torch.features.vector_cache import digests
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
 Row = tuple[int, int | None, np.ndarray | str]  # a text's digest, any item, and a guess or the cause of a gap
 
 
+class OfTeacher(NamedTuple):
+    """One teacher's latest guess for each item."""
+
+    name: str
+    items: np.ndarray  # (n,), in order
+    scores: np.ndarray  # (n, L)
+
+
+def find(store: Store, name: str, tags: TagSet) -> int | None:
+    """The number of this teacher with these tags, if it has been told them."""
+    return next(iter(store.column("SELECT number FROM teachers WHERE name = ? AND tags = ?", name, _told(tags))), None)
+
+
 def number_of(store: Store, name: str, tags: TagSet) -> int:
-    """Of this teacher with these tags. It is new if either is."""
-    found = store.column("SELECT number FROM teachers WHERE name = ? AND tags = ?", name, told := _told(tags))
-    return (
-        found[0]
-        if found
-        else store.execute("INSERT INTO teachers (name, tags) VALUES (?, ?)", (name, told)).lastrowid or 0
-    )
+    """The number of this teacher with these tags, which is new if either is."""
+    if (number := find(store, name, tags)) is not None:
+        return number
+    return store.execute("INSERT INTO teachers (name, tags) VALUES (?, ?)", (name, _told(tags))).lastrowid or 0
+
+
+def add_guesses(store: Store, name: str, items: np.ndarray, scores: np.ndarray, tags: TagSet | None = None) -> int:
+    """Guesses that people have already, (n, L), under the name of their source. Gives how many were not blank."""
+    is_guessed = ~np.isnan(scores).all(1)
+    if not is_guessed.any():
+        return 0
+    items, tags = items[is_guessed], tags or store.tags()
+    texts = store.layout().texts(store.items(items)) or [""] * len(items)
+    keys = digests([text.strip() for text in texts]).tolist()
+    add_replies(store, number_of(store, name, tags), tags, zip(keys, items.tolist(), scores[is_guessed], strict=True))
+    return len(items)
 
 
 def add_replies(store: Store, teacher: int, tags: TagSet, rows: Iterable[Row]) -> None:
@@ -46,7 +69,7 @@ def add_examples(
     return len(rows)
 
 
-def replies_of(store: Store, teacher: int) -> dict[int, np.ndarray | str]:
+def replies_of(store: Store, teacher: int | None) -> dict[int, np.ndarray | str]:
     """The latest for each digest."""
     rows = store.execute(
         "SELECT digest, scores, gap FROM replies WHERE teacher = ? ORDER BY number", (teacher,)
@@ -61,23 +84,36 @@ def guesses_among(replies: dict[int, np.ndarray | str], keys: list[int], n_tags:
     return np.array([none if isinstance(own := replies.get(key, ""), str) else own for key in keys])
 
 
-class Guesses:
-    """The latest guess for each item that is not removed, and the made-up examples, in today's tags.
+class StoredGuesses:
+    """The guesses for the items that are not removed, and the made-up examples, in today's tags.
 
-    A tag that came after a guess is NaN there.
+    Attributes:
+        by_teacher: the teacher that spoke last comes last. A tag that came after a guess is NaN there.
+        items, teachers: each item that has a guess, and the number of the teacher that gave the latest.
     """
 
     def __init__(self, store: Store) -> None:
         tags = store.tags()
-        query = """SELECT item, teacher, scores, max(number) FROM replies JOIN items ON item = position
-                   WHERE gap IS NULL AND NOT removed GROUP BY item ORDER BY item"""
-        latest, examples = (store.execute(own).fetchall() for own in (query, "SELECT text, scores FROM examples"))
-        self.items, self.teachers = np.array([row[:2] for row in latest], np.int64).reshape(-1, 2).T
-        self.scores, self.example_tags = (
-            _unpacked(tags, [row[2] for row in latest]),
-            _unpacked(tags, [row[1] for row in examples]),
-        )
+        query = """SELECT name, item, teacher, scores, max(replies.number) AS latest
+                   FROM replies JOIN items ON item = position JOIN teachers ON teacher = teachers.number
+                   WHERE gap IS NULL AND NOT removed GROUP BY name, item ORDER BY latest"""
+        by_name: dict[str, dict[int, bytes]] = {}
+        last_teachers: dict[int, int] = {}
+        self._numbers: dict[int, list[int]] = {}  # the items of each teacher's number
+        for name, item, number, scores, _ in store.execute(query):
+            by_name[name] = by_name.pop(name, {})  # it moves to the end
+            by_name[name][item] = scores
+            last_teachers[item] = number
+            self._numbers.setdefault(number, []).append(item)
+        self.by_teacher = [
+            OfTeacher(name, np.array(sorted(own), np.int64), _unpacked(tags, [own[item] for item in sorted(own)]))
+            for name, own in by_name.items()
+        ]
+        self.items, self.teachers = np.array(sorted(last_teachers.items()), np.int64).reshape(-1, 2).T
+
+        examples = store.execute("SELECT text, scores FROM examples").fetchall()
         self.examples: list[str] = [text for text, _ in examples]
+        self.example_tags = _unpacked(tags, [scores for _, scores in examples])
         gaps = store.column("SELECT gap FROM replies WHERE number IN (SELECT max(number) FROM replies GROUP BY digest)")
         self._gaps = Counter(filter(None, gaps))
         columns = "number", "name", "tags", "calls", "tokens", "items"
@@ -85,21 +121,17 @@ class Guesses:
                     JOIN (SELECT teacher, max(number) AS last FROM replies GROUP BY 1) ON number = teacher
                     ORDER BY last"""
         self._about = [dict(zip(columns, row, strict=True)) for row in store.execute(query)]
+        self._told = _told(tags)
         # The teacher that last replied, if it was told today's tags.
-        self.current = next((own for own in self._about[-1:] if own["tags"] == _told(tags)), None)
+        self.current = next((own for own in self._about[-1:] if own["tags"] == self._told), None)
 
     def __bool__(self) -> bool:
         return bool(len(self.items) or self.examples)
 
-    def of(self, items: np.ndarray) -> np.ndarray:
-        """(M, L), with NaN for an item that has none."""
-        rows = np.where(np.isin(items, self.items), np.searchsorted(self.items, items), -1)
-        return np.vstack([self.scores, np.full((1, self.scores.shape[1]), np.nan, np.float32)])[rows]
-
-    @property
-    def digest(self) -> str:
-        parts = self.items, self.scores, self.example_tags
-        return hashlib.sha256(b"".join(part.tobytes() for part in parts) + repr(self.examples).encode()).hexdigest()
+    def up_to_date(self, name: str) -> list[int]:
+        """The items that the teacher of that name has guessed with today's tags."""
+        numbers = [own["number"] for own in self._about if (own["name"], own["tags"]) == (name, self._told)]
+        return self._numbers.get(numbers[0], []) if numbers else []
 
     def summary(self) -> dict[str, Any] | None:
         """`outdated` are the guesses of another teacher than the last, or from before a change of the tags."""

@@ -19,7 +19,8 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, rbf
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.features.scaling import FeatureKind
-from b2m_torch.models.base import FEW_UNLABELLED, THRESHOLD_ROWS, Model
+from b2m_torch.models.base import THRESHOLD_ROWS, Model
+from b2m_torch.models.decisions import FEW_UNLABELLED
 from b2m_torch.models.default.label_head import LabelHead
 from b2m_torch.models.default.one_vs_rest import OneVsRest
 from b2m_torch.models.default.weighting import AtTheMean, Sharpened

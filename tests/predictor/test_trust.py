@@ -28,3 +28,13 @@ def test_each_label_relies_on_the_student_only_where_it_predicts_the_answers():
     y = (torch.rand(true.shape, generator=generator) < true.sigmoid()).float()
     (trust := Trust()).weigh(y, torch.cat([true[:, :8], true[:, [9, 8]]], dim=1), 0.4 * true - 0.5)
     assert trust.reliance.tolist() == pytest.approx([1] * 8 + [0] * 2, abs=0.15)
+
+
+def test_guesses_that_the_answers_bear_out_count_though_no_student_could_learn_them():
+    generator = torch.Generator().manual_seed(0)
+    y = (torch.rand(60, 2, generator=generator) < 0.3).float()
+    guesses = torch.stack([y[:, 0], y[:, 1].roll(1)], dim=1)  # right, and by chance
+    (trust := Trust()).weigh(y, -4 * (2 * y - 1), 0 * y)
+    trust.count(y, guesses)
+    after = trust(torch.full((1, 2), 0.7), torch.zeros(1, 2), torch.full((2,), 0.3), [])[0]
+    assert after[0] < 0.1 < 0.6 < after[1]

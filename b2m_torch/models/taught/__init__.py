@@ -1,1 +1,0 @@
-"""Learning from a teacher's guesses, as far as the answers bear them out."""

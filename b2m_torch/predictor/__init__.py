@@ -1,0 +1,1 @@
+"""The one way from evidence to probabilities. `predictor.py` is its front."""
