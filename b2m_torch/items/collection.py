@@ -66,7 +66,7 @@ def read_collection(table: Table, layout: Layout) -> Collection:
         images = [pictures.get(path, path) for path in cells[column]]
     if layout.guess_column:
         if not (found := table.lookup.find(layout.guess_column)):
-            note(f"There is no column {layout.guess_column!r}, so these items have no guesses.")
+            note(f"There is no column {layout.guess_column!r}, so these items bring no guesses of their own.")
         guesses = table.text(found).tolist() if found else [""] * len(table.cells)
     no_answers = np.empty((len(table.cells), 0), np.float32)
     return Collection(layout, None, pd.DataFrame(cells, table.cells.index), blocks, guesses, no_answers, images)

@@ -10,17 +10,15 @@ import numpy as np
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.options import usable_device
-from b2m_torch.data.items import GUESS_COLUMN
 from b2m_torch.errors import InputError, note
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.io.files import path_of, reading_source
 from b2m_torch.io.tag_lists import Tags
 from b2m_torch.items.collection import Collection, distinct_ids, later_answers, read_collection
-from b2m_torch.items.guesses import read_guesses
 from b2m_torch.items.labelled import Request, read_first
 from b2m_torch.items.sources import read_later, read_source
 from b2m_torch.labelling.sheets.reading import digest_of
-from b2m_torch.labelling.store import states, teachers
+from b2m_torch.labelling.store import guess_column, states
 from b2m_torch.labelling.store.database import new_database, transaction
 from b2m_torch.labelling.store.queries import Store, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
@@ -110,9 +108,7 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> int
 
     store.add_items(ids, [cells[i] for i in new], [vectors[i] for i in new] if vectors else [])
     if collection.guesses is not None:
-        scheme = store.tags().scheme
-        scores = read_guesses([collection.guesses[i] for i in new], scheme.names, scheme.aliases)
-        teachers.add_guesses(store, GUESS_COLUMN, len(known_ids) + np.arange(len(new)), scores)
+        guess_column.add_cells(store, len(known_ids), [collection.guesses[i] for i in new])
     y = collection.y[new]
     answered = np.flatnonzero(~np.isnan(y).all(1))
     verdicts = zip((len(known_ids) + answered).tolist(), to_verdicts(store.tags().spread(y[answered])), strict=True)

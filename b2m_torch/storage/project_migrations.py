@@ -83,8 +83,7 @@ def project_3(connection: sqlite3.Connection) -> None:
 
 
 def project_4(connection: sqlite3.Connection) -> None:
-    """A guess column's cells become a teacher's replies. That takes the grammar of tags, so the store does it next."""
-    connection.execute("ALTER TABLE guesses RENAME TO guess_cells")
+    """A guess column's cells are read as a teacher's replies. That takes the grammar of tags, so the store does it."""
 
 
 def _rank_audits(connection: sqlite3.Connection) -> None:

@@ -130,14 +130,16 @@ class _TraitReader:
         code = function.__code__
         used = _names(code, "LOAD_GLOBAL")
         held = {name: value for name, value in function.__globals__.items() if name in used}
+        captured = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # it has no value yet
-                held[name] = cell.cell_contents
+                captured[name] = cell.cell_contents
         positional = code.co_varnames[: code.co_argcount]
         defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
         defaults |= function.__kwdefaults__ or {}
         inner = self._inside(_names(code, "STORE_DEREF", "STORE_GLOBAL", "STORE_ATTR"))
-        return {"<code>": _code_text(code)} | inner.of_values(held) | inner.of_values(defaults, are_fixed=True)
+        fixed = {name: value for name, value in captured.items() if name not in inner._changing} | defaults
+        return {"<code>": _code_text(code)} | inner.of_values(held) | inner.of_values(fixed, are_fixed=True)
 
     def _of_object(self, owner: Any, methods: list[str]) -> Traits:
         """The traits among an object's public attributes, but for those that a call of these methods assigns to."""

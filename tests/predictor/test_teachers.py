@@ -76,6 +76,31 @@ def test_a_guess_column_does_not_refuse_a_tag_that_came_after_it():
     assert np.mean((without > 0.5) == ["bug" in own for own in NEW_TRUTH.values()]) > 0.9
 
 
+def test_a_late_tag_gets_the_guesses_that_the_column_has_for_it():
+    tags = [tag for tag in TAGS if tag != "bug"]
+    project = LabellingProject.create("p", POOL.assign(llm=CELLS), labels=tags, guess_column="llm")
+    project.add_tags(["bug"])
+    assert (project.predict()["p_bug"] > 0.5).tolist() == ["bug" in own for own in TRUTH.values()]
+    assert LabellingProject("p").status()["teacher"]["outdated"] == 0
+
+
+def test_a_cascade_does_not_change_whose_student_the_model_is():
+    project = with_answers(10)
+    project.ask(good, 50)
+    before = project.status()["teacher"]
+    project.predict(NEW, teacher=at_random, share=0.2)
+    after = project.status()["teacher"]
+    assert (after["name"], after["outdated"]) == (before["name"], 0)
+
+
+def test_closures_that_capture_other_numbers_are_two_teachers():
+    def teacher_of(n_tags):
+        return lambda texts, tags: [by_words(text)[:n_tags] for text in texts]
+
+    project = with_answers(0)
+    assert [project.ask(teacher_of(n_tags), 300).guessed for n_tags in (1, 4, 4)] == [300, 300, 0]
+
+
 @pytest.mark.parametrize("n_answers", [0, 20])
 @pytest.mark.parametrize("n_tried", [0, 3])
 @pytest.mark.parametrize("bad", [at_random, contrary])

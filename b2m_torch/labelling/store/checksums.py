@@ -39,7 +39,7 @@ class Watched:
     """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection, self._change, self._watched = connection, 0, set[str]()
+        self._connection, self._change, self.written = connection, 0, set[str]()
         connection.create_function("count_row", -1, self._count)
         connection.execute("PRAGMA recursive_triggers = ON")  # so that REPLACE counts the row that it deletes
 
@@ -57,8 +57,8 @@ class Watched:
         self._change += sign * _of_row(row)
 
     def _watching(self, query: str) -> str:
-        for table in set(WRITTEN.findall(query)) - self._watched:
-            self._watched.add(table)
+        for table in set(WRITTEN.findall(query)) - self.written:
+            self.written.add(table)
             columns = [column[1] for column in self._connection.execute(f"PRAGMA table_info({table})")]
             old, new = (
                 f"SELECT count_row({sign}, '{table}', {', '.join(f'{row}.{column}' for column in columns)});"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from b2m_torch.errors import InputError, note
-from b2m_torch.labelling.store import checksums, guess_cells
+from b2m_torch.labelling.store import checksums, guess_column
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
@@ -29,6 +29,7 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # A teacher is a name with the tags as it was told them. Its replies are found by a text's digest, and are learned from
 # if they have an item. `scores` has a float32 for each tag. None of that is ever among the answers.
 # Nor are a theme's `items`, which are int32 positions. A theme that was kept has a `tag`.
+# `guesses` has a guess column's cells. What they say is among the replies, under negative numbers.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tags (
@@ -41,6 +42,7 @@ CREATE TABLE items (
     removed INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE vectors (item INTEGER PRIMARY KEY REFERENCES items, numbers BLOB NOT NULL);
+CREATE TABLE guesses (item INTEGER PRIMARY KEY REFERENCES items, cell TEXT NOT NULL);
 CREATE TABLE reviews (item INTEGER PRIMARY KEY REFERENCES items);
 CREATE TABLE batches (
     number INTEGER PRIMARY KEY, time TEXT NOT NULL, path TEXT, n_labelled INTEGER NOT NULL,
@@ -115,8 +117,11 @@ def transaction(folder: Path, *, write: bool = False, verify: bool = False) -> I
         raise InputError(f"{folder} is not a labelling project: it has no {FILE_NAME}. Make one with b2m init.")
     with opened(path, write=write, verify=verify) as connection:
         watched = checksums.Watched(connection) if write else None
-        yield Store(watched or connection, folder)
+        store = Store(watched or connection, folder)
+        yield store
         if watched:
+            if watched.written & guess_column.SOURCES:
+                guess_column.keep_current(store)
             watched.finish()
 
 
@@ -171,7 +176,7 @@ def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
         if has_checksum and (fault := checksums.changed_content(connection)):  # a new one would hide the damage
             raise _damaged(path, fault)
         migrate(path, "project", _version(connection), connection)
-        guess_cells.take_over(Store(connection, path.parent))
+        guess_column.keep_current(Store(connection, path.parent))
         connection.execute(f"PRAGMA user_version = {current_version('project')}")
         checksums.record(connection)
     connection.execute("COMMIT")
@@ -183,8 +188,10 @@ def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Store]:
     with replacing(folder / FILE_NAME, overwrite=False) as draft, connected(draft) as connection:
         header = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {current_version('project')};"
         connection.executescript(f"PRAGMA journal_mode = MEMORY; BEGIN; {header} {SCHEMA}")
-        Store(connection, folder).change_settings(**settings)
-        yield Store(connection, folder)
+        store = Store(connection, folder)
+        store.change_settings(**settings)
+        yield store
+        guess_column.keep_current(store)
         checksums.record(connection)
         connection.execute("COMMIT")
 

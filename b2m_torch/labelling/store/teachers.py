@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from b2m_torch.data.items import GUESS_COLUMN
 from b2m_torch.features.vector_cache import digests
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.tag_set import TagSet
@@ -134,10 +135,14 @@ class StoredGuesses:
         return self._numbers.get(numbers[0], []) if numbers else []
 
     def summary(self) -> dict[str, Any] | None:
-        """`outdated` are the guesses of another teacher than the last, or from before a change of the tags."""
+        """`name` is the teacher that was last learned from. `outdated` are other guesses, or those of earlier tags."""
         if not self and not self._about:
             return None
-        outdated = int((self.teachers != (self.current["number"] if self.current else -1)).sum())
+        names = [own.name for own in self.by_teacher] or [own["name"] for own in self._about] or [""]
+        is_renewed = np.isin(self.items, self.up_to_date(names[-1]))
+        if self.by_teacher and names[0] == GUESS_COLUMN:  # nobody can ask it again
+            is_renewed |= np.isin(self.items, self.by_teacher[0].items)
+        outdated = int((~is_renewed).sum())
         counts = {
             "guessed": len(self.items),
             "outdated": outdated,
@@ -145,7 +150,7 @@ class StoredGuesses:
             "gaps": dict(self._gaps),
         }
         costs = {name: sum(own[name] for own in self._about) for name in ("calls", "tokens")}
-        return {"name": self._about[-1]["name"] if self._about else ""} | counts | costs
+        return {"name": names[-1]} | counts | costs
 
 
 def _told(tags: TagSet) -> str:
