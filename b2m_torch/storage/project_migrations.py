@@ -83,7 +83,24 @@ def project_3(connection: sqlite3.Connection) -> None:
 
 
 def project_4(connection: sqlite3.Connection) -> None:
-    """A guess column's cells are read as a teacher's replies. That takes the grammar of tags, so the store does it."""
+    """A guess column's cells also become a teacher's replies. That takes the grammar of tags, so the store does it."""
+    connection.execute("""CREATE TABLE checks (
+        number INTEGER PRIMARY KEY, key INTEGER NOT NULL, item_id TEXT NOT NULL, is_own INTEGER NOT NULL,
+        parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
+        person TEXT NOT NULL, time TEXT NOT NULL, request TEXT
+    )""")
+    connection.execute("ALTER TABLE draws ADD COLUMN left_at REAL")
+    # An item that was not drawn had left the pool before each audit's batch that came after its first answer.
+    connection.execute("""
+        WITH reached AS MATERIALIZED (
+            SELECT last_answer, max(rank) AS reach FROM batches JOIN handouts ON batch = number JOIN draws USING (item)
+            WHERE kind = 'audit' AND drawn GROUP BY number
+        )
+        UPDATE draws SET left_at = (
+            SELECT coalesce(max(reach), 0) FROM reached
+            WHERE last_answer < (SELECT min(number) FROM answers WHERE answers.item = draws.item)
+        ) WHERE NOT drawn AND item IN (SELECT item FROM answers)
+    """)
 
 
 def _rank_audits(connection: sqlite3.Connection) -> None:

@@ -34,7 +34,7 @@ def draw(store: Store, n: int) -> list[Offered]:
         generator = np.random.default_rng([store.settings()["seed"], n_handouts, cohort, store.n_items()])
         ranks = (generator.permutation(len(new)) + generator.random(len(new))) / len(new)
         store.execute_many(
-            "INSERT INTO draws VALUES (?, ?, ?, 0)", zip(new, [cohort] * len(new), ranks.tolist(), strict=True)
+            "INSERT INTO draws VALUES (?, ?, ?, 0, NULL)", zip(new, [cohort] * len(new), ranks.tolist(), strict=True)
         )
     query = f"SELECT item FROM draws JOIN items ON item = position WHERE {FREE} ORDER BY rank LIMIT ?"
     asked = [(item, tags.positions[tag]) for item, tag in _late_questions(_answers(store), out)]

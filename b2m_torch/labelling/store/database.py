@@ -26,6 +26,9 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
 # The page's handouts expire, and its lessons carry the id of their request, so that a repeated one is taken once.
 # `draws` has each item that an audit could have sampled: since which draw, its random rank, and whether it went out.
+# `left_at` is the rank that the audit had reached when the item could no longer be drawn.
+# A check asks about one tag, which stands for the stored tags in `parts`, of the item with that `key`. The item may be
+# another file's. Its verdict is 1, 0, ? or, until it is answered, ''. No model learns from checks.
 # A teacher is a name with the tags as it was told them. Its replies are found by a text's digest, and are learned from
 # if they have an item. `scores` has a float32 for each tag. None of that is ever among the answers.
 # Nor are a theme's `items`, which are int32 positions. A theme that was kept has a `tag`.
@@ -64,7 +67,13 @@ CREATE TABLE answers (
     unaware INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE draws (
-    item INTEGER PRIMARY KEY REFERENCES items, cohort INTEGER NOT NULL, rank REAL NOT NULL, drawn INTEGER NOT NULL
+    item INTEGER PRIMARY KEY REFERENCES items, cohort INTEGER NOT NULL, rank REAL NOT NULL, drawn INTEGER NOT NULL,
+    left_at REAL
+);
+CREATE TABLE checks (
+    number INTEGER PRIMARY KEY, key INTEGER NOT NULL, item_id TEXT NOT NULL, is_own INTEGER NOT NULL,
+    parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
+    person TEXT NOT NULL, time TEXT NOT NULL, request TEXT
 );
 CREATE TABLE teachers (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL, tags TEXT NOT NULL, calls INTEGER NOT NULL DEFAULT 0,
