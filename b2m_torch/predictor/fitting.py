@@ -9,19 +9,24 @@ from torch import Tensor
 from b2m_torch.data.rows import Rows
 from b2m_torch.models.base import Model
 from b2m_torch.models.first_guess import FirstGuess
+from b2m_torch.predictor.cases import ByItem
 from b2m_torch.predictor.evidence import Evidence
 
 
-def model_of_answers(evidence: Evidence, template: Model) -> Model:
-    """A copy of the template that has learned people's answers alone or, while there are none, the first guess."""
+def model_of_answers(evidence: Evidence, template: Model) -> tuple[Model, ByItem | None]:
+    """A copy of the template that has learned people's answers alone, and its held-out probabilities for them.
+
+    While there are no answers, it is the first guess.
+    """
     pool, groups = evidence.pool.rows, evidence.rules.members
-    rows = pool[evidence.answered.places]
-    y = evidence.rules.usable(evidence.answered.y)
-    order = fitting_order(rows, y)
-    if not len(order):
-        return FirstGuess.of(pool, y.shape[1], template.labels.device, groups)
-    is_sought = evidence.answered.is_sought[order]
-    return fitted_copy(template, rows[order], y[order], unlabeled=pool, groups=groups, steered=is_sought)
+    answered = evidence.answered._replace(y=evidence.rules.usable(evidence.answered.y))
+    answered = answered.only(fitting_order(pool[answered.places], answered.y))
+    if not len(answered.places):
+        return FirstGuess.of(pool, len(evidence.scheme.names), template.labels.device, groups), None
+    rows = pool[answered.places]
+    model = fitted_copy(template, rows, answered.y, unlabeled=pool, groups=groups, steered=answered.is_sought)
+    held_out = held_out_probabilities(model, rows).cpu().numpy()
+    return model, ByItem.of(evidence.pool.keys[answered.places], held_out)
 
 
 def fitted_copy(template: Model, rows: Rows, y: Any, **options: Any) -> Model:

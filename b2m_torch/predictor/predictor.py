@@ -17,9 +17,9 @@ from b2m_torch.errors import note
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.models.first_guess import FirstGuess
-from b2m_torch.predictor.cases import Cases
+from b2m_torch.predictor.cases import ByItem, Cases
 from b2m_torch.predictor.evidence import Evidence
-from b2m_torch.predictor.fitting import fitting_order, held_out_probabilities, model_of_answers
+from b2m_torch.predictor.fitting import model_of_answers
 from b2m_torch.predictor.standing import standing_guesses, with_ancestors
 from b2m_torch.predictor.student import Student
 from b2m_torch.predictor.teachers import KnownTeacher, known_teachers, teacher_key
@@ -60,6 +60,7 @@ class Predictor:
     student: Student | None = None
     teachers: dict[str, KnownTeacher] = field(default_factory=dict)  # by their keys
     tuned: Tuned | None = None
+    held_out: ByItem | None = None  # for the answered items, unless the student has them.
 
     @classmethod
     def fit(cls, evidence: Evidence, template: Model) -> "Predictor":
@@ -67,7 +68,8 @@ class Predictor:
         standing = standing_guesses(evidence, template)
         student = Student.fit(evidence, standing.learned, template) if evidence.has_teacher else None
         if student is None:
-            untuned = cls(evidence.scheme, model_of_answers(evidence, template))
+            model, held_out = model_of_answers(evidence, template)
+            untuned = cls(evidence.scheme, model, held_out=held_out)
         else:
             untuned = cls(evidence.scheme, student.model, student, known_teachers(evidence, standing, student))
         return untuned.with_network_of(evidence)
@@ -151,14 +153,14 @@ class Predictor:
         doubt = expected + guesses.reliance * np.nan_to_num(gaps - expected)
         return np.where(guesses.teachers[:, None] == NOBODY, usual, doubt)
 
-    def held_out(self, evidence: Evidence) -> np.ndarray:
-        """For the answered items, as if they were new, from the fit's own folds. They come in the order of the fit."""
-        answered = evidence.pool[evidence.answered.places]
-        if self.student:
-            return self.unguessed(answered)
-        answered = answered[fitting_order(answered.rows, evidence.rules.usable(evidence.answered.y))]
-        p = held_out_probabilities(self.model, answered.rows).cpu().numpy()
-        return coherent(p, self.scheme)
+    def as_if_new(self, cases: Cases) -> np.ndarray:
+        """`unguessed`, but for an answered item from the folds of the fit that did not see it, (M, L)."""
+        p = self.unguessed(cases)
+        if self.held_out is not None:
+            is_learned = self.held_out.has(cases.keys)
+            held_out = coherent(self.held_out.get(cases.keys[is_learned]), self.scheme)
+            p[is_learned] = held_out * ~cases.is_empty[is_learned, None]
+        return p
 
     def log_prob(self, cases: Cases, unguessed: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of each item's set of labels y, (M,), under the model's joint distribution with those probabilities."""
@@ -213,6 +215,7 @@ class Predictor:
             "student": self.student and self.student.content(),
             "teachers": {key: teacher.content() for key, teacher in self.teachers.items()},
             "tuned": self.tuned and self.tuned.content(),
+            "held_out": self.held_out and self.held_out.content(),
         }
 
     @classmethod
@@ -224,7 +227,8 @@ class Predictor:
         model = student.model if student else model_from(content["model"], kernel)
         teachers = {key: KnownTeacher.from_content(own) for key, own in content["teachers"].items()}
         tuned = Tuned.from_content(content["tuned"], network) if network else None
-        return cls(scheme, model, student, teachers, tuned)
+        held_out = content["held_out"] and ByItem.from_content(content["held_out"])
+        return cls(scheme, model, student, teachers, tuned, held_out)
 
     def to(self, device: torch.device, network: Network | None) -> "Predictor":
         """Its modules move in place. `network` is its own, on that device."""

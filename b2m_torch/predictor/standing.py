@@ -43,7 +43,7 @@ def with_ancestors(scores: np.ndarray, scheme: Scheme) -> np.ndarray:
 def _are_poor(teachers: list[Guessed], evidence: Evidence, template: Model) -> np.ndarray:
     if len(teachers) < 2 or len(evidence.answered.places) < FEWEST_ANSWERS:
         return np.zeros(len(teachers), bool)
-    model = model_of_answers(evidence, template)
+    model, _ = model_of_answers(evidence, template)
     agreement = np.array([_agreement(own, evidence, model) for own in teachers])
     return (agreement < POOR * agreement.max()) & (agreement < agreement.max())
 

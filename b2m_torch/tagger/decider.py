@@ -36,7 +36,10 @@ class Decider:
     def fit(cls, predictor: Predictor, evidence: Evidence, n_rows: int = THRESHOLD_ROWS) -> "Decider":
         """With the thresholds that give the best expected F1 on up to n_rows of the pool, taken as new items."""
         places = like_new(evidence, n_rows)
-        p = predictor.held_out(evidence) if places is None else predictor.unguessed(evidence.pool[places])
+        if places is None:
+            p = predictor.as_if_new(evidence.pool[evidence.answered.places])
+        else:
+            p = predictor.unguessed(evidence.pool[places])
         return cls(evidence.scheme, thresholds_of(p, predictor, evidence), evidence.one_tag_each)
 
     @classmethod

@@ -5,142 +5,240 @@ by rank, so the sample is all up to some rank, however it grew. Items that come 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from b2m_torch.errors import listed
+from b2m_torch.errors import how, listed
+from b2m_torch.evaluation.sample import NEVER
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import AUDIT, TAKEN, Handout, Store
 from b2m_torch.labelling.store.states import Offered
 
 FREE = f"NOT removed AND position NOT IN (SELECT item FROM {TAKEN})"
-NEARLY_ALL = 0.8  # of a cohort's items in the sample, or of a tag's cells, which must have an answer
+NEARLY_ALL = 0.8  # of the sample, which must have been asked about a tag
 USEFUL_AUDIT = 100  # items, for figures that can be signed off
 ENOUGH = 200  # items, to which a larger sample may be cut to take in a new cohort
 
 
 def draw(store: Store, n: int) -> list[Offered]:
     """The next n for an audit: its answered items for a tag that came later, and then the free items of lowest rank."""
-    out, tags = {handout.item for handout in store.out()}, store.tags()
+    tags = store.tags()
     tags.require_some()
+    out = {handout.item for handout in store.out()}
     if not store.column(f"SELECT 1 FROM items WHERE state = '{AUDIT}' LIMIT 1"):
         store.execute("DELETE FROM draws")  # nothing came of them
-    query = f"SELECT position FROM items WHERE position NOT IN (SELECT item FROM draws) AND {FREE}"
-    if new := [item for item in store.column(query) if item not in out]:
-        (cohort,), (n_handouts,) = map(
-            store.column, ("SELECT coalesce(max(cohort) + 1, 0) FROM draws", "SELECT count(*) FROM handouts")
-        )
-        generator = np.random.default_rng([store.settings()["seed"], n_handouts, cohort, store.n_items()])
-        ranks = (generator.permutation(len(new)) + generator.random(len(new))) / len(new)
-        store.execute_many(
-            "INSERT INTO draws VALUES (?, ?, ?, 0, NULL)", zip(new, [cohort] * len(new), ranks.tolist(), strict=True)
-        )
-    query = f"SELECT item FROM draws JOIN items ON item = position WHERE {FREE} ORDER BY rank LIMIT ?"
+    _rank_new_items(store, out)
+    _note_who_has_left(store, out)
     asked = [(item, tags.positions[tag]) for item, tag in _late_questions(_answers(store), out)]
-    wanted = [*asked, *((item, None) for item in store.column(query, n + len(out)) if item not in out)]
-    return [(item, "?" * len(tags.stored), None, question) for item, question in wanted[:n]]
+    query = f"SELECT item FROM draws JOIN items ON item = position WHERE {FREE} ORDER BY rank LIMIT ?"
+    drawn = [(item, None) for item in store.column(query, n + len(out)) if item not in out]
+    return [(item, "?" * len(tags.stored), None, question) for item, question in [*asked, *drawn][:n]]
+
+
+def _rank_new_items(store: Store, out: set[int]) -> None:
+    query = f"SELECT position FROM items WHERE position NOT IN (SELECT item FROM draws) AND {FREE}"
+    new = [item for item in store.column(query) if item not in out]
+    if not new:
+        return
+    (cohort,) = store.column("SELECT coalesce(max(cohort) + 1, 0) FROM draws")
+    (n_handouts,) = store.column("SELECT count(*) FROM handouts")
+    generator = np.random.default_rng([store.settings()["seed"], n_handouts, cohort, store.n_items()])
+    ranks = (generator.permutation(len(new)) + generator.random(len(new))) / len(new)
+    rows = [(item, cohort, rank) for item, rank in zip(new, ranks.tolist(), strict=True)]
+    store.execute_many("INSERT INTO draws VALUES (?, ?, ?, 0, NULL)", rows)
+
+
+def _note_who_has_left(store: Store, out: set[int]) -> None:
+    """An item that the next draws cannot take is in no frame past the rank that its cohort has reached."""
+    gone = out | set(store.column(f"SELECT item FROM {TAKEN} UNION SELECT position FROM items WHERE removed"))
+    noted = set(store.column("SELECT item FROM draws WHERE left_at NOTNULL"))
+    store.execute_many("UPDATE draws SET left_at = NULL WHERE item = ?", [(item,) for item in noted - gone])
+    reached = dict(store.execute("SELECT cohort, max(rank) FROM draws WHERE drawn GROUP BY cohort"))
+    query = "UPDATE draws SET left_at = ? WHERE item = ? AND cohort = ? AND NOT drawn"
+    cohorts = store.column("SELECT DISTINCT cohort FROM draws")
+    store.execute_many(query, [(reached.get(own, 0), item, own) for item in gone - noted for own in cohorts])
+
+
+class _Ranked(NamedTuple):
+    """The K items that have a rank, in its order. Each is (K,)."""
+
+    items: np.ndarray
+    cohorts: np.ndarray
+    ranks: np.ndarray
+    until: np.ndarray  # the rank up to which it could be drawn
+    is_drawn: np.ndarray
+    is_due: np.ndarray  # whether it was drawn, or will be in its turn
+    is_answered: np.ndarray  # and drawn
+    is_waiting: np.ndarray  # on an open card, or on a sheet of which nothing has come back
 
 
 class Audit:
     """A removed item stays in it, or to remove the hard ones would flatter the model.
 
     Attributes:
-        items, y: the answered ones that stand for the scope, (n,), and their labels, with NaN for other tags.
-        sample, sample_y: all up to the rank that is nearly all answered, with NaN for the gaps among them.
-        gaps: the items that went out and have no answer, though later ones have.
+        sample, ranks: the items that count as drawn, (n,). Some may be `gaps`, which were passed over.
+        until: the rank up to which each item could have been drawn, (M,).
+        items, y: the sample's answered items, and their labels, with NaN for the tags outside the scope.
         has_item, has_tag: the scope, (M,) and (L,).
     """
 
     def __init__(self, store: Store, everyones: Answers, handouts: list[Handout]) -> None:
-        answers, out = _answers(store), [handout.item for handout in handouts if handout.is_out]
-        self.has_item, self.n_answered = np.zeros(store.n_items(), bool), len(answers.items)
+        answers = _answers(store)
+        self.n_answered = len(answers.items)
+        self.has_item = np.zeros(store.n_items(), bool)
         self.has_tag = np.zeros(len(answers.tags.names), bool)
-        self.items = self.sample = self.gaps = answers.items
-        self.y = self.sample_y = answers.y
-        self._counts: dict[str, int] = {}
+        self.until = np.full(store.n_items(), NEVER)
+        self.items = self.sample = self.gaps = np.empty(0, np.int64)
+        self.ranks, self.y = np.empty(0), answers.y[:0]
         self.n_free = 0
+        self._counts: dict[str, int] = {}
         if not self.n_answered:
             return
+
         is_free = np.zeros_like(self.has_item)
         is_free[store.column(f"SELECT position FROM items WHERE {FREE}")] = True
-        draws = np.array(store.execute("SELECT item, cohort, rank, drawn FROM draws ORDER BY rank").fetchall()).reshape(
-            -1, 4
-        )
-        ranked, ranked_cohorts = draws[:, :2].T.astype(np.int64)
-        draws = draws[is_free[ranked] | (draws[:, 3] == 1)]  # the others have left the pool by chance
-        (items, cohorts), ranks = draws[:, :2].T.astype(np.int64), draws[:, 2]
-        is_answered, n_unranked = np.isin(items, answers.items), is_free.sum() - is_free[ranked].sum()
+        out = [handout.item for handout in handouts if handout.is_out]
+        # One that came back and was answered in a batch still counts. The model is then taken as it was without it.
+        answered = np.union1d(answers.items, everyones.items[everyones.is_whole])
+        ranked = _ranked(store, is_free, answered, handouts)
+        cut, is_covered, is_sampled = _scope(ranked, handouts)
+        self.has_item[ranked.items[is_covered]] = True
+        self.until[ranked.items[is_covered]] = ranked.until[is_covered]
+        self.sample, self.ranks = ranked.items[is_sampled], ranked.ranks[is_sampled]
+        self.items = ranked.items[is_sampled & ranked.is_answered]
+        last_answered = ranked.ranks[is_covered & ranked.is_answered].max(initial=0)
+        is_gap = is_covered & ranked.is_drawn & ~ranked.is_answered & ~ranked.is_waiting
+        is_gap &= is_sampled | ((ranked.ranks < last_answered) & ~is_sampled.any())
+        self.gaps = ranked.items[is_gap]
 
-        cut, is_covered = _scope(cohorts, ranks, is_answered, ranked_cohorts.max(initial=0) + 1)
-        self.has_item[ranked[is_covered[ranked_cohorts]]], is_in = True, is_covered[cohorts]
-        evenly_drawn = max(cut, ranks[is_in & (draws[:, 3] == 0)].min(initial=1))
-        self.items, self.sample = items[is_in & is_answered & (ranks <= evenly_drawn)], items[is_in & (ranks <= cut)]
-        is_gap = is_in & ~is_answered & (ranks < ranks[np.isin(items, self.items)].max(initial=0))
-        self.gaps = items[is_gap]
-        self.has_tag = (~np.isnan(answers.of(self.items))).sum(0) >= NEARLY_ALL * max(len(self.items), 1)
-        self.y, self.sample_y = (np.where(self.has_tag, answers.of(own), np.nan) for own in (self.items, self.sample))
+        n_unasked = _are_unasked(answers)[np.isin(answers.items, self.items)].sum(0)
+        self.has_tag = n_unasked <= (1 - NEARLY_ALL) * len(self.items)
+        is_audited = np.isin(self.items, answers.items)[:, None]
+        y = np.where(is_audited, answers.of(self.items), everyones.of(self.items))
+        self.y = np.where(self.has_tag, y, np.nan)
 
-        n_outside, top_up = (
-            int((is_free & ~self.has_item).sum()),
-            np.count_nonzero(is_gap & is_free[items] & ~np.isin(items, out)),
-        )
-        if n_outside:
-            wanted = min(cut, 1.05 * min(len(self.items), ENOUGH) / (len(items) + n_unranked))
-            is_wanted = ~is_in & is_free[items] & (ranks <= wanted) & ~np.isin(items, out)
-            top_up += np.count_nonzero(is_wanted) + math.ceil(wanted * n_unranked)
-        self._counts = {
-            "items_outside": n_outside,
-            "unanswered": len(self.gaps),
-            "removed": len(np.setdiff1d(self.items, everyones.items)),
-            "top_up": int(top_up) + len(_late_questions(answers, set(out))),
-        }
         self.n_free = int(is_free.sum())
+        is_free[out] = False
+        is_unknown = np.isnan(answers.y) & ~_are_unasked(answers) & np.isin(answers.items, self.items)[:, None]
+        n_new = _top_up(ranked, is_free, cut, is_covered, len(self.items))
+        self._counts = {
+            "items_outside": self.n_free - int(np.isin(np.flatnonzero(self.has_item), _free(store)).sum()),
+            "unanswered": len(self.gaps),
+            "unsure": int(is_unknown.any(1).sum()),
+            "removed": len(np.setdiff1d(self.items, everyones.items)),
+            "top_up": n_new + int(is_free[self.gaps].sum()) + _n_late_questions(answers, out),
+        }
+        self._n_stuck_gaps = int((~is_free[self.gaps]).sum())
 
     def scope(self, names: list[str]) -> dict[str, Any]:
-        """As plain values, with what a person should know of it in words."""
+        """As plain values. `limits` says in words what it lacks, and the step that ends each lack."""
         scope: dict[str, Any] = self._counts | {"tags_outside": np.array(names, object)[~self.has_tag].tolist()}
-        sentences = {
-            "items_outside": "It says nothing of {:,} of the items, which it could not have drawn.",
-            "unanswered": "{:,} of its items were passed over, and under a promise their tags count as wrong.",
-            "removed": "{:,} of its items have been removed, and still count.",
-            "top_up": "An audit of {:,} more would complete it.",
-        }
-        limits = [sentence.format(scope[name]) for name, sentence in sentences.items() if scope[name]]
+        limits = []
         if scope["tags_outside"]:
-            limits.insert(0, f"It has too few answers on {listed(scope['tags_outside'])} to say anything of them.")
-        return scope | {"limits": " ".join(limits)}
+            limits.append(f"It has yet to be asked about {listed(scope['tags_outside'])}, which came later.")
+        if scope["items_outside"]:
+            limits.append(f"It says nothing of {scope['items_outside']:,} of the items, which it could not have drawn.")
+        if scope["unanswered"]:
+            limits.append(f"{scope['unanswered']:,} of its items were passed over, so it assumes the worst of them.")
+        if scope["top_up"]:
+            limits.append(f"An audit of {scope['top_up']:,} more would complete it.")
+        if self._n_stuck_gaps:
+            step = how("Teach the rest of their sheet, and restore any that were removed.", "")
+            limits.append(f"{self._n_stuck_gaps:,} of those passed over are still on a sheet, or removed. {step}")
+        if scope["unsure"]:
+            step = how("b2m review lists them first.", "Review shows them first.")
+            limits.append(
+                f"In {scope['unsure']:,} of its items a tag is marked unsure or is in dispute, so it assumes the worst "
+                f"there. {step}"
+            )
+        if scope["removed"]:
+            limits.append(f"{scope['removed']:,} of its items have been removed, and still count.")
+        return scope | {"limits": " ".join(map(str.strip, limits))}
+
+
+def _free(store: Store) -> list[int]:
+    return store.column(f"SELECT position FROM items WHERE {FREE}")
 
 
 def _answers(store: Store) -> Answers:
-    return Answers(
-        store, store.column(f"SELECT position FROM items WHERE state != '' AND state = '{AUDIT}'"), with_removed=True
-    )
+    audited = store.column(f"SELECT position FROM items WHERE state != '' AND state = '{AUDIT}'")
+    return Answers(store, audited, with_removed=True)
+
+
+def _are_unasked(answers: Answers) -> np.ndarray:
+    """(N, L): whether the tag is unknown because it came after the item's answers."""
+    tags = answers.tags
+    marks = [next(iter(people.values())).verdicts.ljust(len(tags.stored), "-") for people in answers.standing.values()]
+    codes = np.frombuffer("".join(marks).encode(), "S1").reshape(len(marks), len(tags.stored))
+    return (codes[:, tags.positions] == b"-") & np.isnan(answers.said)
 
 
 def _late_questions(answers: Answers, out: set[int]) -> list[tuple[int, int]]:
     """Pairs of an item and the first tag that came after its answers."""
-    tags, found = answers.tags, []
-    for item, people, y in zip(answers.items.tolist(), answers.standing.values(), answers.said, strict=True):
-        marks = next(iter(people.values())).verdicts.ljust(len(tags.stored), "-")
-        late = [tag for tag in np.flatnonzero(np.isnan(y)).tolist() if marks[tags.positions[tag]] == "-"]
-        found += [(item, late[0])] if late and item not in out and answers.states[item] == AUDIT else []
-    return found
+    pairs = zip(answers.items.tolist(), _are_unasked(answers), answers.is_audit, strict=True)
+    return [(item, int(late.argmax())) for item, late, is_there in pairs if late.any() and is_there and item not in out]
 
 
-def _scope(cohorts: np.ndarray, ranks: np.ndarray, is_answered: np.ndarray, n_cohorts: int) -> tuple[float, np.ndarray]:
-    """The rank up to which the sample counts, and which cohorts it covers. The arguments are sorted by rank."""
+def _n_late_questions(answers: Answers, out: list[int]) -> int:
+    return len(_late_questions(answers, set(out)))
 
-    def covered_up_to(is_counted: np.ndarray) -> tuple[float, np.ndarray, int]:
-        surplus = np.append(0, (is_answered[is_counted] - NEARLY_ALL).cumsum())
-        cut = float(np.append(0, ranks[is_counted])[surplus.argmax()])
-        n_in, n_answered = (
-            np.bincount(cohorts[own & (ranks <= cut)], minlength=n_cohorts) for own in (True, is_answered)
-        )
-        return cut, (is_covered := n_answered >= NEARLY_ALL * n_in), int(n_answered[is_covered].sum())
 
-    main = covered_up_to(cohorts == np.bincount(cohorts[is_answered], minlength=1).argmax())
-    every = covered_up_to(np.ones_like(is_answered))
-    is_wider = not main[1].all() and every[1].all() and every[2] >= max(0.9 * min(main[2], ENOUGH), 1)
-    cut, is_covered, _ = every if is_wider else main
-    return cut, is_covered if cut else np.arange(n_cohorts) == np.bincount(cohorts[is_answered], minlength=1).argmax()
+def _ranked(store: Store, is_free: np.ndarray, answered: np.ndarray, handouts: list[Handout]) -> _Ranked:
+    query = "SELECT item, cohort, rank, drawn, coalesce(left_at, 1) FROM draws ORDER BY rank"
+    columns = np.array(store.execute(query).fetchall()).reshape(-1, 5).T
+    items, cohorts = columns[:2].astype(np.int64)
+    ranks, is_drawn = columns[2], columns[3] == 1
+    is_answered = is_drawn & np.isin(items, answered)
+    begun = {own.batch for own in handouts if own.kind == "audit" and not own.is_out}
+    waiting = [own.item for own in handouts if own.is_out and (own.expires is not None or own.batch not in begun)]
+    is_waiting = is_drawn & ~is_answered & np.isin(items, waiting)
+    until = np.where(is_drawn & ~is_waiting, ranks, columns[4])
+    return _Ranked(items, cohorts, ranks, until, is_drawn, is_drawn | is_free[items], is_answered, is_waiting)
+
+
+def _scope(ranked: _Ranked, handouts: list[Handout]) -> tuple[float, np.ndarray, np.ndarray]:
+    """The rank below which the sample counts, and whether each ranked item is in the scope, and in the sample.
+
+    It takes in as many cohorts as it can without losing much of the sample.
+    """
+    cohorts = np.unique(ranked.cohorts)
+    reaches = np.array([_reach(ranked, ranked.cohorts == cohort) for cohort in cohorts])
+    on_sheets = [own.item for own in handouts if own.is_out and own.expires is None]
+    is_on_a_sheet = ranked.is_waiting & np.isin(ranked.items, on_sheets)
+    options = []
+    for cut in np.unique(reaches):
+        is_covered = np.isin(ranked.cohorts, cohorts[reaches >= cut])
+        is_sampled = is_covered & ranked.is_drawn & ~ranked.is_waiting & (ranked.ranks < cut)
+        if is_covered.any() and len(np.unique(ranked.cohorts[is_covered])) > 1:
+            # A sheet that has not come back may have one cohort's draws of some ranks, without which no other's count.
+            missing = ranked.ranks[is_covered & is_on_a_sheet & (ranked.ranks < cut)]
+            is_sampled &= (ranked.ranks < missing.min(initial=1)) | (ranked.ranks > missing.max(initial=0))
+        options.append((float(cut), is_covered, is_sampled))
+    if not options:
+        return 0.0, ranked.is_drawn, ranked.is_drawn
+    sizes = [int((is_sampled & ranked.is_answered).sum()) for _, _, is_sampled in options]
+    least = 0.9 * min(max(sizes), ENOUGH)
+    return next(option for option, size in zip(options, sizes, strict=True) if size >= least)
+
+
+def _reach(ranked: _Ranked, is_own: np.ndarray) -> float:
+    """The rank below which most of a cohort's draws have an answer. Those that are not due yet come after it."""
+    is_own = is_own & ranked.is_due
+    is_passed_over = ranked.is_drawn & ~ranked.is_answered & ~ranked.is_waiting
+    surplus = np.append(0, (ranked.is_answered[is_own] - 0.99 * is_passed_over[is_own]).cumsum())
+    return float(np.append(ranked.ranks[is_own], 1)[surplus.argmax()])
+
+
+def _top_up(ranked: _Ranked, is_free: np.ndarray, cut: float, is_covered: np.ndarray, n_answered: int) -> int:
+    """How many of the free items must be drawn for the sample to speak for all of them."""
+    is_due = is_free[ranked.items]
+    n_unranked = int(is_free.sum() - is_due.sum())
+    n_outside = n_unranked + int((is_due & ~is_covered).sum())
+    if not n_outside:
+        return 0
+    wanted = float(ranked.ranks[is_covered & ranked.is_answered & (ranked.ranks < cut)].max(initial=0))
+    if wanted * n_outside > ENOUGH:  # it is cheaper to cut the sample
+        wanted = min(wanted, 1.1 * min(n_answered, ENOUGH) / (ranked.is_due.sum() + n_unranked))
+    is_lacking = is_due & (ranked.ranks <= wanted) & ~(is_covered & ranked.is_drawn)
+    return max(int(is_lacking.sum()) + math.ceil(wanted * n_unranked), 1)

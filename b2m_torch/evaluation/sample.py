@@ -1,0 +1,82 @@
+"""A random sample, with the frame that each item was drawn from. docs/claims.md has the method.
+
+A draw from a frame of N rows, times N, estimates any total over that frame. What has become known since is taken off
+exactly, which leaves an estimate for the rows that are still open.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+NEVER = -1.0  # for a row that no draw could have taken
+
+
+class Weights(NamedTuple):
+    """For C columns of values x, Σ expansion · x over the draws estimates Σ coverage · x over all rows."""
+
+    expansion: np.ndarray  # (n, C)
+    by_frames: np.ndarray  # (n + 1, C): the coverage of a row that is in the first 0, 1, … frames
+    of_drawn: np.ndarray  # (C,): that of the drawn rows, which is their mean, as their order is chance
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Of M rows. The frames shrink from one draw to the next."""
+
+    rows: np.ndarray  # (n,), in the order of the draws
+    n_frames: np.ndarray  # (M,): the row was in the frames of the first so many draws
+
+    @classmethod
+    def of(cls, rows: np.ndarray, ranks: np.ndarray, until: np.ndarray) -> "Sample":
+        """From the drawn rows' ranks, (n,), and the rank up to which each row could have been drawn, (M,)."""
+        order = np.argsort(ranks, kind="stable")
+        order = order[ranks[order] <= until[rows[order]]]  # the others were known before their turn came
+        return cls(rows[order], np.searchsorted(ranks[order], until, side="right"))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def is_drawn(self) -> np.ndarray:
+        """(M,)."""
+        return np.isin(np.arange(len(self.n_frames)), self.rows)
+
+    @cached_property
+    def is_in_all_frames(self) -> np.ndarray:
+        """(M,), for a row that was not drawn."""
+        return (self.n_frames == len(self)) & ~self.is_drawn & (len(self) > 0)
+
+    @cached_property
+    def frame_sizes(self) -> np.ndarray:
+        """(n,)."""
+        return self.totals(np.ones(len(self.n_frames)))
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """The sum of the values, (M,) or (M, C), over each draw's frame: (n,) or (n, C)."""
+        by_count = np.zeros((len(self) + 1, *values.shape[1:]))
+        is_in_all = self.n_frames == len(self)
+        by_count[-1] = values[is_in_all].sum(0)
+        np.add.at(by_count, self.n_frames[~is_in_all], values[~is_in_all])
+        return by_count[::-1].cumsum(0)[::-1][1:]
+
+    def relevance(self, open_mass: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """For each draw, the share of its frame's mass that a claim is still about, or that was drawn: (n,) or (n, C).
+
+        Both have a value for each row, (M,) or (M, C). Where a hunt has taken most of it, a draw says little.
+        """
+        kept = np.where(self.is_drawn.reshape(-1, *[1] * (mass.ndim - 1)), mass, open_mass)
+        return (self.totals(kept) + 1e-9) / (self.totals(mass) + 1e-9)
+
+    def weights(self, open_mass: np.ndarray, mass: np.ndarray) -> Weights:
+        """Each draw counts by the inverse of its variance, which the square of its relevance stands for."""
+        sizes = self.frame_sizes[:, None]
+        shares = np.square(self.relevance(open_mass, mass)) / sizes
+        shares /= shares.sum(0)
+        by_frames = np.vstack([np.zeros(mass.shape[1]), shares.cumsum(0)])
+        return Weights(shares * sizes, by_frames, by_frames[1:].mean(0))
+
+    def coverage(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
+        """How far the frames cover each of these rows, from 0 to 1: (m, C)."""
+        return np.where(self.is_drawn[rows, None], weights.of_drawn, weights.by_frames[self.n_frames[rows]])
