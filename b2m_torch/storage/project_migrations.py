@@ -2,8 +2,16 @@
 
 import json
 import random
+import re
 import sqlite3
-from itertools import pairwise
+from itertools import count, pairwise
+
+OBJECTS_3 = (
+    *("settings", "tags", "items", "vectors", "guesses", "reviews", "batches", "handouts", "lessons", "answers"),
+    *("draws", "teachers", "replies", "examples", "themes", "tag_changes", "checksum"),
+    *("draws_by_rank", "answers_by_item", "answers_by_lesson", "handouts_by_batch", "items_by_state"),
+    *("removed_items", "lessons_by_request"),
+)  # the tables and indexes of version 3
 
 
 def project_2(connection: sqlite3.Connection) -> None:
@@ -84,6 +92,11 @@ def project_3(connection: sqlite3.Connection) -> None:
 
 def project_4(connection: sqlite3.Connection) -> None:
     """A guess column's cells also become a teacher's replies. That takes the grammar of tags, so the store does it."""
+    connection.execute("DROP TABLE checksum")  # the store fills it after the last migration
+    connection.execute(
+        "CREATE TABLE checksum (value INTEGER NOT NULL, revision INTEGER NOT NULL, objects TEXT NOT NULL)"
+    )
+    _free_name(connection, "checks")
     connection.execute("""CREATE TABLE checks (
         number INTEGER PRIMARY KEY, key INTEGER NOT NULL, item_id TEXT NOT NULL, is_own INTEGER NOT NULL,
         parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
@@ -101,6 +114,21 @@ def project_4(connection: sqlite3.Connection) -> None:
             WHERE last_answer < (SELECT min(number) FROM answers WHERE answers.item = draws.item)
         ) WHERE NOT drawn AND item IN (SELECT item FROM answers)
     """)
+
+
+def _free_name(connection: sqlite3.Connection, name: str) -> None:
+    """Give another name to a user's own table, view or index, if it has the name that a new table needs."""
+    query = "SELECT lower(name), type, sql FROM sqlite_master WHERE type != 'trigger'"
+    taken = {own: (kind, definition) for own, kind, definition in connection.execute(query)}
+    if name not in taken:
+        return
+    kind, definition = taken[name]
+    other = next(f"{name}_{number}" for number in count(1) if f"{name}_{number}" not in taken)
+    if kind == "table":
+        connection.execute(f"ALTER TABLE {name} RENAME TO {other}")
+    else:
+        connection.execute(f"DROP {kind} {name}")
+        connection.execute(re.sub(rf"\b{name}\b", other, definition, count=1, flags=re.IGNORECASE))
 
 
 def _rank_audits(connection: sqlite3.Connection) -> None:

@@ -66,7 +66,7 @@ def test_backups_rotate_and_the_latest_whole_one_is_restored(b2m, project, truth
         path.write_bytes(cut := path.read_bytes()[:-5000])
     assert "b2m restore" in b2m("status p")[2]
     with warnings.catch_warnings(action="ignore"):
-        assert LabellingProject.restore("p").status()["labelled"] == 5
+        assert LabellingProject.restore("p").status()["labelled"] == 6  # the last is in the journal
     assert len(Path("p/damaged-1.sqlite").read_bytes()) == len(cut)
 
 

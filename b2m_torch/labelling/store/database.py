@@ -3,18 +3,20 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from b2m_torch.errors import InputError, note
-from b2m_torch.labelling.store import checksums, guess_column
+from b2m_torch.labelling.store import checksums, guess_column, journal
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
 
 FILE_NAME, BACKUPS, NETWORK = "project.sqlite", "backups", "encoder.tuned"
+BACKUP_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{6}Z(-(?P<revision>[1-9]\d*))?\.sqlite")
+LOOK_EVERY = 100  # revisions, at whether the journal has grown long
 PASSING = re.compile("SQLITE_(BUSY|LOCKED|FULL|IOERR|CANTOPEN|READONLY|NOMEM|PERM|TOOBIG)")  # no fault of the file
 APPLICATION_ID = int.from_bytes(b"b2mp")
 FIRST_WITH_CHECKSUM = 3  # of the format's versions
@@ -88,7 +90,7 @@ CREATE TABLE themes (
     state TEXT NOT NULL, tag INTEGER
 );
 CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL);
-CREATE TABLE checksum (value INTEGER NOT NULL);
+CREATE TABLE checksum (value INTEGER NOT NULL, revision INTEGER NOT NULL, objects TEXT NOT NULL);
 CREATE INDEX draws_by_rank ON draws (rank);
 CREATE INDEX answers_by_item ON answers (item);
 CREATE INDEX answers_by_lesson ON answers (lesson);
@@ -97,6 +99,7 @@ CREATE INDEX items_by_state ON items (state) WHERE state != '';
 CREATE INDEX removed_items ON items (removed) WHERE removed;
 CREATE UNIQUE INDEX lessons_by_request ON lessons (request);
 """
+OBJECTS = re.findall(r"CREATE (?:TABLE|INDEX|UNIQUE INDEX) (\w+)", SCHEMA)  # what the checksum covers
 
 
 class StoreError(InputError):
@@ -113,25 +116,65 @@ def _damaged(path: Path, cause: object) -> Damaged:
 
 
 def backups_of(folder: Path) -> list[Path]:
-    """The latest first."""
-    return sorted((folder / BACKUPS).glob("[0-9]*.sqlite"), reverse=True)
+    """The backups that b2m_torch wrote, the latest first. Other files in their folder are the user's."""
+    paths = (folder / BACKUPS).glob("*.sqlite")
+    return sorted((path for path in paths if BACKUP_NAME.fullmatch(path.name)), reverse=True)
 
 
-@contextmanager
-def transaction(folder: Path, *, write: bool = False, verify: bool = False) -> Iterator[Store]:
-    """Commits if the block ends without an error. Writers take turns. To `verify` reads the whole file first."""
+def revision_of(backup: Path) -> int:
+    """The revision in a backup's name, or 0 for a backup of a format that had none."""
+    match = BACKUP_NAME.fullmatch(backup.name)
+    return int(match["revision"] or 0) if match else 0
+
+
+def project_file(folder: Path) -> Path:
+    """The path of a project's file, which must exist."""
     if not (path := folder / FILE_NAME).is_file():
         if backups_of(folder):
             raise _damaged(path, "it is missing")
         raise InputError(f"{folder} is not a labelling project: it has no {FILE_NAME}. Make one with b2m init.")
-    with opened(path, write=write, verify=verify) as connection:
-        watched = checksums.Watched(connection) if write else None
-        store = Store(watched or connection, folder)
-        yield store
-        if watched:
-            if watched.written & guess_column.SOURCES:
-                guess_column.keep_current(store)
-            watched.finish()
+    return path
+
+
+@contextmanager
+def transaction(folder: Path, *, write: bool = False, verify: bool = False) -> Iterator[Store]:
+    """Commits if the block ends without an error. Writers take turns. To `verify` reads the whole file first.
+
+    What is committed can be restored: it is in the journal, or else a backup is made before this returns.
+    """
+    from b2m_torch.labelling.store import backups  # which opens its files through this module
+
+    is_changed = False
+    is_in_journal = True
+    try:
+        with opened(project_file(folder), write=write, verify=verify) as connection:
+            watched = checksums.Watched(connection) if write else None
+            store = Store(watched or connection, folder)
+            yield store
+            if watched:
+                if watched.written & guess_column.SOURCES:
+                    guess_column.keep_current(store)
+                is_changed = watched.finish()
+                if is_changed:
+                    is_in_journal = journal.append(folder, connection, watched.rows)
+            if not is_changed and not verify:
+                return
+            revision = checksums.state_of(connection).revision
+    except BaseException:
+        if is_changed:
+            _forget_uncommitted(folder)
+        raise
+    if not is_in_journal:
+        if not backups.back_up_now(folder):
+            note(f"The change is saved, but {folder / BACKUPS} could not take a copy of it. Is the disk full?")
+    elif (verify or revision % LOOK_EVERY == 0) and not backups.is_covered(folder, revision):
+        backups.back_up_now(folder)
+
+
+def _forget_uncommitted(folder: Path) -> None:
+    """After a commit has failed, drop its entry in the journal, so that no restore brings it about."""
+    with suppress(OSError, InputError), opened(folder / FILE_NAME, write=True) as connection:
+        journal.forget_after(folder, checksums.state_of(connection).revision)
 
 
 @contextmanager
@@ -182,12 +225,13 @@ def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
         raise _damaged(path, fault)
     if _version(connection) != current_version("project"):
         has_checksum = FIRST_WITH_CHECKSUM <= _version(connection) < current_version("project")
-        if has_checksum and (fault := checksums.changed_content(connection)):  # a new one would hide the damage
+        check = checksums.changed_content_3 if _version(connection) == 3 else checksums.changed_content
+        if has_checksum and (fault := check(connection)):  # a new one would hide the damage
             raise _damaged(path, fault)
         migrate(path, "project", _version(connection), connection)
         guess_column.keep_current(Store(connection, path.parent))
         connection.execute(f"PRAGMA user_version = {current_version('project')}")
-        checksums.record(connection)
+        checksums.record(connection, OBJECTS)
     connection.execute("COMMIT")
 
 
@@ -201,7 +245,7 @@ def new_database(folder: Path, settings: dict[str, Any]) -> Iterator[Store]:
         store.change_settings(**settings)
         yield store
         guess_column.keep_current(store)
-        checksums.record(connection)
+        checksums.record(connection, OBJECTS)
         connection.execute("COMMIT")
 
 
