@@ -52,8 +52,7 @@ class LabellingProject(Analysing):
     @classmethod
     def restore(cls, folder: PathName, *, device: str = "cpu") -> Self:
         """Put the latest whole backup in the place of a damaged project's file, which is kept."""
-        time = backups.restore(Path(folder)).astimezone()
-        note(f"The project is as it was on {time:%Y-%m-%d at %H:%M}. Teach any later sheets again.")
+        note(str(backups.restore(Path(folder))))
         return cls(folder, device=device)
 
     @classmethod
