@@ -12,6 +12,7 @@ import typer
 
 from b2m_torch.cli import analysis, labelling, web
 from b2m_torch.cli.ask import ask
+from b2m_torch.cli.check import check
 from b2m_torch.cli.compare import compare
 from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
@@ -49,6 +50,7 @@ app.command()(status)
 app.command()(predict)
 app.command()(labelling.review)
 app.command()(labelling.audit)
+app.command()(check)
 app.command()(analysis.shares)
 app.command()(analysis.drift)
 app.command()(analysis.report)

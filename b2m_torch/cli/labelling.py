@@ -52,7 +52,7 @@ def init(
         "seed": seed,
         "device": device,
     }
-    status = LabellingProject.create(project, pool, **options).status()
+    status = counts_of(LabellingProject.create(project, pool, **options).folder)
     print(f"{project} has {status['pool']:,} items, {len(status['tags'])} tags and {status['labelled']:,} answers.")
 
 
@@ -86,15 +86,15 @@ def next_batch(
     n: Annotated[int, Option("-n", "--number", min=1, help="How many items.")] = 25,
     tag: Annotated[str | None, Option(help="Hunt this tag: take the items likeliest to have it.")] = None,
     search: Annotated[str | None, Option(metavar="PHRASE", help="Take items that have this phrase.")] = None,
+    answered: Annotated[bool, Option("--answered", help="With --tag: only answered items that leave it open.")] = False,
     like: Annotated[str | None, Option(metavar="ID", help="Take the items nearest to this one.")] = None,
     by: Person = None,
     overlap: Annotated[float | None, Option(metavar="SHARE", help="Of the batch, from other people's items.")] = None,
     device: Device = "cpu",
 ) -> None:
     """Hand out the items that are most worth labelling, with suggested tags."""
-    _announce(
-        open_project(project, device).next(n, out, by=by, overlap=overlap, tag=tag, search=search, like=like), out
-    )
+    steering: dict[str, Any] = {"tag": tag, "search": search, "like": like, "answered": answered}
+    _announce(open_project(project, device).next(n, out, by=by, overlap=overlap, **steering), out)
 
 
 def audit(
@@ -108,6 +108,15 @@ def audit(
     _announce(
         batch, out, "Answer all of them: skipping the hard ones would flatter the model. Write none if no tag applies."
     )
+
+
+def counts_of(folder: Path) -> dict[str, Any]:
+    """The part of a project's status that needs no model."""
+    from b2m_torch.labelling.status import Ledger, status
+    from b2m_torch.labelling.store.database import transaction
+
+    with transaction(folder) as store:
+        return status(Ledger.of(store))
 
 
 def _announce(batch: "pd.DataFrame", out: Path, advice: str | None = None) -> None:
@@ -133,8 +142,8 @@ def remove(
 
 def postpone(project: Project, ids: ItemIds) -> None:
     """Keep unanswered items back until no other is left, or until all batches are released."""
-    (opened := open_project(project)).postpone(ids)
-    print(f"{opened.status()['postponed']} items are postponed.")
+    open_project(project).postpone(ids)
+    print(f"{counts_of(project)['postponed']} items are postponed.")
 
 
 def export(

@@ -9,7 +9,7 @@ from typer import Option
 from b2m_torch.cli.shared import Project, open_project, print_scores, print_table, printable
 
 FIGURES = {
-    "micro_f1": ("Micro F1 of the suggested tags", ".2f"),
+    "suggestions_f1": ("Micro F1 of the suggested tags", ".2f"),
     "macro_auc": ("Macro AUC (0.5 is chance)", ".2f"),
     "micro_ap": ("Micro average precision", ".2f"),
     "gain_over_frequency": ("Log loss saved against tag frequency", ".1%"),
@@ -52,11 +52,20 @@ def status(
     print_table([_batch_row(batch) for batch in batches if batch["out"] or batch in batches[-LATEST_BATCHES:]])
     if report["agreement"]:
         _agreement(report["agreement"])
+    if any(report["checks"].values()):
+        print("Checks: {yes:,} yes, {no:,} no, {unsure:,} unsure, and {out:,} out.\n".format(**report["checks"]))
     if report["audit"]:
-        print_scores(report["audit"], f"Today's model on the audit's {report['audit']['items']:,} random items")
-        if limits := report["audit"]["scope"]["limits"]:
-            print(textwrap.fill(printable(limits), 100), end="\n\n")
+        _audit(report["audit"])
     _quality(report["quality"], is_audited=bool(report["audit"]))
+
+
+def _audit(audit: dict[str, Any]) -> None:
+    whose = "The model with its teacher's guesses" if audit["new_items"] else "Today's model"
+    print_scores(audit, f"{whose}, on the tags that nobody has judged: by the audit's {audit['items']:,} random items")
+    if f1 := audit["new_items"] and audit["new_items"]["f1"]:
+        print("On items with no guess, such as new ones, F1 is {value:.2f} ({low:.2f} to {high:.2f}).\n".format(**f1))
+    if limits := audit["scope"]["limits"]:
+        print(textwrap.fill(f"About the audit: {printable(limits)}", 100), end="\n\n")
 
 
 def _teacher(teacher: dict[str, Any]) -> None:
@@ -92,13 +101,17 @@ def _agreement(agreement: dict[str, Any]) -> None:
 
 def _quality(quality: dict[str, Any] | None, *, is_audited: bool) -> None:
     if quality is None:
-        print("There is no estimate of quality yet. It needs 20 answers to batches that came with suggestions.")
+        print("There is no estimate of quality yet. It needs 20 answers.")
         return
-    if not is_audited:
-        print(f"Quality on the latest {quality['scored']} answers, with 95% intervals:")
+    if not is_audited and quality["micro_f1"]:
+        words = f"The model believes that its micro F1 is about {quality['micro_f1']['value']:.2f}."
+        words += " That is no measurement. For figures that you can sign off, run b2m audit."
+        print(textwrap.fill(words, 100), end="\n\n")
+    if not is_audited and quality["suggestions_f1"]:
+        print(f"The suggestions for the latest {quality['scored']} answers, with 95% intervals:")
         for name, (title, form) in FIGURES.items():
             if figure := quality[name]:
                 print(f"  {title:<49}{figure['value']:>6{form}}  ({figure['low']:{form}} to {figure['high']:{form}})")
-        print(textwrap.fill(f"{quality['bias']} For figures that you can sign off, run b2m audit.", 100), end="\n\n")
+        print(textwrap.fill(quality["bias"], 100), end="\n\n")
     gain = "{value:.3f} to micro F1 ({low:.3f} to {high:.3f})".format(**quality["next_100"])
     print(f"The next 100 answers are likely to add {gain}. {VERDICTS[quality['more_labels_help']]}")

@@ -1,6 +1,7 @@
 """Raw items, before they have features."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,15 @@ class Items:
             [row.tobytes() for row in block] for block in (*self.vectors.values(), self.guesses) if block is not None
         )
         return list(zip(*filter(None, (self.texts, self.images, *numbers)), strict=True))
+
+    def keys_with(self, ids: Sequence[str]) -> np.ndarray:
+        """(M,) their digests. An item that has none goes by its id and its numbers."""
+        keys = self.digests()
+        for row in np.flatnonzero(keys == 0):
+            numbers = [self.vectors[name][row].astype("<f4").tobytes() for name in sorted(self.vectors)]
+            content = b"".join([ids[row].encode(errors="replace"), *numbers])
+            keys[row] = np.frombuffer(hashlib.blake2s(content, digest_size=8).digest(), "<i8")[0]
+        return keys
 
     def digests(self) -> np.ndarray:
         """(M,) of all that is learned from but for guesses, once images are among the vectors.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 NEVER = -1.0  # for a row that no draw could have taken
+LOST_SHARE = 0.03  # of a frame: bounding so many rows costs an interval about as much as chance does
 
 
 class Weights(NamedTuple):
@@ -27,13 +28,14 @@ class Sample:
 
     rows: np.ndarray  # (n,), in the order of the draws
     n_frames: np.ndarray  # (M,): the row was in the frames of the first so many draws
+    is_lost: np.ndarray  # (M,): it was removed with no answer, so its labels can only be bounded
 
     @classmethod
-    def of(cls, rows: np.ndarray, ranks: np.ndarray, until: np.ndarray) -> "Sample":
+    def of(cls, rows: np.ndarray, ranks: np.ndarray, until: np.ndarray, is_lost: np.ndarray) -> "Sample":
         """From the drawn rows' ranks, (n,), and the rank up to which each row could have been drawn, (M,)."""
         order = np.argsort(ranks, kind="stable")
         order = order[ranks[order] <= until[rows[order]]]  # the others were known before their turn came
-        return cls(rows[order], np.searchsorted(ranks[order], until, side="right"))
+        return cls(rows[order], np.searchsorted(ranks[order], until, side="right"), is_lost)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,10 +71,15 @@ class Sample:
         kept = np.where(self.is_drawn.reshape(-1, *[1] * (mass.ndim - 1)), mass, open_mass)
         return (self.totals(kept) + 1e-9) / (self.totals(mass) + 1e-9)
 
+    def worth(self, open_mass: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """Of each draw, (n, C), beside one from the rows that are open now: about the inverse of its squared error."""
+        lost_share = self.totals((self.is_lost & ~self.is_drawn).astype(float)) / self.frame_sizes
+        return np.square(self.relevance(open_mass, mass)) / (1 + np.square(lost_share[:, None] / LOST_SHARE))
+
     def weights(self, open_mass: np.ndarray, mass: np.ndarray) -> Weights:
-        """Each draw counts by the inverse of its variance, which the square of its relevance stands for."""
+        """For C columns of masses, (M, C). Each draw counts by its worth."""
         sizes = self.frame_sizes[:, None]
-        shares = np.square(self.relevance(open_mass, mass)) / sizes
+        shares = self.worth(open_mass, mass) / sizes
         shares /= shares.sum(0)
         by_frames = np.vstack([np.zeros(mass.shape[1]), shares.cumsum(0)])
         return Weights(shares * sizes, by_frames, by_frames[1:].mean(0))

@@ -17,7 +17,7 @@ from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing.methods import Analysing
-from b2m_torch.labelling.sheets import exporting, handing_out, teaching
+from b2m_torch.labelling.sheets import check_sheets, exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import backups, states
@@ -208,18 +208,23 @@ class LabellingProject(Analysing):
         tag: str | None = None,
         search: str | None = None,
         like: str | None = None,
+        answered: Flag = False,
     ) -> pd.DataFrame:
         """Hand out n items. The table has item_id, the items' own columns, suggested, and labels to fill in.
 
         Args:
             out: a file for it; a .json file gets Label Studio tasks. `attrs["batch"]` is the batch's number.
             by: the person who gets it. `overlap` is the share of it that another person answers too.
-            tag: hunts the items likeliest to have it, among them answered ones that leave it open.
+            tag: hunts the items likeliest to have it, among them answered ones that leave it open. With
+                `answered`, it takes only those.
             search, like: takes items that have a phrase, or are nearest to an item's id.
         """
         if overlap and not by:
             raise InputError("Items go to two people only if each has a name. Give one with --by.")
-        return self._hand_out(out, n=n, person=one_line(by), overlap=overlap, tag=tag, search=search, like=like)
+        if answered and tag is None:
+            raise InputError("Answered items come back for one tag. Name it with --tag.")
+        steering = {"tag": tag, "search": search, "like": like, "answered_only": answered}
+        return self._hand_out(out, n=n, person=one_line(by), overlap=overlap, **steering)
 
     @checked
     def audit(self, n: Count = 200, out: PathName | None = None, *, by: str | None = None) -> pd.DataFrame:
@@ -231,6 +236,49 @@ class LabellingProject(Analysing):
             return handing_out.hand_out(
                 store, handing_out.audit_batch(store, n, one_line(by)), None if out is None else Path(out)
             )
+
+    @checked
+    def check(
+        self,
+        n: Count = 200,
+        out: PathName | None = None,
+        *,
+        precision: Precision = 0.9,
+        items: Any = None,
+        to_check: Flag = False,
+        by: str | None = None,
+        teacher: Any = None,
+        share: Probability | None = None,
+        embeddings: Any = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
+        """Hand out n single tags, at random from those that would be accepted. They vouch for a precision.
+
+        The table has item_id, the items' own columns, check, tag, question, and labels for yes or no. Teach it like any
+        sheet. A checked tag is corrected in what `predict` gives, and no model learns from it.
+
+        Args:
+            items: another file to vouch for, in the place of the project's own items.
+            to_check: take the likeliest of the tags that the promise holds back, to work them off.
+            teacher, share: a cascade, as `predict` will have it.
+        """
+        from b2m_torch.labelling.claims import checking, tagging
+        from b2m_torch.labelling.claims.judged import Judged
+        from b2m_torch.tagger.tables import NewItems
+
+        self._check_path(out, handing_out.check_sheet_path)
+        snapshot = self._snapshot()
+        cascade = tagging.cascade_for(snapshot, teacher, share)
+        if items is None:
+            predicted = tagging.pool_predicted(snapshot, cascade)
+            asked = checking.of_pool(Judged(snapshot, predicted), predicted.p, n, precision, to_check=to_check)
+        else:
+            job = tagging.job_for(snapshot, NewItems(items, embeddings, encoding), None, cascade)
+            asked = checking.of_file(snapshot, job, n, precision, to_check=to_check)
+        with transaction(self.folder, write=True) as store:
+            if store.tags().stored != snapshot.tag_set.stored:
+                raise InputError("Another command has changed the tags meanwhile. Try again.")
+            return check_sheets.hand_out(store, *asked, one_line(by), None if out is None else Path(out))
 
     def teach(
         self, *sheets: Any, by: str | None = None, encoding: str | None = None, override: bool = False
@@ -283,19 +331,19 @@ class LabellingProject(Analysing):
             return states.release(store, batches)
 
     def status(self) -> dict[str, Any]:
-        """Counts, agreement and quality, as plain values. Only to score an audit does it fit a model."""
+        """Counts, agreement and quality, as plain values. It fits a model once there is an audit, or 20 answers."""
         with transaction(self.folder) as store:
             ledger = Ledger.of(store)
-        report = status(ledger) | {"tuned": (self.folder / NETWORK).is_file()}
-        if not ledger.audit.n_answered:
-            return report | {"audit": None}
-        from b2m_torch.labelling.learning import promises
+        figures = status(ledger) | {"audit": None}
+        if figures["pool"] and (ledger.audit.n_answered or figures["quality"]):
+            from b2m_torch.labelling.claims.measuring import measured_status
 
-        return report | {"audit": promises.audit_scores(self._snapshot())}
+            figures = measured_status(self._snapshot())
+        return figures | {"tuned": (self.folder / NETWORK).is_file()}
 
     def history(self, out: PathName | None = None) -> pd.DataFrame:
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""
-        self._check(out, handing_out.check_output_path)
+        self._check_path(out, handing_out.check_output_path)
         with transaction(self.folder) as store:
             table = teaching.history(store)
         return _written(table, out)
@@ -321,10 +369,10 @@ class LabellingProject(Analysing):
         A `teacher` is asked about the `share` of the items that is most in doubt.
         """
         from b2m_torch.labelling.analysing import drifting
-        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.labelling.claims import tagging
         from b2m_torch.tagger.tables import NewItems
 
-        self._check(out, handing_out.check_output_path)
+        self._check_path(out, handing_out.check_output_path)
         snapshot, new = self._snapshot(), NewItems(pool, embeddings, encoding, labels, label_column)
         cascade = tagging.cascade_for(snapshot, teacher, share)
         if pool is None:
@@ -352,15 +400,16 @@ class LabellingProject(Analysing):
         A run that was stopped goes on where it was. `scheduler` is the address of a Dask cluster for the parts.
         """
         from b2m_torch.labelling.analysing import drifting
-        from b2m_torch.labelling.learning import tagging
+        from b2m_torch.labelling.claims import tagging
         from b2m_torch.tagger.streaming import tag_file
         from b2m_torch.tagger.tables import NewItems
 
-        self._check(out, handing_out.check_output_path)
+        self._check_path(out, handing_out.check_output_path)
         snapshot = self._snapshot()
         cascade = tagging.cascade_for(snapshot, teacher, share)
         job = tagging.job_for(snapshot, NewItems(pool, **reading), precision, cascade)
-        stamp = snapshot.evidence.digest, snapshot.settings["seed"], job.tagger.decider.promise
+        checks = snapshot.ledger.checks.verdicts
+        stamp = snapshot.evidence.digest, snapshot.settings["seed"], job.tagger.decider.promise, checks
         tagged = tag_file(job, Path(out), stamp, scheduler)
         drifting.note_of_tagged(snapshot, tagged.sample)
         return {"rows": tagged.n_rows, "scores": tagged.scores}
@@ -373,7 +422,7 @@ class LabellingProject(Analysing):
         """
         from b2m_torch.labelling.learning import reviewing
 
-        self._check(out, handing_out.check_sheet_path)
+        self._check_path(out, handing_out.check_sheet_path)
         snapshot = self._snapshot()
         items, table = reviewing.doubtful(snapshot, n)
         with transaction(self.folder, write=True) as store:
@@ -395,10 +444,10 @@ class LabellingProject(Analysing):
     @checked
     def tagger(self, *, precision: Precision | None = None) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere, and any promise."""
-        from b2m_torch.labelling.learning import promises
+        from b2m_torch.labelling.claims import tagging
         from b2m_torch.tagger.tagger import tagger_of
 
-        return tagger_of(promises.promising(self._snapshot(), precision))
+        return tagger_of(tagging.for_export(self._snapshot(), precision))
 
     @checked
     def tune(self, *, undo: Flag = False) -> "TuningResult | None":
@@ -436,7 +485,7 @@ class LabellingProject(Analysing):
         if out is not None and is_tagger:
             self.tagger(precision=precision).save(out)
         elif out is not None:
-            self._check(out, handing_out.check_output_path)
+            self._check_path(out, handing_out.check_output_path)
             exporting.write_answers(table, tags, Path(out))
         return table
 
@@ -444,7 +493,7 @@ class LabellingProject(Analysing):
         from b2m_torch.labelling.learning import picking
 
         path = None if out is None else Path(out)
-        self._check(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
+        self._check_path(path, partial(handing_out.check_sheet_path, suffixes=handing_out.BATCH_SUFFIXES))
         snapshot, attempt = None, 0
         while True:  # the slow part holds no lock, so another command may take the same items or change the tags first
             snapshot, attempt = self._snapshot(snapshot), attempt + 1
@@ -486,7 +535,7 @@ class LabellingProject(Analysing):
             yield store
         backups.back_up(self.folder)
 
-    def _check(self, out: PathName | None, check: Callable[[Store, Path], None]) -> None:
+    def _check_path(self, out: PathName | None, check: Callable[[Store, Path], None]) -> None:
         if out is not None:
             with transaction(self.folder) as store:
                 check(store, Path(out))

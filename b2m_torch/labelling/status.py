@@ -1,4 +1,4 @@
-"""Counts, and an estimate of quality from the forecasts that were made before their answers came."""
+"""Counts, and the scores of the forecasts that were made before their answers came. It needs no model."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import numpy as np
 from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.audits import Audit
+from b2m_torch.labelling.store.checks import Checks
 from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store
 from b2m_torch.labelling.store.teachers import StoredGuesses
 
@@ -19,6 +20,7 @@ WORTHWHILE = 0.01  # in micro F1, for 100 answers
 # A prior: micro F1 gains about this slope for each factor e in answers. Picked rows gain more than
 # the pool, and two fits differ by chance. benchmarks/vouching.py checks the range.
 USUAL_SLOPE, SLOPE_SPREAD, CARRIED_OVER, MISFIT, CHANCE = 0.04, 0.025, 0.5, 0.015, 0.005
+FIGURES = ("suggestions_f1", "macro_auc", "micro_ap", "log_loss", "gain_over_frequency", "gain_from_doubling")
 BIAS = (
     "Each batch is scored by the model from before it was taught. That model knew fewer answers than today's, and the "
     "rows were picked for being informative, not at random, so the figures tend to be too low. They are too high if "
@@ -35,13 +37,13 @@ class Ledger(NamedTuple):
     n_items: int
     audit: Audit
     guesses: StoredGuesses
+    checks: Checks
 
     @classmethod
     def of(cls, store: Store) -> "Ledger":
         answers, handouts = Answers(store), store.handouts()
-        return cls(
-            answers, handouts, store.batches(), store.n_items(), Audit(store, answers, handouts), StoredGuesses(store)
-        )
+        audit = Audit(store, answers, handouts)
+        return cls(answers, handouts, store.batches(), store.n_items(), audit, StoredGuesses(store), Checks(store))
 
 
 def status(ledger: Ledger) -> dict[str, Any]:
@@ -73,8 +75,9 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "never_seen": [tag for tag in tags.names if not by_tag[tag]["yes"]],
         "batches": batches,
         "teacher": ledger.guesses.summary(),
+        "checks": ledger.checks.summary(),
         "agreement": answers.agreement(),
-        "quality": _quality(*arrays, len(y)) if len(arrays[0]) >= FEWEST else None,
+        "quality": _quality(*arrays, len(y)) if max(len(y), len(arrays[0])) >= FEWEST else None,
     }
 
 
@@ -125,18 +128,28 @@ def _next_gain(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_la
     slopes = np.array([micro_f1(y[rows], later[rows]) - micro_f1(y[rows], earlier[rows]) for rows in draws]) / np.log(2)
     weight = SLOPE_SPREAD**2 / (SLOPE_SPREAD**2 + CARRIED_OVER**2 * slopes.var() + MISFIT**2)
     slope = max(USUAL_SLOPE + weight * (CARRIED_OVER * slopes.mean() - USUAL_SLOPE), 0)
+    return _gain(slope, SLOPE_SPREAD * np.sqrt(1 - weight), n_labelled)
+
+
+def _gain(slope: float, spread: float, n_labelled: int) -> dict[str, float]:
     growth = np.log1p(100 / max(n_labelled, FEWEST))
-    value, margin = slope * growth, 1.65 * np.hypot(growth * SLOPE_SPREAD * np.sqrt(1 - weight), CHANCE)
+    value = slope * growth
+    margin = 1.65 * np.hypot(growth * spread, CHANCE)
     return {"value": float(value), "low": float(value - margin), "high": float(value + margin)}
 
 
 def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_labelled: int) -> dict[str, Any]:
+    """With too few scored rows, as after an import, it has only what is usual for that many answers."""
+    if len(y) < FEWEST:
+        gain = _gain(USUAL_SLOPE, SLOPE_SPREAD, n_labelled)
+        verdict = "little" if gain["value"] < WORTHWHILE else "yes"
+        return {"scored": len(y), **dict.fromkeys(FIGURES), "next_100": gain, "more_labels_help": verdict, "bias": BIAS}
     loss, earlier_loss, frequency_loss = (row_losses(y, p) for p in forecasts)
 
     def figures(rows: np.ndarray) -> dict[str, float]:
         scores = evaluate(y[rows], forecasts[0, rows])
         return {
-            "micro_f1": micro_f1(y[rows], suggested[rows]),
+            "suggestions_f1": micro_f1(y[rows], suggested[rows]),
             **{name: scores[name] for name in ("macro_auc", "micro_ap", "log_loss")},
             "gain_over_frequency": 1 - loss[rows].sum() / max(frequency_loss[rows].sum(), 1e-9),
             "gain_from_doubling": 1 - loss[rows].sum() / max(earlier_loss[rows].sum(), 1e-9),

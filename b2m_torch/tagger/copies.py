@@ -1,4 +1,4 @@
-"""An exact copy of an answered item has that item's tags."""
+"""What people have said of an item holds for its exact copies."""
 
 from typing import NamedTuple
 
@@ -29,3 +29,8 @@ class Originals(NamedTuple):
         """(M, L), with NaN for an item that is no copy."""
         unknown = np.full((1, self.y.shape[1]), np.nan, np.float32)
         return np.vstack([self.y, unknown])[pd.Index(self.digests).get_indexer(digests)]
+
+
+def with_verdicts(known: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
+    """Answers, (M, L), with the yes or no of a check wherever they say nothing."""
+    return np.where(np.isnan(known) & ((verdicts == 0) | (verdicts == 1)), verdicts, known)

@@ -60,13 +60,19 @@ class Decider:
         promise = self.promise and self.promise._asdict()
         return {"thresholds": thresholds, "one_tag_each": self.one_tag_each, "promise": promise}
 
-    def __call__(self, p: np.ndarray, known: np.ndarray | None = None, threshold: str | float = "f1") -> Decisions:
-        """From probabilities, (M, L). What people have said of these items, `known`, stands."""
+    def __call__(
+        self, p: np.ndarray, known: np.ndarray | None = None, threshold: str | float = "f1", allowed: Any = True
+    ) -> Decisions:
+        """From probabilities, (M, L). What people have said of these items, `known`, stands.
+
+        A promise accepts no tag but where it is `allowed`, (M, L).
+        """
         rules, thresholds = self._rules, self._thresholds(threshold)
         known = np.full_like(p, np.nan) if known is None else rules.usable(known)
         is_known = ~np.isnan(known)
         is_refused = rules.with_descendants(known == 0)
         given = known == 1
+        models_own = p
         p = np.where(is_known, known, p)
         for tags in _finest_first(rules):
             is_partly_known = is_known[:, tags].any(1, keepdims=True)
@@ -80,7 +86,8 @@ class Decider:
         given = rules.with_ancestors(given | is_likely)
         accepted = given
         if promise := self.promise:
-            is_sure = (p >= promise.threshold) & ~np.isin(np.arange(p.shape[1]), promise.unchecked_tags)
+            is_sure = (models_own >= promise.threshold) & allowed
+            is_sure &= ~np.isin(np.arange(p.shape[1]), promise.unchecked_tags)
             accepted = rules.with_ancestors(given & (is_known | is_sure))
         return Decisions(p, accepted, given & ~accepted)
 

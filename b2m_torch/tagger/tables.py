@@ -1,6 +1,6 @@
 """A table of new items, tagged, and scored if it has true tags."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,11 +20,11 @@ from b2m_torch.items.datasets import read_named
 from b2m_torch.items.id_columns import id_column_of
 from b2m_torch.items.labelled import labels_or_column
 from b2m_torch.items.layout import Columns, Layout
-from b2m_torch.items.sources import later_parts
+from b2m_torch.items.sources import collected, later_parts
 from b2m_torch.models.base import Model
 from b2m_torch.models.decisions import note_missing_evidence
 from b2m_torch.tagger.cascade import Cascade
-from b2m_torch.tagger.copies import COPIED
+from b2m_torch.tagger.copies import COPIED, with_verdicts
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
 from b2m_torch.tagger.fitted import FittedTagger, joint_sample
@@ -40,6 +40,10 @@ class NewItems(NamedTuple):
     encoding: str | None = None
     labels: str | None = None  # the tags to score, or the column that lists the true ones
     label_column: str | None = None
+
+    def collected(self) -> "NewItems":
+        """In a form that can be read more than once."""
+        return self._replace(source=collected(self.source))
 
     def parts(self, *layouts: Layout) -> Iterator[Table]:
         named = [name for layout in layouts for name in layout.source_columns]
@@ -68,6 +72,7 @@ class TableJob:
     keeps_cells: bool = False
     cascade: Cascade | None = None
     n_sampled: int = 0  # items of each part whose features come back, by which to notice drift
+    verdicts: Callable[[np.ndarray], np.ndarray] | None = None  # of checks, (M, L), by the items' keys
     id_column: str | None = None
 
     def for_first(self, table: Table) -> "TableJob":
@@ -97,6 +102,14 @@ class TableJob:
         ids = table.text(self.id_column) if self.id_column else map(str, range(start + 1, start + len(y) + 1))
         return readable_part(replace(found, ids=list(ids), y=y), self.tagger.featuriser.encoder)
 
+    def collections(self) -> Iterator[Collection]:
+        """The items of each part in turn."""
+        job, start = self, 0
+        for table in self.new.parts(self.tagger.layout):
+            job = job if start else job.for_first(table)
+            yield job.read(table, start)
+            start += len(table.cells)
+
     def front(self, found: Collection) -> pd.DataFrame:
         """The columns that say which item a row is."""
         if self.keeps_cells:
@@ -106,10 +119,14 @@ class TableJob:
     def __call__(self, table: Table, start: int) -> TaggedPart:
         tagger, names = self.tagger, self.tagger.scheme.names
         found = self.read(table, start)
-        decisions, known, is_helped, sample = tagger.tagged(
-            found.items(tagger.scheme), cascade=self.cascade, n_sampled=self.n_sampled
-        )
-        more = {"source": sources(tagger, decisions.p, np.full_like(known, np.nan), known, is_helped)}
+        items = found.items(tagger.scheme)
+        decisions, known, is_helped, sample = tagger.tagged(items, cascade=self.cascade, n_sampled=self.n_sampled)
+        own = np.full_like(known, np.nan)
+        if self.verdicts:
+            verdicts = self.verdicts(items.keys_with(found.ids or []))
+            own, known = with_verdicts(own, verdicts), with_verdicts(known, verdicts)
+            decisions = tagger.decider(decisions.p, known, allowed=np.isnan(verdicts))._replace(p=decisions.p)
+        more = {"source": sources(tagger, decisions.p, own, known, is_helped)}
         if promise := tagger.decider.promise:
             more |= promise_columns(decisions, names, np.where(np.isnan(known).any(1), promise.basis, ""))
         given = decisions.tags if np.isnan(known).all() else tagger.decider(decisions.p).tags

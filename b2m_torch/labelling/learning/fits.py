@@ -9,7 +9,7 @@ from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.gpb2m.model import GPB2M
 from b2m_torch.predictor.cross_validation import CrossValidated, cross_validated
 from b2m_torch.predictor.evidence import Evidence
-from b2m_torch.predictor.predictor import Predictor
+from b2m_torch.predictor.predictor import Predicted, Predictor
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider
@@ -34,6 +34,7 @@ class Fits:
     def __init__(self, features: ItemFeatures, seed: int, device: torch.device) -> None:
         self._features, self._seed, self._device = features, seed, device
         self._kept: dict[Key, _Fit] = {}  # the one that was used last comes last
+        self._last: tuple[Predictor, Predicted] | None = None
 
     def predictor(self, evidence: Evidence, *, is_quick: bool = False) -> Predictor:
         return self._fit(evidence, is_quick).predictor
@@ -47,6 +48,12 @@ class Fits:
                 content = {"predictor": fit.predictor.content(), "decider": decider.content()}
                 self._features.cache.put("model", self._key(evidence, is_quick), content)
         return fit.tagger
+
+    def pool_predicted(self, predictor: Predictor, evidence: Evidence) -> Predicted:
+        """The last result is kept, as a page asks for it again after each check."""
+        if self._last is None or self._last[0] is not predictor:
+            self._last = predictor, predictor.predict(evidence.pool)
+        return self._last[1]
 
     def cross_validated(self, evidence: Evidence, *, is_quick: bool = False) -> CrossValidated:
         key = self._key(evidence, is_quick)

@@ -135,6 +135,11 @@ class ItemFeatures:
         return self._features.digests if self._scheme.names and len(self.present) else self._all.digests()
 
     @cached_property
+    def keys(self) -> np.ndarray:
+        """Of all items. Only exact copies share one."""
+        return self.digests if self.digests.all() else self._all.keys_with(self.ids)
+
+    @cached_property
     def key(self) -> str:
         """Of all that decides the features."""
         about = [

@@ -26,6 +26,7 @@ class Request:
     tag: str | None = None
     search: str | None = None
     like: str | None = None
+    answered_only: bool = False  # whether a hunt takes only answered items that leave its tag open
     n_spare: int = 0  # random items after an informative batch, for people who outrun the picks
 
     @property
@@ -54,7 +55,10 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     if request.tag is not None:
         question = snapshot.tag_set.find(request.tag)
         is_open = np.isnan(snapshot.labels[:, question]) & ~answers.is_disputed[~answers.is_audit, question]
-        free = np.concatenate([free[~np.isin(free, snapshot.labelled)], np.setdiff1d(snapshot.labelled[is_open], out)])
+        unanswered = free[:0] if request.answered_only else free[~np.isin(free, snapshot.labelled)]
+        free = np.concatenate([unanswered, np.setdiff1d(snapshot.labelled[is_open], out)])
+        if request.answered_only and not len(free):
+            raise NothingLeft(f"No answered item that is not out leaves {request.tag!r} open.")
         rows = _best(free, snapshot.probabilities(free)[:, question], request.n)
     elif request.like is not None:
         free = free[free != (like := snapshot.features.position(request.like))]

@@ -10,13 +10,14 @@ from b2m_torch.predictor.cross_validation import N_FOLDS
 
 
 def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
-    """The items and their sheet: disputes and broken groups, and then the least likely unconfirmed answers."""
+    """The items and their sheet: disputes, broken groups and an audit's unsure marks, then the least likely unconfirmed answers."""
     answers, tags, is_learned = snapshot.answers, snapshot.scheme.names, ~snapshot.answers.is_audit
     log_prob, p = np.full(len(answers.y), np.inf), np.full_like(answers.y, np.nan)
-    if not answers.needs_review.any() or len(snapshot.labelled) >= N_FOLDS:
+    if not (answers.needs_review.any() or len(snapshot.ledger.audit.unsure)) or len(snapshot.labelled) >= N_FOLDS:
         log_prob[is_learned], p[is_learned] = snapshot.cross_validated()
     # The model must not choose which answers of the audit get a second look, or the audit would come to flatter it.
-    rank = np.where(answers.needs_review, -np.inf, np.where(answers.is_confirmed, np.inf, log_prob))
+    is_unsure = np.isin(answers.items, snapshot.ledger.audit.unsure) & ~answers.is_confirmed
+    rank = np.where(answers.needs_review | is_unsure, -np.inf, np.where(answers.is_confirmed, np.inf, log_prob))
     worst = rank.argsort(kind="stable")[: min(n, int((rank < np.inf).sum()))]
 
     likely = snapshot.tagger.decider(np.nan_to_num(p[worst])).tags
@@ -37,5 +38,7 @@ def _doubt(answers: Answers, row: int, p: np.ndarray) -> str:
         doubts.append(f"{scheme.names[tag]}: {', '.join(said)}")
     for group, tags in zip(scheme.groups, scheme.members, strict=True):
         doubts += [f"needs exactly one tag of {group}"] * bool(answers.is_broken[row, tags].any())
+    if answers.is_audit[row] and not doubts:
+        return f"unsure of {', '.join(np.array(scheme.names)[np.isnan(answers.y[row])])}"
     tag = np.nan_to_num(np.abs(answers.y[row] - p)).argmax()
     return "; ".join(doubts) or f"{'has' if answers.y[row, tag] else 'lacks'} {scheme.names[tag]} (p = {p[tag]:.2g})"

@@ -18,7 +18,7 @@ from b2m_torch.predictor.cases import Cases
 from b2m_torch.predictor.cross_validation import CrossValidated
 from b2m_torch.predictor.evidence import Answered, Evidence, Examples, Guessed
 from b2m_torch.predictor.predictor import Predicted, Predictor
-from b2m_torch.tagger.copies import Originals
+from b2m_torch.tagger.copies import Originals, with_verdicts
 from b2m_torch.tagger.decider import Decisions
 from b2m_torch.tagger.fitted import FittedTagger
 
@@ -136,10 +136,18 @@ class Snapshot:
     @cached_property
     def pool_predicted(self) -> Predicted:
         """For the items that are present."""
-        return self.tagger.predictor.predict(self.evidence.pool)
+        return self.fits.pool_predicted(self.tagger.predictor, self.evidence)
 
-    def known(self, items: np.ndarray) -> np.ndarray:
-        """(M, L): what people said of these items or else, the audit included, of their exact copies."""
+    def said(self, items: np.ndarray) -> np.ndarray:
+        """(M, L): the answers to these items or else, the audit's included, to their exact copies."""
         own, digests = self.answers.of(items), self.features.digests
         copied = Originals.of(digests[self.answers.items], self.answers.y).known(digests[items])
         return np.where(np.isnan(own).all(1, keepdims=True), copied, own)
+
+    def verdicts(self, items: np.ndarray) -> np.ndarray:
+        """(M, L), of checks."""
+        return self.ledger.checks.of(self.features.keys[items])
+
+    def known(self, items: np.ndarray) -> np.ndarray:
+        """(M, L): all that people have said of these items, in answers and in checks."""
+        return with_verdicts(self.said(items), self.verdicts(items))

@@ -12,7 +12,7 @@ from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.name_hints import spoken
-from b2m_torch.labelling.learning.promises import audit_scores
+from b2m_torch.labelling.claims.measuring import on_the_audit
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of
 from b2m_torch.labelling.store.database import NETWORK
@@ -124,7 +124,8 @@ class Tuner:
             "examples": len(snapshot.guesses.examples),
         }
         folders.write(self.network, snapshot.scheme, counts, measured, folder)
-        ours, projects = (own and own["overall"]["f1"] for own in (measured, audit_scores(snapshot)))
+        ours = measured and measured["overall"]["f1"]
+        projects = measured and on_the_audit(snapshot, snapshot.tagger)["overall"]["f1"]
         if ours and projects:
             note(f"On the audit, its micro F1 is {ours['value']:.3f}, and the project's own {projects['value']:.3f}.")
         else:

@@ -11,10 +11,11 @@ from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing import counting, drifting, reporting
-from b2m_torch.labelling.learning import picking, promises, reviewing, tagging
+from b2m_torch.labelling.learning import picking, reviewing
+from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live import browsing, quality
+from b2m_torch.labelling.live import browsing, check_cards, quality
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
@@ -72,6 +73,9 @@ class ModelServer:
     def promises(self) -> list[dict[str, Any]]:
         return quality.by_precision(self._now())
 
+    def checks(self, precision: float, to_check: bool) -> dict[str, Any]:
+        return check_cards.next_cards(self._now(), precision, to_check=to_check)
+
     def splits(self) -> dict[str, Any]:
         """What the shares can be split by."""
         cells = (snapshot := self._now()).features.items(snapshot.features.present)
@@ -101,7 +105,7 @@ class ModelServer:
             if (path := Path(folder) / name).stem == "tagged":
                 write_table(tagging.tagged(self._now(), precision), path)
             elif path.stem == "tagger":
-                files.save(promises.promising(self._now(), precision), path)
+                files.save(tagging.for_export(self._now(), precision), path)
             else:
                 LabellingProject(self._folder).export(path)
             return path.read_bytes()
@@ -140,7 +144,8 @@ def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list
 
 
 def _to_review(snapshot: Snapshot, n: int) -> list[Offer]:
-    if len(snapshot.labelled) < N_FOLDS and not snapshot.answers.needs_review.any():
+    has_doubts = snapshot.answers.needs_review.any() or len(snapshot.ledger.audit.unsure)
+    if len(snapshot.labelled) < N_FOLDS and not has_doubts:
         return []
     items, table = reviewing.doubtful(snapshot, n)
     out = {handout.item for handout in snapshot.handouts if handout.is_out}

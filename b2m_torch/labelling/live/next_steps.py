@@ -31,6 +31,8 @@ def next_step(figures: dict[str, Any]) -> dict[str, str]:
             "action": "review",
             "why": f"{figures['breaking_groups']:,} answers give no tag of a group, or several.",
         }
+    if unsure := figures.get("audit") and figures["audit"]["scope"]["unsure"]:
+        return {"action": "review", "why": f"A tag is marked unsure in {unsure:,} of the audit's items."}
     if step := first_step(figures["pool"], figures["labelled"], figures["audited"]):
         return step
     if top_up := figures.get("audit") and figures["audit"]["scope"]["top_up"]:

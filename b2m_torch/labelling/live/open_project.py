@@ -19,7 +19,7 @@ from b2m_torch.labelling.live.recording import Seen
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.status import tag_counts
-from b2m_torch.labelling.store import audits, backups, states, themes
+from b2m_torch.labelling.store import audits, backups, checks, states, themes
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
@@ -177,6 +177,18 @@ class OpenProject:
             n_taken = recording.answer_tag(store, request, person, items, tag, is_given, shown)
         self._queues.wake()
         return n_taken
+
+    def answer_check(
+        self, request: str, person: str, item_id: str, key: int, tag: int, p: float, verdict: str, version: int
+    ) -> None:
+        """`key`, `tag` and `p` are the card's question, and `version` that of the tags which the person saw."""
+        with self._store(write=True) as store:
+            tags = store.tags()
+            if version != cards.version(tags):
+                raise states.Stale("The tags were changed after you saw this question, so nothing was saved.")
+            store.position(item_id)
+            question = checks.Question(key, item_id, True, tags.today_of(tag), p)
+            checks.record(store, question, verdict, person, request)
 
     def undo(self, request: str, person: str) -> None:
         with self._store(write=True) as store:

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.evaluation.audit import scores
-from b2m_torch.labelling.learning import promises
+from b2m_torch.labelling.claims import advice
+from b2m_torch.labelling.claims.judged import Judged
+from b2m_torch.labelling.claims.measuring import measured_status, on_the_audit
+from b2m_torch.labelling.claims.promises import claim_of, under_promise
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.next_steps import next_step
-from b2m_torch.labelling.status import progress, status
+from b2m_torch.labelling.status import progress
 
 PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
 FEWEST_ITEMS = 20  # of an audit, for any figure
@@ -16,8 +19,7 @@ CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 
 
 def report(snapshot: Snapshot) -> dict[str, Any]:
-    figures = status(snapshot.ledger)
-    figures["audit"] = promises.audit_scores(snapshot)
+    figures = measured_status(snapshot)
     del figures["batches"]  # they name the server's files
     return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS}
 
@@ -30,32 +32,33 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
         is_all = n == len(snapshot.labelled)
         tagger = snapshot.tagger if is_all else snapshot.fits.tagger(snapshot.evidence.with_first_answers(n))
-        points.append({"answers": n} | (promises.audit_scores(snapshot, tagger) or {})["overall"]["f1"])
+        points.append({"answers": n} | on_the_audit(snapshot, tagger)["overall"]["f1"])
     return {"on": "audit", "points": points}
 
 
 def by_precision(snapshot: Snapshot) -> list[dict[str, Any]]:
     """For each precision: how many of the model's tags it accepts, how many are left to check, and its recall."""
-    items, audit, results = np.setdiff1d(snapshot.features.present, snapshot.answers.items), snapshot.ledger.audit, []
-    p, audited = snapshot.pool_predicted.p[snapshot.features.places(items)], snapshot.probabilities(audit.items)
+    judged, audit, results = Judged(snapshot), snapshot.ledger.audit, []
+    is_open = judged.is_open[snapshot.features.present]
     for precision in PRECISIONS:
-        checked = promises.checked_promise(snapshot, precision)
-        known, is_in_scope = np.full_like(p, np.nan), audit.has_item[items]
-        (_, accepted, to_check), _ = promises.under_promise(snapshot, precision, checked, p, known, is_in_scope)
+        claim = claim_of(judged, precision)
+        (_, given, to_check), _ = under_promise(judged, snapshot.pool_predicted.p, precision, claim)
+        outlook = advice.of_pool(judged, precision, claim)
         recall = None
-        if checked and len(audit.items) >= FEWEST_ITEMS:
-            recall = scores(audit.y, snapshot.tagger.with_promise(checked).decider(audited).tags, [])["overall"][
-                "recall"
-            ]
+        if claim and len(audit.items) >= FEWEST_ITEMS:
+            accepted = snapshot.tagger.with_promise(claim.promise).decider(judged.p[audit.items]).tags
+            recall = scores(audit.y, accepted, [])["overall"]["recall"]
         results.append(
             {
                 "precision": precision,
-                "basis": promises.in_words(snapshot, precision, checked),
+                "basis": outlook.in_words,
+                "reachable": outlook.reachable,
+                "more_checks": outlook.more_checks,
                 "recall": recall,
-                "accepted": int(accepted.sum()),
+                "accepted": int((given & is_open).sum()),
                 "to_check": int(to_check.sum()),
                 "items_to_check": int(to_check.any(1).sum()),
-                "items": len(p),
+                "items": int(is_open.any(1).sum()),
             }
         )
     return results

@@ -16,6 +16,7 @@ from b2m_torch.labelling.store.queries import Store
 HELP = "In labels, write yes if the tag applies to the item, no if it does not, and ? if you cannot tell."
 MARKS = {"yes": "The tag applies", "no": "It does not", "?": "You cannot tell"}
 OWN_COLUMNS = ("check", "tag", "question", "labels")
+WORDS = {YES: "yes", NO: "no", UNSURE: "unsure", OPEN: "blank"}
 ASKING = "Does the tag"  # how each question starts
 
 
@@ -58,7 +59,7 @@ class CheckImport:
 
     def __init__(self, store: Store) -> None:
         self.faults: list[str] = []
-        self.counts = dict.fromkeys((YES, NO, UNSURE, OPEN), 0)
+        self.counts = dict.fromkeys(WORDS.values(), 0)
         self._store, self._tags = store, store.tags()
         self._by_number = {check.number: check for check in checks.every(store)}
         self._by_question: dict[tuple[str, int], list[StoredCheck]] = defaultdict(list)
@@ -80,7 +81,7 @@ class CheckImport:
             except InputError as error:
                 self.faults += [f"{sheet.name}: Row {row}: {error}"] if cell else []
                 continue
-            self.counts[verdict] += 1
+            self.counts[WORDS[verdict]] += 1
             if verdict == OPEN:
                 checks.release(self._store, [check.number])
             elif self._taken.setdefault(check.number, verdict) != verdict:

@@ -43,6 +43,8 @@ class Form:
 
     scheme: Scheme
     image_column: str | None
+    help: str | None = None  # for a sheet that takes other answers than tags
+    marks: dict[str, str] | None = None  # those answers, with their meanings
 
 
 @dataclass(frozen=True)
@@ -207,11 +209,12 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
         (name, text, *[f"One of {group_of.get(name)}"] * (name in group_of))
         for name, text in form.scheme.descriptions.items()
     ]
+    offered = list(form.marks.items()) if form.marks else [*MARKS.items(), *tags]
     batch, help_sheet = book.active, book.create_sheet("Tags")
     batch.title, batch.freeze_panes = "Batch", "A2"
     for sheet, rows in (
         (batch, [table.columns, *table.to_numpy()]),
-        (help_sheet, [[help_for(form.scheme)], *MARKS.items(), *tags]),
+        (help_sheet, [[form.help or help_for(form.scheme)], *offered]),
     ):
         for row in rows:
             sheet.append([text_cell(sheet, str(value)) for value in row])
@@ -226,7 +229,7 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     help_sheet.column_dimensions["A"].width = min(3 + max(map(len, form.scheme.names)), WIDEST_COLUMN)
     # The list offers the marks and the tags, and lets anything else be typed.
     choices = DataValidation(
-        "list", formula1=f"Tags!$A$2:$A${len(form.scheme.names) + len(MARKS) + 1}", showErrorMessage=False
+        "list", formula1=f"Tags!$A$2:$A${len(offered) + 1}", showErrorMessage=False
     )
     choices.add(f"{(last := get_column_letter(table.shape[1]))}2:{last}{len(table) + 1}")
     batch.add_data_validation(choices)

@@ -16,6 +16,7 @@ from b2m_torch.errors import Faults, InputError, listed
 from b2m_torch.io.table import YES_NO
 from b2m_torch.io.tag_cells import STRONG, WEAK, Answer, TagReader, tag_cells
 from b2m_torch.io.tag_columns import read_answers
+from b2m_torch.labelling.sheets.check_sheets import CheckImport, is_of_checks
 from b2m_torch.labelling.sheets.matching import Matcher
 from b2m_torch.labelling.sheets.reading import Sheet, by_person
 from b2m_torch.labelling.sheets.repeats import Statement, Taught, old_items
@@ -42,12 +43,16 @@ class TeachingResult:
     taken_back: list[str] = field(default_factory=list)  # the answer rules out a tag that it does not name
     disputed: list[str] = field(default_factory=list)  # another person has answered otherwise
     incomplete: list[str] = field(default_factory=list)  # the answer gives no tag of some group
+    checks: dict[str, int] = field(default_factory=dict)  # how many rows of checks say yes, no or unsure, or are blank
 
     def __str__(self) -> str:
         lines = [
             f"New answers: {len(self.new)}. Changed: {len(self.changed)}. "
             f"Skipped: {len(self.unchanged)} known already, {len(self.blank)} blank."
         ]
+        if self.checks:
+            lines = lines if self.new or self.changed or self.unchanged or self.blank else []
+            lines.append("Checks: {yes} yes, {no} no, {unsure} unsure, {blank} blank.".format(**self.checks))
         for ids, line in (
             (self.changed, "Changed: {}."),
             (self.outdated, "Left as they were corrected or settled since: {}. To take them, pass --override."),
@@ -92,9 +97,15 @@ class SheetImport:
         self._given: dict[tuple[int, str], tuple[Answer, str]] = {}
 
     def teach(self, sheets: list[Sheet], person: str, *, override: bool) -> TeachingResult:
-        for sheet in (own for whole in sheets for own in by_person(whole, person, self.matcher.own_columns)):
-            self._take(sheet, self._read(sheet), override=override)
-        faults = list(dict.fromkeys(self.faults))
+        of_checks = CheckImport(self.store)
+        for whole in sheets:
+            if is_of_checks(self.store, whole):
+                of_checks.take(whole, person)
+                self.result.checks = of_checks.counts
+                continue
+            for sheet in by_person(whole, person, self.matcher.own_columns):
+                self._take(sheet, self._read(sheet), override=override)
+        faults = list(dict.fromkeys(self.faults + of_checks.faults))
         if len(faults) > 1:
             faults.insert(0, f"Nothing was taken. There are {len(faults)} faults:")
         if faults:

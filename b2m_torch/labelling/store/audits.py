@@ -80,6 +80,7 @@ class Audit:
         sample, ranks: the items that count as drawn, (n,). Some may be `gaps`, which were passed over.
         until: the rank up to which each item could have been drawn, (M,).
         items, y: the sample's answered items, and their labels, with NaN for the tags outside the scope.
+        unsure: those of them in which a tag is marked unsure, or is in dispute.
         has_item, has_tag: the scope, (M,) and (L,).
     """
 
@@ -89,9 +90,9 @@ class Audit:
         self.has_item = np.zeros(store.n_items(), bool)
         self.has_tag = np.zeros(len(answers.tags.names), bool)
         self.until = np.full(store.n_items(), NEVER)
-        self.items = self.sample = self.gaps = np.empty(0, np.int64)
+        self.items = self.sample = self.gaps = self.unsure = np.empty(0, np.int64)
         self.ranks, self.y = np.empty(0), answers.y[:0]
-        self.n_free = 0
+        self.n_free = self._n_stuck_gaps = 0
         self._counts: dict[str, int] = {}
         if not self.n_answered:
             return
@@ -119,15 +120,17 @@ class Audit:
         self.y = np.where(self.has_tag, y, np.nan)
 
         self.n_free = int(is_free.sum())
+        n_outside = int((is_free & ~self.has_item).sum())
         is_free[out] = False
-        is_unknown = np.isnan(answers.y) & ~_are_unasked(answers) & np.isin(answers.items, self.items)[:, None]
+        is_unsure = (np.isnan(answers.y) & ~_are_unasked(answers)).any(1)
+        self.unsure = np.intersect1d(answers.items[is_unsure], self.items)
         n_new = _top_up(ranked, is_free, cut, is_covered, len(self.items))
         self._counts = {
-            "items_outside": self.n_free - int(np.isin(np.flatnonzero(self.has_item), _free(store)).sum()),
+            "items_outside": n_outside,
             "unanswered": len(self.gaps),
-            "unsure": int(is_unknown.any(1).sum()),
+            "unsure": len(self.unsure),
             "removed": len(np.setdiff1d(self.items, everyones.items)),
-            "top_up": n_new + int(is_free[self.gaps].sum()) + _n_late_questions(answers, out),
+            "top_up": n_new + int(is_free[self.gaps].sum()) + len(_late_questions(answers, set(out))),
         }
         self._n_stuck_gaps = int((~is_free[self.gaps]).sum())
 
@@ -157,10 +160,6 @@ class Audit:
         return scope | {"limits": " ".join(map(str.strip, limits))}
 
 
-def _free(store: Store) -> list[int]:
-    return store.column(f"SELECT position FROM items WHERE {FREE}")
-
-
 def _answers(store: Store) -> Answers:
     audited = store.column(f"SELECT position FROM items WHERE state != '' AND state = '{AUDIT}'")
     return Answers(store, audited, with_removed=True)
@@ -178,10 +177,6 @@ def _late_questions(answers: Answers, out: set[int]) -> list[tuple[int, int]]:
     """Pairs of an item and the first tag that came after its answers."""
     pairs = zip(answers.items.tolist(), _are_unasked(answers), answers.is_audit, strict=True)
     return [(item, int(late.argmax())) for item, late, is_there in pairs if late.any() and is_there and item not in out]
-
-
-def _n_late_questions(answers: Answers, out: list[int]) -> int:
-    return len(_late_questions(answers, set(out)))
 
 
 def _ranked(store: Store, is_free: np.ndarray, answered: np.ndarray, handouts: list[Handout]) -> _Ranked:

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from b2m_torch.errors import InputError
+from b2m_torch.labelling.store import checks
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, Store, StoredAnswer
 
 LEASES_IN_A_BATCH = 25
@@ -52,7 +53,7 @@ def give_back(store: Store, person: str, item: int | None = None) -> int:
 
 
 def release(store: Store, batches: Sequence[int]) -> int:
-    """These batches or, with none, all of them and the postponed items too. Gives the number of items that were out."""
+    """These batches or, with none, all of them, the checks and the postponed items. Gives the number of items that were out."""
     numbers, before = store.column("SELECT number FROM batches"), {handout.item for handout in store.out()}
     for number in (number for number in batches if number not in numbers):
         raise InputError(f"There is no batch {number!r}. b2m status lists them.")
@@ -62,7 +63,8 @@ def release(store: Store, batches: Sequence[int]) -> int:
     _set(store, returned, ORDINARY, f"state = '{AUDIT}' AND {UNANSWERED}")
     if not batches:
         resume(store, store.column(f"SELECT position FROM items WHERE state = '{POSTPONED}'"))
-    return len(before - {handout.item for handout in store.out()})
+    n_checks = 0 if batches else checks.release(store)
+    return len(before - {handout.item for handout in store.out()}) + n_checks
 
 
 def answer(store: Store, answers: Sequence[StoredAnswer], **lesson: object) -> None:
@@ -84,6 +86,7 @@ def undo(store: Store, request: str, person: str) -> None:
         if any(own.number > number and (own.settles or own.person in ("", person)) for own in store.answers(item)):
             raise Stale("That answer has been changed since, so it was not undone.")
     store.execute("UPDATE lessons SET undone = 1 WHERE request = ? AND person = ?", (request, person))
+    checks.undo(store, request, person)
 
 
 def put_in_review(store: Store, items: Iterable[int]) -> None:

@@ -1,0 +1,105 @@
+"""The tags that checks may ask about, in the order in which they do.
+
+Each pair of an item's content and a tag has a random rank for good. Among any tags, those of lowest rank are a random
+sample. So earlier checks go on counting whatever has changed since, and new ones only fill in what is lacking.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from b2m_torch.data.rows import scramble
+from b2m_torch.evaluation.betting import CheckTest
+from b2m_torch.evaluation.promise import first_tested, n_believed
+from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.store.checks import UNSURE_VALUE
+
+GONE = -1  # in the place of a row
+# n checks aim at the tags that are believed to be better than the promise by AIM_MARGIN / n, and by more where the
+# model is weak. They take in somewhat more than the first test needs.
+AIM_MARGIN, LEAST_AIM = 4.5, 1.2
+STANDARD_ERRORS = 1.9  # by which tags must be better than the promise, for the test to be likely to pass
+PRIOR_ERRORS = 3.0  # what the model's belief in its own number of errors is worth beside the checks
+STEPS = (100, 200, 400, 800)  # of further checks that are advised
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each is (K,). An item's exact copies are one candidate."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    tags: np.ndarray
+    p: np.ndarray
+    sizes: np.ndarray  # the number of copies
+    verdicts: np.ndarray  # as `Checks.of` gives them
+
+    @classmethod
+    def of(
+        cls, snapshot: Snapshot, rows: np.ndarray, keys: np.ndarray, tags: np.ndarray, p: np.ndarray
+    ) -> "Candidates":
+        """From tags that would be given, in any order."""
+        stored_tags = np.array(snapshot.tag_set.positions, np.uint64)[tags]
+        salts = scramble(stored_tags + np.uint64((snapshot.settings["seed"] << 24) + 1))
+        hashes, firsts, sizes = np.unique(scramble(keys.view(np.uint64) + salts), return_index=True, return_counts=True)
+        ranks = -np.log((hashes + 0.5) / 2.0**64) / sizes  # the lowest of as many ranks as it has copies
+        order = np.argsort(ranks, kind="stable")
+        kept = firsts[order]
+        distinct, places = np.unique(keys[kept], return_inverse=True)
+        verdicts = snapshot.ledger.checks.of(distinct)[places, tags[kept]]
+        return cls(rows[kept], keys[kept], tags[kept], p[kept], sizes[order], verdicts)
+
+    @property
+    def test(self) -> CheckTest:
+        return CheckTest(self.p, self.sizes, np.where(self.verdicts == UNSURE_VALUE, 0, self.verdicts))
+
+    @property
+    def ranked(self) -> np.ndarray:
+        """Their probabilities, the highest first."""
+        return -np.sort(-self.p)
+
+    @property
+    def is_checked(self) -> np.ndarray:
+        return ~np.isnan(self.verdicts)
+
+    def to_ask(self, n: int, precision: float, is_free: np.ndarray) -> np.ndarray:
+        """The positions of the next n of those that are free: at random, from the tags that a promise may reach."""
+        if not is_free.any():
+            return np.flatnonzero(is_free)
+        ranked, expected = self.ranked, self._expected()
+        weakness = (1 - ranked.mean()) / 0.1
+        margin = AIM_MARGIN * weakness / (n + np.count_nonzero(~is_free))
+        n_aimed = n_believed(expected, precision + min(margin, 0.9 * (1 - precision)))
+        n_aimed = max(n_aimed, math.ceil(LEAST_AIM * first_tested(ranked, precision)))
+        enough = -np.sort(-self.p[is_free])[:n][-1]
+        lowest = min(ranked[min(n_aimed, len(ranked)) - 1], enough)
+        return np.flatnonzero(is_free & (self.p >= lowest))[:n]
+
+    def to_work_off(self, n: int, is_free: np.ndarray) -> np.ndarray:
+        """The positions of the n likeliest of those that are free."""
+        free = np.flatnonzero(is_free)
+        return free[np.argsort(-self.p[free], kind="stable")[:n]]
+
+    def advice(self, precision: float, threshold: float) -> tuple[int, int]:
+        """How many more checks are worth it, and about how many more tags they would get accepted. Or else 0 and 0.
+
+        They are worth it while each gets more than one tag accepted, which is what working off the rest does.
+        """
+        if not len(self.p) or self.is_checked.all():
+            return 0, 0
+        expected, start = self._expected(), first_tested(self.ranked, precision)
+        n_accepted = int((self.p >= threshold).sum())
+        for n_more in STEPS:
+            n_checks = int(self.is_checked.sum()) + n_more
+            margin = STANDARD_ERRORS * math.sqrt(precision * (1 - precision) / n_checks)
+            n_reached = n_believed(expected, precision + margin)
+            if n_reached >= start and n_reached - n_accepted > n_more:
+                return n_more, n_reached - n_accepted
+        return 0, 0
+
+    def _expected(self) -> np.ndarray:
+        """`ranked`, with as many errors as the checks have shown."""
+        believed_errors = (1 - self.p[self.is_checked]).sum()
+        errors = np.count_nonzero(self.verdicts[self.is_checked] != 1)
+        return (1 - (1 - self.ranked) * (errors + PRIOR_ERRORS) / (believed_errors + PRIOR_ERRORS)).clip(min=0)
