@@ -1,6 +1,7 @@
 """Differences that are larger than chance, and tags that go together."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from b2m_torch.data.scheme import Scheme
 
 RISK = 0.05  # that any of the findings is chance
 FEWEST_ITEMS = 20
+SCREENING = 1.9  # standard errors, below which a difference is not worth the exact test
+N_TEST_DRAWS = 5000
 LEAST_LIFT, FEWEST_TOGETHER = 1.5, 5
 
 
@@ -29,29 +32,43 @@ class Difference(NamedTuple):
     contrast: Contrast
     share: float
     other_share: float
-    is_measured: bool
 
 
 def differences(census: Census, contrasts: Iterable[Contrast]) -> tuple[list[Difference], int]:
     """Those that hold by Holm's rule, the clearest first, and how many were looked at.
 
-    Chance is both the doubt about the items' tags, and which items happened to come.
+    Chance is both the doubt about the items' tags, and which items happened to come. Only shares that people's answers
+    or an audit speak for are compared, since the model may err in a way of its own in each part.
     """
-    tested, scores = [], []
+    promising, p_values, n_tested = [], [], 0
+    of_tag = cache(census.of_tag)
     for contrast in contrasts:
-        if min(len(contrast.rows), len(contrast.other_rows)) >= FEWEST_ITEMS:
-            one, other = census.share(contrast.rows), census.share(contrast.other_rows)
-            gap = _angle(one.value, one) - _angle(other.value, other)
-            variance = sum(_angle(own.draws, own).var(0) + 1 / (4 * own.n_items) for own in (one, other))
-            scores += np.abs(gap / np.sqrt(variance)).tolist()
-            is_measured = ~np.isnan(one.low + other.low)
-            tested += [
-                Difference(tag, contrast, *own)
-                for tag, own in enumerate(zip(one.value, other.value, is_measured, strict=True))
-            ]
-    order = np.argsort(scores)[::-1]
-    holds = np.logical_and.accumulate(2 * norm.sf(np.array(scores)[order]) < RISK / np.arange(len(order), 0, -1))
-    return [tested[place] for place in order[holds]], len(tested)
+        if min(census.n_items(contrast.rows), census.n_items(contrast.other_rows)) < FEWEST_ITEMS:
+            continue
+        one, other = census.share(contrast.rows), census.share(contrast.other_rows)
+        is_measured = ~np.isnan(one.low + other.low)
+        n_tested += int(is_measured.sum())
+        gaps = _angle(one.value, one) - _angle(other.value, other)
+        variances = sum(_angle(own.draws, own).var(0) + 1 / (4 * own.n_items) for own in (one, other))
+        for tag in np.flatnonzero(is_measured & (gaps**2 > SCREENING**2 * variances)).tolist():
+            parts = [(contrast.rows, one), (contrast.other_rows, other)]
+            promising.append(Difference(tag, contrast, one.value[tag], other.value[tag]))
+            p_values.append(_p_value(of_tag(tag), *(parts if gaps[tag] > 0 else parts[::-1])))
+    order = np.argsort(p_values, kind="stable")
+    holds = np.logical_and.accumulate(np.array(p_values)[order] < RISK / (n_tested - np.arange(len(order))))
+    return [promising[place] for place in order[holds]], n_tested
+
+
+def _p_value(census: Census, larger: tuple[np.ndarray, Share], smaller: tuple[np.ndarray, Share]) -> float:
+    """Two-sided, for a census of one tag. Each part is taken at its least favourable."""
+    lows = _angle(census.extreme_draws(larger[0], N_TEST_DRAWS, is_high=False), larger[1])
+    highs = _angle(census.extreme_draws(smaller[0], N_TEST_DRAWS, is_high=True), smaller[1])
+    gaps = lows - highs
+    of_arrival = 1 / (4 * larger[1].n_items) + 1 / (4 * smaller[1].n_items)
+    # The draws catch a heavy tail, and the normal curve reaches further than they do.
+    by_draws = norm.sf(gaps / np.sqrt(of_arrival)).mean()
+    by_curve = norm.sf(gaps.mean() / np.sqrt(gaps.var() + of_arrival))
+    return float(2 * max(by_draws, by_curve))
 
 
 def _angle(shares: np.ndarray, part: Share) -> np.ndarray:

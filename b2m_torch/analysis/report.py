@@ -66,11 +66,10 @@ def rendered(content: Content) -> str:
                 own.share,
                 own.contrast.other_name,
                 own.other_share,
-                own.is_measured,
             )
             for own in found
         ],
-        columns=["tag", "split", "part", "share", "compared with", "its share", "checked by audit"],
+        columns=["tag", "split", "part", "share", "compared with", "its share"],
     )
     tables["tags that go together"] = pd.DataFrame(
         [(names[own.tag], names[own.other], *own[2:]) for own in together],
@@ -100,6 +99,8 @@ def rendered(content: Content) -> str:
         findings=found[:MOST_FINDINGS],
         n_found=len(found),
         n_tested=n_tested,
+        is_checked=not np.isnan(overall.low).any(),
+        has_beliefs=any(np.isnan(own.low).any() for parts in by_part for own in parts.values()),
         pairs=together[:MOST_PAIRS],
         tables={name: _csv(table) for name, table in tables.items() if len(table)},
     )

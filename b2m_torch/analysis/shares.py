@@ -1,6 +1,6 @@
 """How common each tag is, from a model's probabilities and a random audit. docs/analysis.md has the method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from b2m_torch.data.groups import Groups
+from b2m_torch.evaluation.sample import Sample
 
 EDGES = (0.03, 0.15, 0.5, 0.85)  # of the strata, in a tag's probability
 PRIOR_ITEMS, LEAST_PRIOR = 2.0, 0.15  # what the model's belief in a stratum's rate is worth
@@ -29,47 +30,110 @@ class Share(NamedTuple):
     draws: np.ndarray  # (N_DRAWS, L)
 
 
+class _Counts(NamedTuple):
+    """Of one part, in each stratum: (S, L)."""
+
+    open: np.ndarray  # items that nobody has judged, of those that the audit speaks for
+    covered: np.ndarray  # items in the audit's frames, but for the drawn ones
+    belief: np.ndarray  # their mean probability
+    present: np.ndarray  # in the audit, by the draws' worth
+    absent: np.ndarray
+    unknown: np.ndarray  # there: passed over, unsure or in dispute
+    # The tags of the open items are those of the covered ones, and these. They are negative for what has become known.
+    rest: np.ndarray
+    unknown_added: np.ndarray  # how many more there may be
+    unknown_taken: np.ndarray  # and how many fewer
+
+
 @dataclass(frozen=True)
 class Census:
-    """Each is (M, L)."""
+    """Of M items, with the removed ones that the audit could have drawn. Arrays are (M, L), or else (M,)."""
 
-    p: np.ndarray  # from a model that has not seen the audit
-    y: np.ndarray  # people's answers, and NaN for none
-    is_audited: np.ndarray  # whether that answer is one of a random sample
-    is_in_scope: np.ndarray  # of that sample
+    p: np.ndarray  # from a model that has seen neither the audit nor the item's own answer
+    y: np.ndarray  # what people have said, and NaN for nothing
+    is_present: np.ndarray
+    is_answered: np.ndarray  # as a whole, though a tag may be left open
+    is_in_scope: np.ndarray  # of the audit
+    sample: Sample
     groups: Groups
+
+    def of_tag(self, tag: int) -> "Census":
+        return replace(self, p=self.p[:, [tag]], y=self.y[:, [tag]], is_in_scope=self.is_in_scope[:, [tag]], groups=[])
+
+    def n_items(self, rows: np.ndarray) -> int:
+        return int(self.is_present[rows].sum())
 
     def share(self, rows: np.ndarray | None = None) -> Share:
         """Of all items, or of the part that has these positions."""
-        is_whole = rows is None or len(rows) == len(self.p)
         rows = np.arange(len(self.p)) if rows is None else rows
-        generator, own = np.random.default_rng([len(rows), rows[0]]), self._counts(rows)
-        rates = self._rates if is_whole else self._rates_of_part(own, generator)
-        is_open, is_outside = np.isnan(self.y[rows]), np.isnan(self.y[rows]) & ~self.is_in_scope[rows]
-        known, believed, n_outside = np.nansum(self.y[rows], 0), (self.p[rows] * is_outside).sum(0), is_outside.sum(0)
-        counts = known + generator.binomial(own.open.astype(np.int64), rates).sum(1)  # (N_DRAWS, L)
-        value = (known + believed + (own.open * self._likeliest(own, is_whole)).sum(0)) / len(rows)
+        there = rows[self.is_present[rows]]
+        own, n = self._counts(rows), len(there)
+        is_open = np.isnan(self.y[there])
+        is_outside = is_open & ~self.is_in_scope[there]
+        believed = (self.p[there] * is_outside).sum(0)
+
+        rates = self._likeliest(own, is_whole=len(rows) == len(self.p))
+        in_scope = (own.covered + own.unknown_added - own.unknown_taken) * rates + own.rest
+        value = (np.nansum(self.y[there], 0) + believed + in_scope.clip(0, own.open).sum(0)) / n
         for tags in self.groups:
             value[tags] /= max(value[tags].sum(), 1e-9)
-        low, high = (
-            np.quantile(counts, [0.025, 0.975], axis=0, method="inverted_cdf") + np.outer([0, 1], n_outside)
-        ) / len(rows)
-        is_belief = n_outside > FEW_OUTSIDE * len(rows)
-        low, high = np.where(is_belief, np.nan, [np.minimum(low, value), np.maximum(high, value)])
-        basis = np.select([is_belief, is_open.any(0)], [BELIEVED, MEASURED], COUNTED)
-        return Share(len(rows), value, low, high, basis, (counts + believed) / len(rows))
 
-    def _likeliest(self, own: "_Counts", is_whole: bool) -> np.ndarray:
+        lows = self._draws(rows, own, N_DRAWS, is_high=False)
+        is_certain = not (own.unknown + own.unknown_added + own.unknown_taken).any()
+        highs = lows + is_outside.sum(0) / n if is_certain else self._draws(rows, own, N_DRAWS, is_high=True)
+        low = np.minimum(np.quantile(lows, 0.025, axis=0, method="inverted_cdf"), value)
+        high = np.maximum(np.quantile(highs, 0.975, axis=0, method="inverted_cdf"), value)
+
+        # An answered item that leaves a tag open only widens the interval, as long as an audit speaks for the others.
+        is_unseen = is_outside & ~(self.is_answered[there, None] & self.is_in_scope.any(0))
+        is_belief = is_unseen.sum(0) > FEW_OUTSIDE * n
+        low, high = np.where(is_belief, np.nan, [low, high])
+        basis = np.select([is_belief, is_open.any(0)], [BELIEVED, MEASURED], COUNTED)
+        return Share(n, value, low, high, basis, (lows + highs) / 2)
+
+    def extreme_draws(self, rows: np.ndarray, n_draws: int, *, is_high: bool) -> np.ndarray:
+        """Of a part's shares, (n_draws, L), as if its audit had one more item against them, as an exact test has it."""
+        own = self._counts(rows)
+        one_more = own.covered / own.covered.sum(0).clip(min=1e-9)
+        own = own._replace(present=own.present + one_more * is_high, absent=own.absent + one_more * (not is_high))
+        return self._draws(rows, own, n_draws, is_high=is_high)
+
+    def _draws(self, rows: np.ndarray, own: _Counts, n_draws: int, *, is_high: bool) -> np.ndarray:
+        """Of the shares, (n_draws, L), with all that is unknown taken to raise them, or else to lower them."""
+        generator = np.random.default_rng([len(rows), rows[0]])
+        every, shape = self._all, (n_draws, *own.belief.shape)
+        if len(rows) == len(self.p):
+            prior = _prior(own.belief, PRIOR_ITEMS, LEAST_PRIOR)
+        else:  # the model may err in a way of its own here, so the rest of the audit only sets a prior
+            a, b = _prior(every.belief, PRIOR_ITEMS, LEAST_PRIOR)
+            more_present = (every.present - own.present).clip(min=0)
+            more_absent = (every.absent - own.absent).clip(min=0)
+            elsewhere = generator.beta(a + more_present, b + more_absent, shape)
+            prior = _prior(self._moved(elsewhere, own), PART_ITEMS, LEAST_IN_A_PART)
+        present = own.present + own.unknown * is_high
+        absent = own.absent + own.unknown * (not is_high)
+        rates = generator.beta(prior[0] + present, prior[1] + absent, shape)
+        whole_number = np.ceil(own.covered - 1e-6).clip(min=1)
+        counts = generator.binomial(whole_number.astype(np.int64), rates) * (own.covered / whole_number) + own.rest
+        counts += own.unknown_added if is_high else -own.unknown_taken
+
+        there = rows[self.is_present[rows]]
+        n_outside = (np.isnan(self.y[there]) & ~self.is_in_scope[there]).sum(0)
+        known = np.nansum(self.y[there], 0) + n_outside * is_high
+        # A stratum that a hunt has nearly emptied can come out below 0 by chance. Its excess still counts in the sum.
+        in_scope = (counts * (own.open > 0)).sum(1).clip(0, own.open.sum(0))
+        return (known + in_scope) / len(there)
+
+    def _likeliest(self, own: _Counts, *, is_whole: bool) -> np.ndarray:
         """The rates, (S, L), without the least prior, which is there for the intervals and would inflate rare tags."""
         every, n = self._all, own.present + own.absent
         if is_whole:
             return (own.present + PRIOR_ITEMS * own.belief) / (n + PRIOR_ITEMS)
-        elsewhere = (every.present - own.present + PRIOR_ITEMS * every.belief) / (
-            every.present + every.absent - n + PRIOR_ITEMS
-        )
+        n_elsewhere = every.present + every.absent - n
+        elsewhere = (every.present - own.present + PRIOR_ITEMS * every.belief) / (n_elsewhere + PRIOR_ITEMS)
         return (own.present + STEADYING * self._moved(elsewhere, own)) / (n + STEADYING)
 
-    def _moved(self, rates: np.ndarray, own: "_Counts") -> np.ndarray:
+    def _moved(self, rates: np.ndarray, own: _Counts) -> np.ndarray:
         """By as much as the model believes this part to differ, within each stratum."""
         return expit(logit(rates.clip(1e-6, 1 - 1e-6)) + logit(own.belief) - logit(self._all.belief))
 
@@ -78,52 +142,52 @@ class Census:
         return np.searchsorted(EDGES, self.p).astype(np.int8)
 
     @cached_property
-    def _all(self) -> "_Counts":
-        return self._counts(np.arange(len(self.p)))
+    def _is_open(self) -> np.ndarray:
+        return np.isnan(self.y) & self.is_in_scope & self.is_present[:, None]
 
     @cached_property
-    def _rates(self) -> np.ndarray:
-        """Draws of each stratum's true rate, (N_DRAWS, S, L)."""
-        return _drawn(self._all.belief, self._all.present, self._all.absent, np.random.default_rng(0))
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each (M, L): how far the audit's frames cover an item that was not drawn, and what a drawn one is worth."""
+        coverage, worth = np.zeros((2, *self.p.shape), np.float32)
+        if len(self.sample):
+            weights = self.sample.weights(self.p * self._is_open, self.p)
+            coverage[:] = self.sample.coverage(weights, np.arange(len(self.p)))
+            coverage[self.sample.rows] = 0
+            expansion = weights.expansion
+            worth[self.sample.rows] = expansion * expansion.sum(0) / np.square(expansion).sum(0)
+        is_asked = self.is_in_scope.any(0)
+        return coverage * is_asked, worth * is_asked
 
-    def _rates_of_part(self, own: "_Counts", generator: np.random.Generator) -> np.ndarray:
-        """The model may err in a way of its own here, so the rest of the audit only sets a prior."""
-        every = self._all
-        elsewhere = _drawn(every.belief, every.present - own.present, every.absent - own.absent, generator)
-        centre = self._moved(elsewhere, own)
-        return generator.beta(
-            *(
-                (PART_ITEMS * rate).clip(min=LEAST_IN_A_PART) + n
-                for rate, n in ((centre, own.present), (1 - centre, own.absent))
-            )
-        )
+    @cached_property
+    def _all(self) -> _Counts:
+        return self._counts(np.arange(len(self.p)))
 
-    def _counts(self, rows: np.ndarray) -> "_Counts":
-        p, y, is_audited = self.p[rows], self.y[rows], self.is_audited[rows]
-        is_open = np.isnan(y) & self.is_in_scope[rows]
-        cells = self._strata[rows] * np.int64(p.shape[1]) + np.arange(p.shape[1])
+    def _counts(self, rows: np.ndarray) -> _Counts:
+        p, y, is_open = self.p[rows], self.y[rows], self._is_open[rows]
+        coverage, worth = self._weights[0][rows], self._weights[1][rows]
+        n_tags = p.shape[1]
+        cells = (self._strata[rows] * np.int64(n_tags) + np.arange(n_tags)).ravel()
 
         def by_stratum(values: np.ndarray) -> np.ndarray:
-            return np.bincount(cells.ravel(), values.ravel(), (len(EDGES) + 1) * p.shape[1]).reshape(-1, p.shape[1])
+            return np.bincount(cells, values.ravel(), (len(EDGES) + 1) * n_tags).reshape(-1, n_tags)
 
-        n_unseen = by_stratum(is_open | is_audited)
-        belief = np.where(n_unseen, by_stratum(p * (is_open | is_audited)) / n_unseen.clip(min=1), 0.5).clip(
-            1e-5, 1 - 1e-5
-        )
+        in_frames = coverage + (worth > 0)
+        n_in_frames = by_stratum(in_frames)
+        belief = np.where(n_in_frames > 0, by_stratum(p * in_frames) / n_in_frames.clip(min=1e-9), 0.5)
+        factors = np.where(np.abs(is_open - coverage) > 1e-5, is_open - coverage, 0)
         return _Counts(
-            by_stratum(is_open), belief, by_stratum(is_audited & (y == 1)), by_stratum(is_audited & (y == 0))
+            open=by_stratum(is_open),
+            covered=by_stratum(coverage),
+            belief=belief.clip(1e-5, 1 - 1e-5),
+            present=by_stratum(worth * (y == 1)),
+            absent=by_stratum(worth * (y == 0)),
+            unknown=by_stratum(worth * np.isnan(y)),
+            rest=by_stratum(factors * (y == 1)),
+            unknown_added=by_stratum(factors.clip(min=0) * np.isnan(y)),
+            unknown_taken=by_stratum(-factors.clip(max=0) * np.isnan(y)),
         )
 
 
-class _Counts(NamedTuple):
-    """In each stratum, (S, L)."""
-
-    open: np.ndarray  # items with no answer, of those that the audit speaks for
-    belief: np.ndarray  # the mean probability
-    present: np.ndarray  # in the audit
-    absent: np.ndarray
-
-
-def _drawn(belief: np.ndarray, present: np.ndarray, absent: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    a, b = ((PRIOR_ITEMS * own).clip(min=LEAST_PRIOR) for own in (belief, 1 - belief))
-    return generator.beta(a + present, b + absent, (N_DRAWS, *belief.shape))
+def _prior(rates: np.ndarray, n_items: float, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The two parameters of a Beta prior around these rates, which is worth so many items."""
+    return (n_items * rates).clip(min=least), (n_items * (1 - rates)).clip(min=least)

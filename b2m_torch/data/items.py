@@ -46,7 +46,7 @@ class Items:
     def keys_with(self, ids: Sequence[str]) -> np.ndarray:
         """(M,) their digests. An item that has none goes by its id and its numbers."""
         keys = self.digests()
-        for row in np.flatnonzero(keys == 0):
+        for row in np.flatnonzero(keys == 0).tolist():
             numbers = [self.vectors[name][row].astype("<f4").tobytes() for name in sorted(self.vectors)]
             content = b"".join([ids[row].encode(errors="replace"), *numbers])
             keys[row] = np.frombuffer(hashlib.blake2s(content, digest_size=8).digest(), "<i8")[0]

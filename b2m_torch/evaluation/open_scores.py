@@ -26,13 +26,13 @@ class Cells(NamedTuple):
     is_open: np.ndarray  # whether the figures are about it
     is_doubted: np.ndarray  # whether a person has seen it, and left it unknown
 
-    def __getitem__(self, rows: Any) -> "Cells":  # type: ignore[override]
+    def of(self, rows: np.ndarray) -> "Cells":
         return Cells(*(part[rows] for part in self))
 
 
 def open_scores(cells: Cells, sample: Sample, names: list[str]) -> dict[str, Any]:
     """In the form of `scores`. Where no tag is open, those are the sample's own."""
-    drawn = cells[sample.rows]
+    drawn = cells.of(sample.rows)
     found = scores(drawn.y, drawn.given, names)
     if not len(sample):
         return found
@@ -78,14 +78,14 @@ class _Totals:
         self._is_pooled = is_pooled
         weights = sample.weights(self._by_column(cells.p * cells.is_open), self._by_column(cells.p))
         self._expansion = weights.expansion  # (n, C)
-        self._drawn = cells[sample.rows]
+        self._drawn = cells.of(sample.rows)
         self.open_given = self._by_column(cells.given & cells.is_open).sum(0)  # (C,)
 
         # In most rows every tag is open and covered, and the second sum has nothing.
         has_open = cells.is_open.any(0)
         is_plain = sample.is_in_all_frames & cells.is_open[:, has_open].all(1)
         rows = np.flatnonzero(~is_plain & ((sample.n_frames > 0) | cells.is_open.any(1)))
-        self._others = cells[rows]
+        self._others = cells.of(rows)
         self._factors = self._others.is_open - sample.coverage(weights, rows)  # (m, L)
         self._is_drawn = sample.is_drawn[rows, None]
         self._covered_given = self.open_given - self._by_column(self._factors * self._others.given).sum(0)

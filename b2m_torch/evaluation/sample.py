@@ -37,6 +37,10 @@ class Sample:
         order = order[ranks[order] <= until[rows[order]]]  # the others were known before their turn came
         return cls(rows[order], np.searchsorted(ranks[order], until, side="right"), is_lost)
 
+    def among(self, rows: np.ndarray) -> "Sample":
+        """The same for these rows, in order, which take in all of the frames."""
+        return Sample(np.searchsorted(rows, self.rows), self.n_frames[rows], self.is_lost[rows])
+
     def __len__(self) -> int:
         return len(self.rows)
 

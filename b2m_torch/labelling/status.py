@@ -65,7 +65,7 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "labelled": int((answers.is_whole & ~answers.is_audit).sum()),
         "partly_labelled": int((~answers.is_whole).sum()),
         "out": len({handout.item for handout in handouts if handout.is_out}),
-        "audited": int(answers.is_audit.sum()),
+        "audited": int((answers.is_audit & answers.is_whole).sum()),
         "postponed": states[POSTPONED],
         "removed": states[REMOVED],
         "disputed": int(answers.is_disputed.any(1).sum()),

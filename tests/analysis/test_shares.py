@@ -7,6 +7,7 @@ from b2m_torch.analysis.findings import Contrast, differences, pairs
 from b2m_torch.analysis.shares import BELIEVED, COUNTED, Census
 from b2m_torch.analysis.splits import BLANK, date_columns, split
 from b2m_torch.data.scheme import Scheme
+from b2m_torch.evaluation.sample import Sample
 
 M, RATES = 2000, np.array([0.4, 0.1, 0.01])
 HALVES = np.arange(M // 2), np.arange(M // 2, M)
@@ -18,8 +19,12 @@ def audited(seed, n=200, rates=RATES, is_blind=False):
     y = (generator.random((M, 3)) < rates).astype(float)
     p = 1 / (1 + np.exp(-(6 * (y - 0.5) + generator.normal(0, 2.45, y.shape) + np.log(2 * RATES / (1 - RATES)))))
     p[-400:, 1] *= 0.1 if is_blind else 1
-    is_audited = np.isin(np.arange(M), generator.choice(M, n, replace=False))[:, None] & (y >= 0)
-    return Census(p, np.where(is_audited, y, np.nan), is_audited, np.full(y.shape, n > 0), []), y
+    rows = generator.choice(M, n, replace=False)
+    is_audited, ranks, until = np.isin(np.arange(M), rows), np.arange(n), np.full(M, n)
+    until[rows] = ranks
+    sample, is_there = Sample.of(rows, ranks, until, np.zeros(M, bool)), np.ones(M, bool)
+    said = np.where(is_audited[:, None], y, np.nan)
+    return Census(p, said, is_there, is_audited, np.full(y.shape, n > 0), sample, []), y
 
 
 def test_intervals_hold_the_truth_are_unbiased_and_beat_the_audit_alone():

@@ -174,7 +174,7 @@ def test_status_scores_each_batch_by_what_was_suggested_before_it_was_taught(pro
         )
 
     assert [batch["micro_f1"] for batch in status["batches"]] == pytest.approx([None, *map(f1, batches[1:])])
-    figure = status["quality"]["micro_f1"]
+    figure = status["quality"]["suggestions_f1"]
     assert figure["low"] < figure["value"] == pytest.approx(f1(scored))
     assert status["quality"]["more_labels_help"] == "yes"
 

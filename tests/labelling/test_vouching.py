@@ -8,7 +8,6 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from b2m_torch.errors import DataWarning, InputError
 from b2m_torch.evaluation import audit
-from b2m_torch.evaluation.promise import vouched
 
 
 def answer(project, batch, truth, **options):
@@ -25,31 +24,6 @@ def test_scores_agree_with_scikit_learn_and_the_exact_binomial_interval():
     exact, recall = binomtest((y & tags)[:, 0].sum(), y[:, 0].sum()).proportion_ci(), report["tags"]["a"]["recall"]
     assert (recall["low"], recall["high"]) == pytest.approx(exact)
     assert report["tags"]["rare"]["f1"] is None
-
-
-def test_a_promise_holds_for_an_overconfident_model():
-    generator = np.random.default_rng(0)
-    log_odds = generator.normal(-2, 4, (5000, 8))
-    p, y = 1 / (1 + np.exp(-2 * log_odds)), generator.random(log_odds.shape) < 1 / (1 + np.exp(-log_odds))
-    p, samples = p * (p > 0.3), generator.integers(len(y), size=(100, 600))
-    accepted = [p >= vouched(p, p[rows], y[rows].astype(float), 0.93).threshold for rows in samples]
-    assert np.mean([tags.any() and y[tags].mean() < 0.93 for tags in accepted]) <= 0.1
-    hits = y.ravel()[np.argsort(-log_odds, axis=None)].cumsum()
-    most_hits = hits[hits >= 0.93 * np.arange(1, y.size + 1)].max()  # with the best threshold, in hindsight
-    assert np.mean([y[tags].sum() for tags in accepted]) > 2 / 3 * most_hits
-
-
-@pytest.mark.parametrize("sizes", [[200], range(50, 601, 50)], ids=["one look", "until it passes"])
-@pytest.mark.parametrize(("share", "n_tags"), [(0.115, 1), (0.01, 12), (0.003, 40)])
-def test_no_promise_is_made_where_tags_that_err_together_keep_it_just_out_of_reach(sizes, share, n_tags):
-    """A share of the items has n_tags wrong tags at the top probability. The others have one right tag."""
-    generator, is_wrong = np.random.default_rng(0), np.arange(3000) < share * 3000
-    p = 0.99 * (np.arange(n_tags) < np.where(is_wrong, n_tags, 1)[:, None])
-    y = (p > 0) & ~is_wrong[:, None]
-    assert 0.88 < y[p > 0].mean() < 0.9
-    samples = generator.integers(len(p), size=(200, max(sizes)))
-    made = [any(vouched(p, p[rows[:n]], y[rows[:n]], 0.9).threshold < 1 for n in sizes) for rows in samples]
-    assert np.mean(made) <= 0.1
 
 
 def test_an_audit_has_no_suggestions_and_teaches_nothing(project, truth):

@@ -203,8 +203,6 @@ def restore(team: Team) -> str:
 
 def check(team: Team) -> str:
     """Yes/no checks for the pool, a cascade or another file, extended until the promise passes."""
-    if not hasattr(team.project, "check"):
-        return "not available"
     target = team.pick("pool", "pool", "cascade", "other file")
     manner = team.pick(*["in full"] * 4, "hard ones skipped", "unsure")
     options = {"precision": team.precision} | (team.cascade if target == "cascade" else {})
@@ -224,8 +222,6 @@ def check(team: Team) -> str:
 
 
 def work_off_to_check(team: Team) -> str:
-    if not hasattr(team.project, "check"):
-        return "not available"
     sheet = team.project.check(team.between(20, 80), precision=team.precision, to_check=True)
     team.answer(sheet)
     return f"{len(sheet)} tags"

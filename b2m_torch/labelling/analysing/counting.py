@@ -6,55 +6,88 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from b2m_torch.analysis.shares import BELIEVED, Census
+from b2m_torch.analysis.shares import BELIEVED, FEW_OUTSIDE, Census
 from b2m_torch.analysis.splits import MOST_PARTS, split
-from b2m_torch.errors import InputError, note
+from b2m_torch.errors import InputError, how, listed, note
+from b2m_torch.labelling.claims.judged import Judged
+from b2m_torch.labelling.claims.measuring import staleness
 from b2m_torch.labelling.learning.snapshot import Snapshot
 
 FEWEST_AUDITED = 20
 OWN_COLUMNS = ("tag", "share", "low", "high", "items", "basis")
 
 
-def census_of(snapshot: Snapshot) -> Census:
-    """For the items that are present."""
-    present, audit, p = snapshot.features.present, snapshot.ledger.audit, snapshot.pool_predicted.p
-    y = snapshot.answers.of(present)
-    is_audited = np.isin(present, audit.items)[:, None] & audit.has_tag & ~np.isnan(y)
-    is_in_scope = audit.has_item[present, None] & audit.has_tag & (is_audited.sum(0) >= FEWEST_AUDITED)
-    return Census(p, y, is_audited, is_in_scope, snapshot.scheme.members)
+class Counting:
+    """A project's census. Its rows are `items`: those that are present, and any removed ones in the audit's frames."""
 
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.judged = judged = Judged(snapshot)
+        self.items = items = np.flatnonzero(judged.is_present | (judged.sample.n_frames > 0))
+        self.cells = snapshot.features.items(items)
+        self.is_audited = len(judged.sample) >= FEWEST_AUDITED
+        self.census = Census(
+            p=judged.p[items],
+            y=judged.y[items],
+            is_present=judged.is_present[items],
+            is_answered=judged.is_answered[items],
+            is_in_scope=judged.is_in_scope[items] & self.is_audited,
+            sample=judged.sample.among(items),
+            groups=snapshot.scheme.members,
+        )
 
-def shares(snapshot: Snapshot, by: Sequence[str], date_column: str | None, day_first: bool | None) -> pd.DataFrame:
-    cells, census = snapshot.features.items(snapshot.features.present), census_of(snapshot)
-    parts: dict[tuple[str, ...], np.ndarray] = {(): np.arange(len(cells))}
-    for name in by:
-        pairs = product(parts.items(), split(cells, name, date_column, day_first).items())
-        parts = {
-            (*key, own): both for (key, rows), (own, more) in pairs if len(both := np.intersect1d(rows, more, True))
-        }
-        if len(parts) > MOST_PARTS:
-            raise InputError(f"That splits the items into {len(parts):,} parts, and the limit is {MOST_PARTS:,}.")
-    columns, tables = [f"{name} (item)" if name in OWN_COLUMNS else name for name in by], []
-    for key, rows in parts.items():
-        own = census.share(rows)
-        figures = {"share": own.value, "low": own.low, "high": own.high, "items": own.n_items, "basis": own.basis}
-        tables.append(pd.DataFrame({"tag": snapshot.scheme.names, **dict(zip(columns, key, strict=True)), **figures}))
-    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
-    if words := limits(snapshot, table["basis"].to_numpy()):
-        note(words)
-    return table
+    def split(self, by: str, date_column: str | None = None, day_first: bool | None = None) -> dict[str, np.ndarray]:
+        """The parts that have any item that is present."""
+        parts = split(self.cells, by, date_column, day_first)
+        return {name: rows for name, rows in parts.items() if self.census.n_items(rows)}
 
+    def shares(self, by: Sequence[str], date_column: str | None, day_first: bool | None) -> pd.DataFrame:
+        parts: dict[tuple[str, ...], np.ndarray] = {(): np.arange(len(self.items))}
+        for name in by:
+            pairs = product(parts.items(), self.split(name, date_column, day_first).items())
+            crossed = (((*key, own), np.intersect1d(rows, more, True)) for (key, rows), (own, more) in pairs)
+            parts = {key: rows for key, rows in crossed if self.census.n_items(rows)}
+            if len(parts) > MOST_PARTS:
+                raise InputError(f"That splits the items into {len(parts):,} parts, and the limit is {MOST_PARTS:,}.")
+        columns = [f"{name} (item)" if name in OWN_COLUMNS else name for name in by]
+        tables = []
+        for key, rows in parts.items():
+            own = self.census.share(rows)
+            about = {"tag": self.snapshot.scheme.names} | dict(zip(columns, key, strict=True))
+            figures = {"share": own.value, "low": own.low, "high": own.high, "items": own.n_items, "basis": own.basis}
+            tables.append(pd.DataFrame(about | figures))
+        table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+        if words := self.limits(table["basis"].to_numpy()):
+            note(words)
+        return table
 
-def limits(snapshot: Snapshot, bases: np.ndarray) -> str:
-    audit, n_believed = snapshot.ledger.audit, (bases == BELIEVED).sum()
-    if n_believed and len(audit.items) < FEWEST_AUDITED:
-        return f"With no audit of {FEWEST_AUDITED} items or more, a share is the model's belief, and has no interval."
-    scope = audit.scope(snapshot.scheme.names) if audit.n_answered else {}
-    sentences = {
-        "Some shares are the model's belief, and have no interval: the audit could not have drawn their items, "
-        "or was not asked about their tag. Top it up.": n_believed,
-        "Some of the audit's items were passed over. If those differ from the others, so may the shares.": scope.get(
-            "unanswered"
-        ),
-    }
-    return " ".join(sentence for sentence, holds in sentences.items() if holds)
+    def limits(self, bases: np.ndarray) -> str:
+        """Why some shares have no interval or a wide one, and the step that ends that."""
+        audit, names = self.judged.audit, self.snapshot.scheme.names
+        has_beliefs = (bases == BELIEVED).any()
+        of_audit = f"{audit.scope(names)['limits']} {staleness(self.judged)}".strip() if audit.n_answered else ""
+        sentences = []
+        if has_beliefs and not self.is_audited:
+            sentences.append(f"With no audit of {FEWEST_AUDITED} items or more, a share is the model's belief.")
+            sentences.append("It has no interval.")
+        elif has_beliefs:
+            sentences.append("Some shares are the model's belief, and have no interval.")
+        if of_audit:
+            sentences.append(f"About the audit: {of_audit}")
+        if self.is_audited:
+            sentences += self._left_open()
+        return " ".join(sentences)
+
+    def _left_open(self) -> list[str]:
+        """What to say of the tags that answers outside the audit leave unknown."""
+        answers, names = self.snapshot.answers, np.array(self.snapshot.scheme.names, object)
+        is_learned, few = ~answers.is_audit, FEW_OUTSIDE * len(self.snapshot.features.present)
+        sentences = []
+        if n_disputed := int((answers.needs_review & is_learned).sum()):
+            step = how("b2m review lists them first.", "Review shows them first.")
+            sentences.append(f"{n_disputed:,} answers are in dispute or break a group, which widens intervals. {step}")
+        is_left = np.isnan(answers.said) & ~answers.is_disputed & (is_learned & answers.is_whole)[:, None]
+        if (tags := is_left.sum(0) > few).any():
+            step = how("b2m next --tag TAG --answered asks about them.", "A hunt for such a tag asks about them too.")
+            sentences.append(f"Many answers leave {listed(names[tags].tolist())} open, which widens intervals. {step}")
+        return sentences

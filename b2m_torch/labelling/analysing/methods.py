@@ -68,9 +68,9 @@ class Analysing:
             date_column: the one to take periods from, if several have dates.
             day_first: whether 01/02/2025 is in February, if the other dates do not tell.
         """
-        from b2m_torch.labelling.analysing.counting import shares
+        from b2m_torch.labelling.analysing.counting import Counting
 
-        return shares(self._snapshot(), _names(by), date_column, day_first)
+        return Counting(self._snapshot()).shares(_names(by), date_column, day_first)
 
     def drift(self, items: Any, *, embeddings: Any = None, encoding: str | None = None) -> dict[str, Any]:
         """Whether new items differ from those that the model learned from and was audited on. Nothing is added.

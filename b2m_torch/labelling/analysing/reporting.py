@@ -7,13 +7,13 @@ import pandas as pd
 
 from b2m_torch._utils.options import one_of
 from b2m_torch.analysis.report import MOST_TAGS, Content, Example, Split, rendered
-from b2m_torch.analysis.splits import PERIODS, date_columns, split
+from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.data.images import thumbnail
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.table import Names, folded
 from b2m_torch.items.id_columns import TIME_OR_ADDRESS
-from b2m_torch.labelling.analysing.counting import FEWEST_AUDITED, census_of, limits
-from b2m_torch.labelling.learning.promises import audit_scores
+from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.storage.atomic import replacing
 
@@ -31,42 +31,54 @@ def write_report(
     day_first: bool | None,
 ) -> None:
     one_of("file type for a report", out.suffix.lower(), (".html", ".htm"))
-    features, present, census, notes = snapshot.features, snapshot.features.present, census_of(snapshot), []
-    cells, audit = features.items(present), snapshot.ledger.audit
+    counting = Counting(snapshot)
+    features, present, census = snapshot.features, snapshot.features.present, counting.census
+    notes = []
     if by is None:
-        splits = [Split(name, split(cells, name), False) for name in categories(snapshot, cells)[:MOST_COLUMNS]]
+        names = categories(snapshot, features.items(present))[:MOST_COLUMNS]
+        splits = [Split(name, counting.split(name), False) for name in names]
         try:
-            splits = _by_a_period(cells, date_column, day_first) + splits
+            splits = _by_a_period(counting, date_column, day_first) + splits
         except InputError as error:
             if date_column:
                 raise
             note(f"The report has no trends. {error}")
             notes.append("Changes over time are left out, as the items' dates could be read in more than one way.")
     else:
-        are_periods = [
-            folded(name) in PERIODS and bool(date_column or not Names(cells.columns).find(name)) for name in by
-        ]
-        splits = [
-            Split(name, split(cells, name, date_column, day_first), own)
-            for name, own in zip(by, are_periods, strict=True)
-        ]
-    is_given, overall = snapshot.tagger.decider(census.p, snapshot.known(present)).tags, census.share()
+        columns = Names(counting.cells.columns)
+        splits = []
+        for name in by:
+            is_period = folded(name) in PERIODS and bool(date_column or not columns.find(name))
+            splits.append(Split(name, counting.split(name, date_column, day_first), is_period))
+    p, said, overall = snapshot.pool_predicted.p, snapshot.answers.of(present), census.share()
+    is_given = snapshot.tagger.decider(p, snapshot.known(present)).tags
     trust = {
-        "answered": int((~np.isnan(census.y)).all(1).sum()),
+        "answered": int((~np.isnan(said)).all(1).sum()),
         "learned": len(snapshot.labelled),
         "guessed": len(snapshot.guesses.items),
-        "audit": audit_scores(snapshot) if len(audit.items) >= FEWEST_AUDITED else None,
-        "limits": limits(snapshot, overall.basis).replace("audit", "random check").removesuffix(" Top it up."),
+        "audit": audit_scores(counting.judged) if counting.is_audited else None,
+        "limits": _limits(counting),
     }
+    if words := counting.limits(overall.basis):
+        note(words)
     examples = {
-        tag: _typical(snapshot, census.p[:, tag] * is_given[:, tag], census.y[:, tag] == 1)
+        tag: _typical(snapshot, p[:, tag] * is_given[:, tag], said[:, tag] == 1)
         for tag in np.argsort(-overall.value, kind="stable")[:MOST_TAGS].tolist()
     }
-    content = Content(
-        title or features.folder.resolve().name, snapshot.scheme, census, is_given, splits, examples, trust, notes
-    )
+    title = title or features.folder.resolve().name
+    content = Content(title, snapshot.scheme, census, is_given, splits, examples, trust, notes)
     with replacing(out) as draft:
         draft.write_text(rendered(content), encoding="utf-8")
+
+
+def _limits(counting: Counting) -> str:
+    """For a reader who can take none of the steps that would end them."""
+    if not counting.is_audited:
+        return ""
+    scope = counting.judged.audit.scope(counting.snapshot.scheme.names)
+    if n_unclear := scope["unanswered"] + scope["unsure"]:
+        return f"People skipped or were unsure of {n_unclear:,} of the checked items, so the ranges are wider."
+    return ""
 
 
 def categories(snapshot: Snapshot, cells: pd.DataFrame, most_values: int = MOST_VALUES) -> list[str]:
@@ -84,15 +96,15 @@ def categories(snapshot: Snapshot, cells: pd.DataFrame, most_values: int = MOST_
     ]
 
 
-def _by_a_period(cells: pd.DataFrame, date_column: str | None, day_first: bool | None) -> list[Split]:
+def _by_a_period(counting: Counting, date_column: str | None, day_first: bool | None) -> list[Split]:
     """The shortest that leaves each enough items."""
+    cells = counting.cells
     if date_column is None and not date_columns(cells):
         return []
     date_column = date_column or date_columns(cells)[0]
     for period in PERIODS:
-        if len(parts := split(cells, period, date_column, day_first)) <= min(
-            MOST_PERIODS, len(cells) / ITEMS_IN_A_PERIOD
-        ):
+        parts = counting.split(period, date_column, day_first)
+        if len(parts) <= min(MOST_PERIODS, len(cells) / ITEMS_IN_A_PERIOD):
             break
     return [Split(period, parts, True)] if len(parts) > 1 else []
 

@@ -33,9 +33,7 @@ class Judged:
         y, audit, digests = self.snapshot.known(self._items), self.audit, self.snapshot.features.digests
         of_audit = Originals.of(digests[audit.items], audit.y).known(digests)
         of_audit[audit.items] = audit.y
-        y = np.where(np.isnan(y).all(1, keepdims=True), of_audit, y)
-        y[audit.gaps] = np.nan  # a check of one of its tags must not make it look answered
-        return y
+        return np.where(np.isnan(y).all(1, keepdims=True), of_audit, y)
 
     @cached_property
     def is_answered(self) -> np.ndarray:

@@ -91,7 +91,9 @@ def under_promise(judged: Judged, p: np.ndarray, precision: float, claim: Claim 
 
     def decide(rows: np.ndarray, promise: Promise, allowed: np.ndarray) -> None:
         decider = snapshot.tagger.with_promise(promise).decider
-        _, decisions.tags[rows], decisions.to_check[rows] = decider(p[rows], known[rows], allowed=allowed[present][rows])
+        _, decisions.tags[rows], decisions.to_check[rows] = decider(
+            p[rows], known[rows], allowed=allowed[present][rows]
+        )
         basis[rows] = promise.basis
 
     is_claimed = claim.has_row[present] if claim else np.zeros(len(p), bool)

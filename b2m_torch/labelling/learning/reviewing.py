@@ -10,7 +10,7 @@ from b2m_torch.predictor.cross_validation import N_FOLDS
 
 
 def doubtful(snapshot: Snapshot, n: int) -> tuple[np.ndarray, pd.DataFrame]:
-    """The items and their sheet: disputes, broken groups and an audit's unsure marks, then the least likely unconfirmed answers."""
+    """The items and their sheet: disputes, broken groups and an audit's unsure marks, then the least likely answers."""
     answers, tags, is_learned = snapshot.answers, snapshot.scheme.names, ~snapshot.answers.is_audit
     log_prob, p = np.full(len(answers.y), np.inf), np.full_like(answers.y, np.nan)
     if not (answers.needs_review.any() or len(snapshot.ledger.audit.unsure)) or len(snapshot.labelled) >= N_FOLDS:

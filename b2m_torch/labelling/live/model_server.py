@@ -10,9 +10,10 @@ import numpy as np
 from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
-from b2m_torch.labelling.analysing import counting, drifting, reporting
-from b2m_torch.labelling.learning import picking, reviewing
+from b2m_torch.labelling.analysing import drifting, reporting
+from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.claims import tagging
+from b2m_torch.labelling.learning import picking, reviewing
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import browsing, check_cards, quality
@@ -83,10 +84,11 @@ class ModelServer:
         return {"periods": list(PERIODS) * bool(dates := date_columns(cells)), "dates": dates, "columns": columns}
 
     def shares(self, by: str | None, dates: dict[str, Any]) -> dict[str, Any]:
-        table = counting.shares(snapshot := self._now(), [by] if by else [], **dates)
+        counting = Counting(self._now())
+        table = counting.shares([by] if by else [], **dates)
         table = table.rename(columns={table.columns[1]: "part"}) if by else table.assign(part="")
         rows = table.astype(object).where(table.notna(), None).to_dict("records")
-        return {"rows": rows, "limits": counting.limits(snapshot, table["basis"].to_numpy())}
+        return {"rows": rows, "limits": counting.limits(table["basis"].to_numpy())}
 
     def report(self, title: str | None, dates: dict[str, Any]) -> bytes:
         with tempfile.TemporaryDirectory() as folder:

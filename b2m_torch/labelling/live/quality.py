@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.labelling.claims import advice
 from b2m_torch.labelling.claims.judged import Judged

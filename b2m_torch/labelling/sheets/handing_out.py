@@ -228,9 +228,7 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
             cell.number_format, cell.alignment = "@", Alignment(wrap_text=True, vertical="top")
     help_sheet.column_dimensions["A"].width = min(3 + max(map(len, form.scheme.names)), WIDEST_COLUMN)
     # The list offers the marks and the tags, and lets anything else be typed.
-    choices = DataValidation(
-        "list", formula1=f"Tags!$A$2:$A${len(offered) + 1}", showErrorMessage=False
-    )
+    choices = DataValidation("list", formula1=f"Tags!$A$2:$A${len(offered) + 1}", showErrorMessage=False)
     choices.add(f"{(last := get_column_letter(table.shape[1]))}2:{last}{len(table) + 1}")
     batch.add_data_validation(choices)
     help_sheet.column_dimensions["B"].width = WIDEST_COLUMN

@@ -13,9 +13,9 @@ from b2m_torch.errors import how, listed
 from b2m_torch.evaluation.sample import NEVER
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import AUDIT, TAKEN, Handout, Store
-from b2m_torch.labelling.store.states import Offered
+from b2m_torch.labelling.store.states import UNANSWERED, Offered
 
-FREE = f"NOT removed AND position NOT IN (SELECT item FROM {TAKEN})"
+FREE = f"NOT removed AND position NOT IN (SELECT item FROM {TAKEN} WHERE NOT partial)"
 NEARLY_ALL = 0.8  # of the sample, which must have been asked about a tag
 USEFUL_AUDIT = 100  # items, for figures that can be signed off
 ENOUGH = 200  # items, to which a larger sample may be cut to take in a new cohort
@@ -51,7 +51,7 @@ def _rank_new_items(store: Store, out: set[int]) -> None:
 
 def _note_who_has_left(store: Store, out: set[int]) -> None:
     """An item that the next draws cannot take is in no frame past the rank that its cohort has reached."""
-    gone = out | set(store.column(f"SELECT item FROM {TAKEN} UNION SELECT position FROM items WHERE removed"))
+    gone = out | set(store.column(f"SELECT position FROM items WHERE NOT ({FREE})"))
     noted = set(store.column("SELECT item FROM draws WHERE left_at NOTNULL"))
     store.execute_many("UPDATE draws SET left_at = NULL WHERE item = ?", [(item,) for item in noted - gone])
     reached = dict(store.execute("SELECT cohort, max(rank) FROM draws WHERE drawn GROUP BY cohort"))
@@ -161,8 +161,9 @@ class Audit:
 
 
 def _answers(store: Store) -> Answers:
-    audited = store.column(f"SELECT position FROM items WHERE state != '' AND state = '{AUDIT}'")
-    return Answers(store, audited, with_removed=True)
+    """Of the audit's items that have a whole answer."""
+    query = f"SELECT position FROM items WHERE state != '' AND state = '{AUDIT}' AND NOT ({UNANSWERED})"
+    return Answers(store, store.column(query), with_removed=True)
 
 
 def _are_unasked(answers: Answers) -> np.ndarray:

@@ -36,7 +36,7 @@ class StoredCheck(NamedTuple):
 def every(store: Store) -> list[StoredCheck]:
     """The oldest first."""
     query = "SELECT number, key, item_id, is_own, parts, probability, is_out, verdict FROM checks ORDER BY number"
-    return [StoredCheck(*row[:4], json.loads(row[4]), *row[5:]) for row in store.execute(query)]
+    return [StoredCheck._make([*row[:4], json.loads(row[4]), *row[5:]]) for row in store.execute(query)]
 
 
 def hand_out(store: Store, questions: Iterable[Question], person: str) -> tuple[int, list[int]]:

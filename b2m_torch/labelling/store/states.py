@@ -53,7 +53,7 @@ def give_back(store: Store, person: str, item: int | None = None) -> int:
 
 
 def release(store: Store, batches: Sequence[int]) -> int:
-    """These batches or, with none, all of them, the checks and the postponed items. Gives the number of items that were out."""
+    """These batches or, with none, all of them, the checks and the postponed items. Gives the number that were out."""
     numbers, before = store.column("SELECT number FROM batches"), {handout.item for handout in store.out()}
     for number in (number for number in batches if number not in numbers):
         raise InputError(f"There is no batch {number!r}. b2m status lists them.")
