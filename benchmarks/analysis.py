@@ -7,7 +7,6 @@ import argparse
 import tempfile
 import time
 import warnings
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from b2m_torch import LabellingProject
 from b2m_torch.analysis.drift import MOST_EARLIER, drift
 from b2m_torch.analysis.shares import Census
 from b2m_torch.analysis.splits import split
+from b2m_torch.evaluation.sample import NEVER, Sample
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.tag_lists import read_tag_list
 
@@ -71,6 +71,23 @@ def many_themes(folder: Path, place: Path, options: argparse.Namespace) -> None:
     protocol.print_row(folder.name, *seconds, f"{protocol.peak_gigabytes():.1f} GB")
 
 
+def audited(p: np.ndarray, known: np.ndarray, y: np.ndarray, audit: np.ndarray, groups: list) -> Census:
+    """The census after a plain audit of these rows, in their order."""
+    is_free = np.isnan(known).all(1)
+    until = np.where(is_free, len(audit), NEVER)
+    until[audit] = np.arange(len(audit))
+    sample = Sample.of(audit, until[audit], until, np.zeros(len(y), bool))
+    return Census(
+        p=p,
+        y=np.where(sample.is_drawn[:, None], y, known),
+        is_present=np.ones(len(y), bool),
+        is_answered=~is_free | sample.is_drawn,
+        is_in_scope=np.broadcast_to(is_free[:, None], y.shape),
+        sample=sample,
+        groups=groups,
+    )
+
+
 def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
     """How often intervals hold the truth, and their summed width over that of the audit's own exact intervals."""
     (items, y), generator = read(folder), np.random.default_rng(options.seed)
@@ -83,7 +100,6 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
     snapshot, is_rare, results = project._snapshot(), y.mean(0) < COMMON, dict[str, list]()
     p, known = snapshot.pool_predicted.p, snapshot.answers.of(np.arange(len(y)))
     free = np.flatnonzero(np.isnan(known).all(1))
-    before = Census(p, known, np.zeros(y.shape, bool), np.ones(y.shape, bool), snapshot.scheme.members)
     splits = {by: split(items, by) for by in ("year", "country") if "country" in items}
 
     def record(name: str, low: np.ndarray, high: np.ndarray, true: np.ndarray) -> None:
@@ -93,10 +109,8 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
         return (np.nansum(known, 0) + len(free) * np.clip(rates, 0, 1)) / len(y)
 
     for _ in range(options.trials):
-        is_audited = np.isin(np.arange(len(y)), audit := generator.choice(free, N_AUDITED, replace=False))[:, None] & (
-            y >= 0
-        )
-        census, k = replace(before, y=np.where(is_audited, y, known), is_audited=is_audited), y[audit].sum(0)
+        audit = generator.choice(free, N_AUDITED, replace=False)
+        census, k = audited(p, known, y, audit, snapshot.scheme.members), y[audit].sum(0)
         ours = census.share()
         exact = beta.ppf(0.025, k + 1e-9, N_AUDITED - k + 1), beta.ppf(0.975, k + 1, N_AUDITED - k + 1e-9)
         normal = k / N_AUDITED + 1.96 * np.outer([-1, 1], y[audit].std(0) / np.sqrt(N_AUDITED))

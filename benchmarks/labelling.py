@@ -53,8 +53,8 @@ def run(data: Path, options: list[str], seed: int) -> dict[str, float]:
         "micro_f1": micro_f1(y, given)
     }
     estimate = json.loads(b2m("status", "project", "--json"))["quality"]
-    result = {}
-    for name in ("macro_auc", "micro_ap", "micro_f1"):
+    result = {"micro_f1": truth["micro_f1"], "micro_f1, belief": estimate["micro_f1"]["value"]}
+    for name in ("macro_auc", "micro_ap"):
         is_covered = estimate[name]["low"] <= truth[name] <= estimate[name]["high"]
         result |= {name: truth[name], f"{name}, estimate": estimate[name]["value"], f"{name}, covered": is_covered}
     return result | {"more labels help": estimate["more_labels_help"] == "yes"}

@@ -15,7 +15,7 @@ from b2m_torch.evaluation.sample import Sample
 
 # For an audit, each bet's part of the money, its stake, and the part of the allowed errors that it writes off for items
 # with many tags.
-BETS = ((0.6, 0.9, 0.2), (0.25, 0.5, 0.2), (0.15, 0.3, 0.0))
+BETS = ((0.6, 0.98, 0.2), (0.25, 0.5, 0.2), (0.15, 0.3, 0.0))
 CHECK_STAKE = 0.5  # it suits tags with half of the allowed errors
 
 

@@ -9,10 +9,12 @@ from scipy.special import betaincinv
 
 CHECKED, BELIEVED, NOT_VOUCHED = "checked by audit", "model's belief", "not vouched for"
 RISK = 0.1  # that a promised precision is not kept
-# Tests begin at the tags that the model believes to have this part of the allowed errors, within these shares of all
-# that it trusts. A little of the risk goes to an earlier start, for a model that is much too sure.
+# The main test starts at the tags that the model believes to have this part of the allowed errors, within these shares
+# of all that it trusts. It starts later still for a model that is very sure of more than that.
 START_ERRORS, LEAST_START, MOST_START = 0.29, 0.25, 0.6
-EARLY_START, EARLY_RISK = 0.3, 0.04 * RISK
+# In case the model is too sure, a part of the risk goes to an earlier start. It is larger for a very sure model.
+EARLY_START, EARLY_PART, EARLY_PART_IF_SURE = 0.3, 0.04, 0.2
+FEWEST_EARLY = 100  # tags; no sample of fewer could pass, and leave any to accept
 GROWTH = 1.012  # from one tested threshold's number of tags to the next
 
 
@@ -59,11 +61,13 @@ def vouched(ranked: np.ndarray, precision: float, log_wealth: Callable[[float], 
         return Vouched(math.inf, 0.0)
     start = first_tested(ranked, precision)
     early = math.ceil(EARLY_START * start)
+    early_risk = RISK * (EARLY_PART_IF_SURE if start == _n_very_sure(ranked, precision) else EARLY_PART)
+    early_risk *= early >= FEWEST_EARLY
     n_steps = 2 + int(math.log(len(ranked) / early, GROWTH))
     steps = np.geomspace(early, len(ranked), n_steps).round().astype(int)
     threshold, risk, progress = math.inf, 0.0, 0.0
     for n_tags in np.unique([start, *steps]):
-        risk += EARLY_RISK * (n_tags == early) + (RISK - EARLY_RISK) * (n_tags == start)
+        risk += early_risk * (n_tags == early) + (RISK - early_risk) * (n_tags == start)
         if not risk:
             continue
         tried = float(ranked[n_tags - 1])
@@ -81,7 +85,12 @@ def first_tested(ranked: np.ndarray, precision: float) -> int:
     """The number of tags at which the main test starts. It must pass for any later one to count."""
     n_trusted = max(n_believed(ranked, precision), len(ranked) / 4)
     n_sure = n_believed(ranked, 1 - START_ERRORS * (1 - precision))
-    return math.ceil(np.clip(n_sure, LEAST_START * n_trusted, MOST_START * n_trusted))
+    start = math.ceil(np.clip(n_sure, LEAST_START * n_trusted, MOST_START * n_trusted))
+    return max(start, _n_very_sure(ranked, precision))
+
+
+def _n_very_sure(ranked: np.ndarray, precision: float) -> int:
+    return int((ranked >= (1 + precision) / 2).sum())
 
 
 def n_believed(ranked: np.ndarray, precision: float) -> int:

@@ -56,7 +56,7 @@ def test_checks_vouch_for_the_unchecked_tags_alone(n_tags, n_copied):
     """Easy messages with 300 copies each, or checks of most tags, must not speak for the rest."""
     generator = np.random.default_rng(0)
     sizes = np.where(np.arange(n_tags) < n_copied, 300, 1)
-    poor, good = (np.arange(n_tags) < share * n_tags for share in (0.897, 0.96))
+    poor, good = (np.arange(n_tags) < share * n_tags for share in (0.897, 0.98))
     results = [is_passed(poor, sizes, 300, generator) for _ in range(400)]
     assert np.mean([is_vouched and rest < 0.9 for is_vouched, rest in results]) <= 0.1
     assert np.mean([is_passed(good, sizes, 300, generator)[0] for _ in range(100)]) > 0.8

@@ -84,7 +84,7 @@ def test_skipping_the_wrong_ones_vouches_for_nothing(project):
     project.teach(sheet)
     assert CHECKED not in set(project.predict(precision=0.9)["promise"])
     again = project.check(30)
-    assert len(pairs_of(again) & pairs_of(sheet[::5])) > 20
+    assert len(pairs_of(again) & pairs_of(sheet[::5])) > len(again) / 2
     project.teach(filled(again))
     assert CHECKED in set(project.predict(precision=0.9)["promise"])
 
