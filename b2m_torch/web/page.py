@@ -7,7 +7,15 @@ from fastapi import FastAPI
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
-from b2m_torch.web import analysis_routes, label_routes, owner_routes, start_routes, teacher_routes, tuning_routes
+from b2m_torch.web import (
+    analysis_routes,
+    check_routes,
+    label_routes,
+    owner_routes,
+    start_routes,
+    teacher_routes,
+    tuning_routes,
+)
 from b2m_torch.web.dependencies import Asker
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import Links, Person
@@ -29,7 +37,15 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
         most_bytes=lambda path: MOST_UPLOAD_BYTES if path == "/api/upload" else MOST_BODY_BYTES,
     )
     app.mount("/static", StaticFiles(directory=HERE / "static"))
-    for routes in (analysis_routes, label_routes, owner_routes, start_routes, teacher_routes, tuning_routes):
+    for routes in (
+        analysis_routes,
+        check_routes,
+        label_routes,
+        owner_routes,
+        start_routes,
+        teacher_routes,
+        tuning_routes,
+    ):
         app.include_router(routes.router)
 
     @app.get("/")

@@ -4,7 +4,7 @@ from axe_playwright_python.sync_playwright import Axe
 from pages import button, shown, ticked
 from playwright.sync_api import expect
 
-SCREENS = ("label", "browse", "tags", "themes", "quality", "report", "teacher", "team")
+SCREENS = ("label", "label?mode=check", "browse", "tags", "themes", "quality", "report", "teacher", "team")
 OUT_OF_REACH = """() => [...document.querySelectorAll("html, a, button, input, select, textarea, .scroller")]
   .filter((own) => own.getBoundingClientRect().right > innerWidth + 1 || own.getBoundingClientRect().left < -1
     || (own.matches("html, .scroller") && own.scrollWidth > own.clientWidth + 1))
@@ -16,7 +16,7 @@ def test_nothing_is_out_of_reach_or_fails_axe(page, server, project, truth):
     project.add_tags({"a_tag_whose_name_is_long_and_has_no_space_to_break_at": "And a description"})
     for screen in SCREENS:
         page.goto(f"{server.link}/{screen}")
-        expect(page.locator("nav [aria-current]")).to_have_text(screen.title())
+        expect(page.locator("nav [aria-current]")).to_have_text(screen.partition("?")[0].title())
         if screen == "themes":
             button(page, "Find themes").click()
             page.locator(".themes li").first.wait_for()
@@ -27,6 +27,9 @@ def test_nothing_is_out_of_reach_or_fails_axe(page, server, project, truth):
             if screen == "label":
                 for part in (page.locator(".shown .text"), page.locator(".tag").first, button(page, "Save")):
                     expect(part).to_be_in_viewport(ratio=1)
+            if screen == "label?mode=check":
+                for part in (".headline", ".shown .text", ".question", ".verdicts"):
+                    expect(page.locator(part)).to_be_in_viewport(ratio=1)
         assert [
             own["id"] for own in Axe().run(page).response["violations"] if own["impact"] in ("serious", "critical")
         ] == []

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from b2m_torch import InputError
-from b2m_torch.web import label_routes, owner_routes, start_routes, teacher_routes
+from b2m_torch.web import check_routes, label_routes, owner_routes, start_routes, teacher_routes
 from b2m_torch.web.guard import Address
 from b2m_torch.web.links import Links
 from b2m_torch.web.page import MOST_BODY_BYTES
@@ -21,7 +21,7 @@ def routes(*modules):
 
 def test_nothing_but_the_empty_page_its_scripts_and_styles_is_served_without_the_key(server):
     with httpx.Client(base_url=server.address) as client:
-        for method, path in [("GET", "/api/state"), *routes(label_routes, owner_routes, start_routes)]:
+        for method, path in [("GET", "/api/state"), *routes(check_routes, label_routes, owner_routes, start_routes)]:
             for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
                 assert client.request(method, path, headers=headers).status_code == 401, path
         assert client.get("/api/state", params={"key": server.key}).status_code == 401

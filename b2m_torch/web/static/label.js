@@ -2,11 +2,13 @@
 
 import { go } from "./address.js";
 import { events, groups, pause, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
+import { checkScreen } from "./check.js";
 import { othersView, overtakenView, reasonsView } from "./context.js";
 import { busy, count, empty, failure, h, key, number, put, select, toast } from "./dom.js";
 import { itemView, markWords } from "./item.js";
 import { isComposing, keyOf } from "./keys.js";
 import { tagsInView } from "./marks.js";
+import { modeLinks } from "./modes.js";
 import { newRequest, send } from "./outbox.js";
 import { Picker } from "./picker.js";
 import { nextLine } from "./steps.js";
@@ -15,13 +17,14 @@ import { Trail } from "./trail.js";
 
 const GLANCE_MS = 350; // nobody has read a new item by then, so a key that saves is a slip of the hand
 const MODES = {
-  informative: ["Most informative", "Tick the tags that apply, and save. These items teach the model most.", "Every item has an answer, or is with someone else."],
-  hunt: ["Hunt a tag", "The items likeliest to have this tag.", "No item is left that could have this tag."],
-  audit: ["Audit", "Random items with no suggestions. They measure the model, and never teach it.", "Every item has an answer, or is with someone else."],
-  review: ["Review", "Disagreements and broken groups first, then the answers that the model doubts most.", "No answer needs a second look. A review needs five answers or a disagreement."],
+  informative: ["Tick the tags that apply, and save. These items teach the model most.", "Every item has an answer, or is with someone else."],
+  hunt: ["The items likeliest to have this tag.", "No item is left that could have this tag."],
+  audit: ["Random items with no suggestions. They measure the model, and never teach it.", "Every item has an answer, or is with someone else."],
+  review: ["Disagreements and broken groups first, then the answers that the model doubts most.", "No answer needs a second look. A review needs five answers or a disagreement."],
 };
 
 export function labelScreen(parameters, signal) {
+  if (parameters.get("mode") === "check") return checkScreen(parameters, signal);
   const screen = new LabelScreen(parameters, signal);
   return [h("h1.unseen", "Label"), screen.modeBar(), screen.stage];
 }
@@ -53,13 +56,12 @@ class LabelScreen {
   }
 
   modeBar() {
-    const link = (kind) => h("a", { href: `#label?mode=${kind}`, "aria-current": kind === this.mode.kind && !this.chosenItem ? "true" : null }, MODES[kind][0]);
     const onchange = (event) => go(`label?mode=hunt&tag=${event.target.value}`);
-    const about = this.chosenItem ? "An item that you chose." : MODES[this.mode.kind][1];
+    const about = this.chosenItem ? "An item that you chose." : MODES[this.mode.kind][0];
     const isLed = !this.chosenItem && (this.mode.kind === "informative" || (this.mode.kind === "audit" && state.project.first_step?.action === "audit"));
     return h(
       ".row.modes",
-      h(".segments", { role: "group", "aria-label": "Mode" }, Object.keys(MODES).map(link)),
+      modeLinks(this.chosenItem ? null : this.mode.kind),
       this.mode.kind === "hunt" && select(tagOptions(), this.mode.tag, { "aria-label": "The tag to hunt", onchange }),
       h(".grow", isLed ? nextLine(this.signal, this.mode.kind, about) : h("p.muted", about)),
       this.progress,
@@ -138,7 +140,7 @@ class LabelScreen {
     const back = this.trail.steps.length > 0 && this.button("Back", "←", () => this.move(-1));
     const again = this.button("Look again", null, () => this.advance());
     const actions = h(".row", back, again, h("a.button.primary", { href: "#quality" }, "See the quality"));
-    put(this.stage, empty("Nothing is left here", MODES[this.mode.kind][2], actions));
+    put(this.stage, empty("Nothing is left here", MODES[this.mode.kind][1], actions));
   }
 
   /** With no server, the card as it was. The server then refuses an answer that would overwrite a newer one. */
