@@ -62,7 +62,7 @@ def test_quality_before_and_after_an_audit_and_the_downloads(page, server, owner
     page.reload()
     expect(page.locator(".chart circle")).to_have_count(6)
     expect(page.locator(".big").last).to_have_text(f"{project.status()['audit']['overall']['f1']['value']:.0%}")
-    expect(page.get_by_text("vouches for a precision of 0.9")).to_be_visible()
+    expect(page.get_by_text("a precision of 0.9 is vouched for")).to_be_visible()
     expect(page.get_by_text("recall on the audit")).to_be_visible()
     for name in ("Tagged file", "Answers", "Tagger"):
         with page.expect_download() as download:
