@@ -101,8 +101,9 @@ def samples(job: Job, options: argparse.Namespace) -> dict[str, float]:
         draws = {f"{n} checks": partial(sampler.check, n) for n in (200, 300, 500)}
         draws |= {"audit of 200": partial(sampler.audit, 200), "audit until it passes": sampler.audit_until_it_passes}
         figures = {"hindsight": sampler.hindsight()}
+        seeds = np.random.default_rng(snapshot.settings["seed"]).integers(2**20, size=options.trials).tolist()
         for name, draw in draws.items():
-            means = pd.DataFrame([sampler.trial(draw, seed) for seed in range(options.trials)]).mean()
+            means = pd.DataFrame([sampler.trial(draw, seed) for seed in seeds]).mean()
             figures |= means.add_prefix(f"{name}: ").to_dict()
     return figures
 

@@ -11,10 +11,11 @@ CHECKED, BELIEVED, NOT_VOUCHED = "checked by audit", "model's belief", "not vouc
 RISK = 0.1  # that a promised precision is not kept
 # The main test starts at the tags that the model believes to have this part of the allowed errors, within these shares
 # of all that it trusts. It starts later still for a model that is very sure of more than that.
-START_ERRORS, LEAST_START, MOST_START = 0.29, 0.25, 0.6
+START_ERRORS, LEAST_START, MOST_START = 0.29, 0.25, 0.5
 # In case the model is too sure, a part of the risk goes to an earlier start. It is larger for a very sure model.
 EARLY_START, EARLY_PART, EARLY_PART_IF_SURE = 0.3, 0.04, 0.2
-FEWEST_EARLY = 100  # tags; no sample of fewer could pass, and leave any to accept
+FEWEST_TAGS = 150  # at a start: no audit of fewer could pass, and leave many to accept
+WORTH_A_TRY, AMPLE = 0.85, 1.1  # of the evidence that it takes, in a forecast for a larger audit
 GROWTH = 1.012  # from one tested threshold's number of tags to the next
 
 
@@ -62,7 +63,7 @@ def vouched(ranked: np.ndarray, precision: float, log_wealth: Callable[[float], 
     start = first_tested(ranked, precision)
     early = math.ceil(EARLY_START * start)
     early_risk = RISK * (EARLY_PART_IF_SURE if start == _n_very_sure(ranked, precision) else EARLY_PART)
-    early_risk *= early >= FEWEST_EARLY
+    early_risk *= early >= FEWEST_TAGS
     n_steps = 2 + int(math.log(len(ranked) / early, GROWTH))
     steps = np.geomspace(early, len(ranked), n_steps).round().astype(int)
     threshold, risk, progress = math.inf, 0.0, 0.0
@@ -81,12 +82,28 @@ def vouched(ranked: np.ndarray, precision: float, log_wealth: Callable[[float], 
     return Vouched(threshold, progress)
 
 
+def items_lacking(progress: float, n_drawn: int, n_left: int) -> int | None:
+    """How many more draws should take the evidence all the way, or None if no number is likely to.
+
+    The promise is about the rows that are left. So evidence grows with the draws only until few of those remain, as
+    does the logarithm of the chance that the draws miss all of their errors.
+    """
+    if progress <= 0 or n_left < 2:
+        return None
+    left = np.arange(n_left, 0, -1)  # after 0, 1, … more
+    evidence = left * np.log((n_drawn + n_left) / left)
+    expected = progress * evidence / evidence[0]
+    if expected.max() < WORTH_A_TRY:
+        return None
+    return int(np.argmax(expected >= min(expected.max(), AMPLE))) or None
+
+
 def first_tested(ranked: np.ndarray, precision: float) -> int:
     """The number of tags at which the main test starts. It must pass for any later one to count."""
     n_trusted = max(n_believed(ranked, precision), len(ranked) / 4)
     n_sure = n_believed(ranked, 1 - START_ERRORS * (1 - precision))
     start = math.ceil(np.clip(n_sure, LEAST_START * n_trusted, MOST_START * n_trusted))
-    return max(start, _n_very_sure(ranked, precision))
+    return max(start, _n_very_sure(ranked, precision), min(n_believed(ranked, precision), FEWEST_TAGS))
 
 
 def _n_very_sure(ranked: np.ndarray, precision: float) -> int:

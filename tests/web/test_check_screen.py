@@ -18,8 +18,9 @@ def verdicts(project):
 
     def read():
         (file,) = project.folder.glob("*.sqlite")
+        query = "SELECT item_id, verdict, person FROM checks WHERE verdict != '' ORDER BY number"
         with closing(sqlite3.connect(file)) as connection:
-            return connection.execute("SELECT item_id, verdict, person FROM checks ORDER BY number").fetchall()
+            return connection.execute(query).fetchall()
 
     return read
 

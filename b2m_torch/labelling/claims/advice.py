@@ -96,7 +96,7 @@ def _step(candidates: Candidates, promise: Promise, judged: Judged | None) -> tu
         with_what = how(" (b2m check)", "")
         return more_checks, f"About {more_checks} more checks{with_what} should vouch for {n_gained:,} more tags."
     if (candidates.is_checked | (candidates.p >= promise.threshold)).all():
-        return 0, "No tag is left to check."
+        return 0, "Every likely tag is accepted or has been checked, so you can stop."
     work_off = how("b2m check --to-check works off the rest", "You can work off the rest")
     if promise.threshold < math.inf:
         return 0, f"More random checks would add little, so you can stop. {work_off}, the likeliest first."

@@ -16,9 +16,12 @@ from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store.checks import UNSURE_VALUE
 
 GONE = -1  # in the place of a row
-# n checks aim at the tags that are believed to be better than the promise by AIM_MARGIN / n, and by more where the
-# model is weak. They take in somewhat more than the first test needs.
+# n checks aim at the tags that are expected to be better than the promise by AIM_MARGIN / n. They take in somewhat more
+# than the first test needs.
 AIM_MARGIN, LEAST_AIM = 4.5, 1.2
+# A weak model is too sure of its best tags. It errs more often than it believes: by so many times what its mean
+# probability lacks of a good model's.
+OVERCONFIDENCE, GOOD_MEAN = 6.0, 0.9
 STANDARD_ERRORS = 1.9  # by which tags must be better than the promise, for the test to be likely to pass
 PRIOR_ERRORS = 3.0  # what the model's belief in its own number of errors is worth beside the checks
 STEPS = (100, 200, 400, 800)  # of further checks that are advised
@@ -68,8 +71,7 @@ class Candidates:
         if not is_free.any():
             return np.flatnonzero(is_free)
         ranked, expected = self.ranked, self._expected()
-        weakness = (1 - ranked.mean()) / 0.1
-        margin = AIM_MARGIN * weakness / (n + np.count_nonzero(~is_free))
+        margin = AIM_MARGIN / (n + np.count_nonzero(~is_free))
         n_aimed = n_believed(expected, precision + min(margin, 0.9 * (1 - precision)))
         n_aimed = max(n_aimed, math.ceil(LEAST_AIM * first_tested(ranked, precision)))
         enough = -np.sort(-self.p[is_free])[:n][-1]
@@ -102,4 +104,6 @@ class Candidates:
         """`ranked`, with as many errors as the checks have shown."""
         believed_errors = (1 - self.p[self.is_checked]).sum()
         errors = np.count_nonzero(self.verdicts[self.is_checked] != 1)
-        return (1 - (1 - self.ranked) * (errors + PRIOR_ERRORS) / (believed_errors + PRIOR_ERRORS)).clip(min=0)
+        usual = 1 + OVERCONFIDENCE * max(GOOD_MEAN - self.p.mean(), 0)
+        times = (errors + usual * PRIOR_ERRORS) / (believed_errors + PRIOR_ERRORS)
+        return (1 - times * (1 - self.ranked)).clip(min=0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from b2m_torch.evaluation.betting import AuditTest
-from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, vouched
+from b2m_torch.evaluation.promise import CHECKED, NOT_VOUCHED, Promise, believed, items_lacking, vouched
 from b2m_torch.labelling.claims.candidates import GONE, Candidates
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.learning.snapshot import Snapshot
@@ -120,10 +120,7 @@ def _by_audit(judged: Judged, precision: float) -> Claim:
         threshold, progress = vouched(ranked, precision, log_wealth)
     else:  # no tag is left to accept, but a tagger for new items still needs to know
         threshold, progress = _of_the_sample(judged, of_audit, precision)
-    more_items = None
-    if threshold == math.inf and progress > 0:  # the evidence grows with the sample
-        more_items = math.ceil((1 / progress - 1) * len(sample))
-        more_items = more_items if more_items <= audit.n_free / 2 else None
+    more_items = None if threshold < math.inf else items_lacking(progress, len(sample), audit.n_free)
     basis = CHECKED if threshold < math.inf else NOT_VOUCHED
     promise = Promise(precision, threshold, basis, more_items, np.flatnonzero(~audit.has_tag).tolist())
     return Claim(promise, audit.has_item, has_cell, _n_accepted(judged, has_cell, promise))

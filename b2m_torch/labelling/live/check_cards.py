@@ -35,6 +35,7 @@ def next_cards(snapshot: Snapshot, precision: float, *, to_check: bool) -> dict[
     return outlook._asdict() | {
         "cards": cards,
         "tags_version": version(snapshot.tag_set),
+        "n_out": len(snapshot.ledger.checks.out),
         "accepted": int((decisions.tags & judged.is_open[snapshot.features.present]).sum()),
         "to_check": int(decisions.to_check.sum()),
         "is_vouched": claim is not None and claim.n_accepted > 0,

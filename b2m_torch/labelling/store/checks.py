@@ -60,7 +60,8 @@ def answer(store: Store, number: int, verdict: str, person: str) -> None:
 
 
 def undo(store: Store, request: str, person: str) -> None:
-    store.execute("DELETE FROM checks WHERE request = ? AND person = ?", (request, person))
+    """Its row stays, so that a late repeat of the request does not bring the verdict back."""
+    store.execute("UPDATE checks SET verdict = ? WHERE request = ? AND person = ?", (OPEN, request, person))
 
 
 def release(store: Store, numbers: Iterable[int] | None = None) -> int:

@@ -170,7 +170,7 @@ class CheckScreen {
     if (!standing || standing === this.shownStanding) return;
     this.shownStanding = standing;
     const { accepted, to_check: left, reachable } = standing;
-    const isEnough = !this.isWorkingOff && standing.more_checks === 0;
+    const isEnough = !this.isWorkingOff && standing.more_checks === 0 && !standing.n_out;
     this.headline.classList.toggle("enough", isEnough);
     put(this.headline, this.advice(standing));
     const share = accepted / Math.max(accepted + left, 1);
@@ -186,9 +186,10 @@ class CheckScreen {
     );
   }
 
-  advice({ more_checks: more, is_vouched: isVouched, to_check: left }) {
+  advice({ more_checks: more, is_vouched: isVouched, to_check: left, n_out: out }) {
     if (this.isWorkingOff) return `${count(left, "tag")} left. Stop when you like.`;
     if (more > 0) return `About ${count(more, "more check")} to go.`;
+    if (out > 0) return `${count(out, "check")} on a sheet must come back first.`;
     if (isVouched) return `You can stop: ${percent(this.precision)} is vouched for.`;
     return `Stop: ${percent(this.precision)} is not vouched for.`;
   }
