@@ -88,11 +88,11 @@ def test_a_late_tag_is_not_accepted_until_the_audit_has_been_asked_about_it(proj
     project.add_tags(["crash"])
     truth = {item: ["crash" if tag == "bug" else tag for tag in tags] for item, tags in truth.items()}
     answer(project, project.next(60), truth)
-    table, scope = promised(project), project.status()["audit"]["scope"]
+    table, scope = promised(project, precision=0.8), project.status()["audit"]["scope"]
     assert (table["tags"].str.contains("crash").any(), table["to_check"].str.contains("crash").any()) == (False, True)
     assert (scope["tags_outside"], scope["top_up"]) == (["crash"], 120)
     project.teach({item: "yes" if "crash" in truth[item] else "no" for item in project.audit(120)["item_id"]})
-    assert promised(project)["tags"].str.contains("crash").any()
+    assert promised(project, precision=0.8)["tags"].str.contains("crash").any()
 
 
 def test_removing_an_audits_items_changes_no_figure_and_leaves_a_trace(audited):
