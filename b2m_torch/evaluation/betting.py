@@ -25,6 +25,12 @@ def log_wealths(gains: np.ndarray, null_means: np.ndarray, worst_loss: float, st
     return np.log1p(stakes * (gains + worst_loss - at_stake) / at_stake).cumsum()
 
 
+def expected_growth(shares_right: np.ndarray, precision: float) -> np.ndarray:
+    """Of the log wealth, from one check of tags that are right so often."""
+    won, lost = math.log1p(CHECK_STAKE * (1 - precision) / precision), math.log1p(-CHECK_STAKE)
+    return shares_right * won + (1 - shares_right) * lost
+
+
 @dataclass(frozen=True)
 class AuditTest:
     """Of K tags that would be given, among the M rows of a sample's frames."""

@@ -82,16 +82,20 @@ def vouched(ranked: np.ndarray, precision: float, log_wealth: Callable[[float], 
     return Vouched(threshold, progress)
 
 
-def items_lacking(progress: float, n_drawn: int, n_left: int) -> int | None:
-    """How many more draws should take the evidence all the way, or None if no number is likely to.
+def effective_draws(n_rows: np.ndarray | int, n_left: np.ndarray) -> np.ndarray:
+    """What a sample that leaves so many of the rows is worth, beside draws from an endless pool.
 
-    The promise is about the rows that are left. So evidence grows with the draws only until few of those remain, as
-    does the logarithm of the chance that the draws miss all of their errors.
+    A promise is about the rows that are left. So evidence grows with the draws only until few of those remain, as does
+    the logarithm of the chance that the draws miss all of their errors.
     """
+    return n_left * np.log(n_rows / n_left)
+
+
+def items_lacking(progress: float, n_drawn: int, n_left: int) -> int | None:
+    """How many more draws should take the evidence all the way, or None if no number is likely to."""
     if progress <= 0 or n_left < 2:
         return None
-    left = np.arange(n_left, 0, -1)  # after 0, 1, … more
-    evidence = left * np.log((n_drawn + n_left) / left)
+    evidence = effective_draws(n_drawn + n_left, np.arange(n_left, 0, -1))  # after 0, 1, … more
     expected = progress * evidence / evidence[0]
     if expected.max() < WORTH_A_TRY:
         return None

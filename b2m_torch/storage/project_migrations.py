@@ -100,7 +100,7 @@ def project_4(connection: sqlite3.Connection) -> None:
     connection.execute("""CREATE TABLE checks (
         number INTEGER PRIMARY KEY, key INTEGER NOT NULL, item_id TEXT NOT NULL, is_own INTEGER NOT NULL,
         parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
-        person TEXT NOT NULL, time TEXT NOT NULL, request TEXT
+        person TEXT NOT NULL, time TEXT NOT NULL, request TEXT, replaced TEXT NOT NULL DEFAULT ''
     )""")
     connection.execute("ALTER TABLE draws ADD COLUMN left_at REAL")
     # An item that was not drawn had left the pool before each audit's batch that came after its first answer.

@@ -173,3 +173,38 @@ def test_checks_that_are_out_outlast_a_restore(project):
     sheet = filled(project.check(20))
     Path("p/project.sqlite").write_bytes(b"damaged")
     assert sum(LabellingProject.restore("p").teach(sheet).checks.values()) == 20
+
+
+def test_an_old_sheet_undoes_no_correction_and_people_who_disagree_settle_nothing(project):
+    sheet = project.check(3).assign(labels="yes")
+    first, second, third = zip(sheet["item_id"], sheet["tag"], strict=True)
+    project.teach(sheet, by="ann")
+    project.teach(sheet[:1].assign(labels="no"), by="ann")
+    assert project.teach(sheet[1:2].assign(labels="no"), by="bob").disputed_checks == [second[0]]
+    assert project.teach(sheet, by="ann").outdated == [first[0], second[0]]
+    assert project.status()["checks"] == {"yes": 1, "no": 1, "unsure": 1, "out": 0}
+    assert pairs_in(project.predict(precision=0.8)) & {first, second, third} == {third}
+    project.teach(sheet, override=True)
+    assert project.status()["checks"]["yes"] == 3
+
+
+def test_a_sheet_that_has_lost_its_tags_is_no_answers_and_one_of_a_tag_that_is_gone_still_teaches(project):
+    project.merge_tags(["bug", "billing"], into="trouble")
+    sheet = project.check(40).assign(labels="?")
+    project.undo_tag_change()
+    with pytest.raises(InputError, match="Keep their column check or tag"):
+        project.teach(sheet[["item_id", "labels"]])
+    with pytest.raises(InputError, match="not 'x'"):
+        project.teach(sheet.assign(labels="x"))
+    n_gone = (sheet["tag"] == "trouble").sum()
+    assert project.teach(sheet).checks == {"yes": 0, "no": 0, "unsure": 40 - n_gone, "blank": n_gone}
+    assert project.teach(sheet[["item_id", "check", "labels"]].assign(labels="y")).checks["yes"] == 40 - n_gone > 0
+    assert (project.status()["labelled"], project.status()["checks"]["out"]) == (25, 0)
+
+
+def test_no_checks_are_advised_that_could_not_pay(project):
+    assert project.predict(precision=0.999).attrs["outlook"]["more_checks"] == 0
+    project.teach(filled(project.check(2000, precision=0.999, to_check=True)))
+    outlook = project.predict(precision=0.9).attrs["outlook"]
+    assert outlook["more_checks"] == 0
+    assert "90% confidence" not in outlook["in_words"]

@@ -161,3 +161,11 @@ def test_disputes_widen_the_shares_until_they_are_settled(project):
     answer(project, project.review(50)["item_id"], by="lead")
     narrow = project.shares().set_index("tag").loc["bug"]
     assert narrow["high"] - narrow["low"] < wide["high"] - wide["low"] - 0.01
+
+
+def test_the_top_up_that_is_advised_completes_a_half_filled_sheet(project):
+    answer(project, project.audit(100)["item_id"].sample(50, random_state=1))
+    project.release()
+    answer(project, project.audit(scope(project)["top_up"])["item_id"])
+    assert scope(project)["limits"] == ""
+    assert project.status()["audit"]["items"] == project.status()["audited"]

@@ -19,7 +19,7 @@ STORED = Path(__file__).parent.parent / "stored"
 FOLDER = Path("p")
 FILE = FOLDER / "project.sqlite"
 CHANGES = FOLDER / "backups" / "changes"
-CHECK = "INSERT INTO checks VALUES (NULL, 7, 'é', 1, '[0]', 0.1, NULL, 1, '', '', 'now', NULL)"
+CHECK = "INSERT INTO checks VALUES (NULL, 7, 'é', 1, '[0]', 0.1, NULL, 1, '', '', 'now', NULL, '')"
 IN_A_VIEWER = [
     "ANALYZE",
     "VACUUM",

@@ -10,7 +10,7 @@ from b2m_torch.errors import how
 from b2m_torch.evaluation.promise import CHECKED, Promise
 from b2m_torch.labelling.claims.candidates import Candidates
 from b2m_torch.labelling.claims.judged import Judged
-from b2m_torch.labelling.claims.measuring import staleness
+from b2m_torch.labelling.claims.measuring import limits_of
 from b2m_torch.labelling.claims.promises import Claim, belief, by_checks, claim_of, pool_candidates
 
 LOWER_PRECISIONS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
@@ -46,12 +46,14 @@ def of_pool(judged: Judged, precision: float, claim: Claim | None) -> Outlook:
     is_by_audit = claim.has_row is audit.has_item
     grounds = [f"the audit of {len(audit.items):,} items"] if is_by_audit else []
     grounds += [f"{n_checked:,} checks"] if n_checked else []
-    sentences = [_verdict(" and ".join(grounds), promise, reachable)]
-    if promise.more_items:
-        sentences.append(f"The audit needs about {promise.more_items:,} more items.")
-    sentences.append(step)
+    sentences = [_verdict(" and ".join(grounds), promise, reachable, claim.n_accepted), step]
     if is_by_audit:
-        sentences += [audit.scope(snapshot.scheme.names)["limits"], staleness(judged)]
+        limits = audit.scope(snapshot.scheme.names)["limits"]
+        if promise.basis != CHECKED:
+            limits = limits_of(judged)
+        if promise.more_items and not limits:
+            limits = f"It needs about {promise.more_items:,} more items, if you would rather extend it."
+        sentences += [f"About the audit: {limits}"] if limits else []
     return Outlook(" ".join(filter(None, sentences)), n_checked, more_checks, reachable)
 
 
@@ -59,7 +61,8 @@ def of_file(candidates: Candidates, promise: Promise) -> Outlook:
     n_checked = int(candidates.is_checked.sum())
     reachable = _reachable(promise, lambda lower: by_checks(candidates, lower))
     more_checks, step = _step(candidates, promise, None)
-    verdict = _verdict(f"{n_checked:,} checks of these items", promise, reachable)
+    n_accepted = int((~candidates.is_checked & (candidates.p >= promise.threshold)).sum())
+    verdict = _verdict(f"{n_checked:,} checks of these items", promise, reachable, n_accepted)
     return Outlook(f"{verdict} {step}", n_checked, more_checks, reachable)
 
 
@@ -79,7 +82,9 @@ def for_a_file() -> str:
     return how("b2m check with another file can vouch for that file.", "")
 
 
-def _verdict(grounds: str, promise: Promise, reachable: float | None) -> str:
+def _verdict(grounds: str, promise: Promise, reachable: float | None, n_accepted: int) -> str:
+    if promise.basis == CHECKED and not n_accepted:
+        return f"At a precision of {promise.precision:g}, the only tags that are accepted are those that people gave."
     if promise.basis == CHECKED:
         return f"With {grounds}, a precision of {promise.precision:g} is vouched for, at 90% confidence."
     verdict = f"With {grounds}, nothing can vouch for a precision of {promise.precision:g}, so no tag is accepted."
@@ -92,12 +97,13 @@ def _step(candidates: Candidates, promise: Promise, judged: Judged | None) -> tu
         return 0, f"{n_out:,} checks are out. Teach their sheet, or take it back with b2m release."
     more_checks, n_gained = candidates.advice(promise.precision, promise.threshold)
     n_gained = int(np.round(n_gained, -1))
+    command = f"b2m check {'PROJECT' if judged else 'PROJECT FILE'} --precision {promise.precision:g}"
     if more_checks:
-        with_what = how(" (b2m check)", "")
+        with_what = how(f" ({command})", "")
         return more_checks, f"About {more_checks} more checks{with_what} should vouch for {n_gained:,} more tags."
     if (candidates.is_checked | (candidates.p >= promise.threshold)).all():
         return 0, "Every likely tag is accepted or has been checked, so you can stop."
-    work_off = how("b2m check --to-check works off the rest", "You can work off the rest")
+    work_off = how(f"{command} --to-check works off the rest", "You can work off the rest")
     if promise.threshold < math.inf:
         return 0, f"More random checks would add little, so you can stop. {work_off}, the likeliest first."
     return 0, f"Random checks are unlikely to help: label more items, or ask less. {work_off}, the likeliest first."

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from b2m_torch.data.rows import scramble
-from b2m_torch.evaluation.betting import CheckTest
-from b2m_torch.evaluation.promise import first_tested, n_believed
+from b2m_torch.evaluation.betting import CheckTest, expected_growth
+from b2m_torch.evaluation.promise import RISK, effective_draws, first_tested, n_believed
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store.checks import UNSURE_VALUE
 
@@ -22,7 +22,6 @@ AIM_MARGIN, LEAST_AIM = 4.5, 1.2
 # A weak model is too sure of its best tags. It errs more often than it believes: by so many times what its mean
 # probability lacks of a good model's.
 OVERCONFIDENCE, GOOD_MEAN = 6.0, 0.9
-STANDARD_ERRORS = 1.9  # by which tags must be better than the promise, for the test to be likely to pass
 PRIOR_ERRORS = 3.0  # what the model's belief in its own number of errors is worth beside the checks
 STEPS = (100, 200, 400, 800)  # of further checks that are advised
 
@@ -86,18 +85,23 @@ class Candidates:
     def advice(self, precision: float, threshold: float) -> tuple[int, int]:
         """How many more checks are worth it, and about how many more tags they would get accepted. Or else 0 and 0.
 
-        They are worth it while each gets more than one tag accepted, which is what working off the rest does.
+        They are worth it while each gets clearly more than one tag accepted, which is what working off the rest does.
         """
-        if not len(self.p) or self.is_checked.all():
+        order = np.argsort(-self.p, kind="stable")
+        is_open = ~self.is_checked[order]
+        if not is_open.any():
             return 0, 0
-        expected, start = self._expected(), first_tested(self.ranked, precision)
-        n_accepted = int((self.p >= threshold).sum())
+        # Each is for the first 1, 2, … tags, (K,).
+        n_tags, n_open = np.arange(1, len(order) + 1), is_open.cumsum()
+        n_held_back = (is_open & (self.p[order] < threshold)).cumsum()
+        growth = expected_growth(self._expected().cumsum() / n_tags, precision)
+        is_tested = n_tags >= first_tested(self.ranked, precision)
         for n_more in STEPS:
-            n_checks = int(self.is_checked.sum()) + n_more
-            margin = STANDARD_ERRORS * math.sqrt(precision * (1 - precision) / n_checks)
-            n_reached = n_believed(expected, precision + margin)
-            if n_reached >= start and n_reached - n_accepted > n_more:
-                return n_more, n_reached - n_accepted
+            n_left = n_open - n_more
+            evidence = growth * effective_draws(n_tags, n_left.clip(min=1))
+            n_gained = n_held_back[is_tested & (n_left > 0) & (evidence >= -math.log(RISK))].max(initial=0)
+            if n_gained > 1.5 * n_more:
+                return n_more, int(n_gained)
         return 0, 0
 
     def _expected(self) -> np.ndarray:

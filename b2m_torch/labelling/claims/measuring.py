@@ -41,7 +41,7 @@ def audit_scores(judged: Judged) -> dict[str, Any]:
     )
     figures = open_scores(cells, judged.sample, names)
     scope = judged.audit.scope(names)
-    scope["limits"] = f"{scope['limits']} {staleness(judged)}".strip()
+    scope["limits"] = limits_of(judged)
     is_helped = snapshot.pool_predicted.is_helped[snapshot.features.places(judged.audit.items)].any()
     new_items = on_the_audit(snapshot, snapshot.tagger)["overall"] if is_helped else None
     return figures | {"items": len(judged.audit.items), "scope": scope, "new_items": new_items}
@@ -52,6 +52,12 @@ def on_the_audit(snapshot: Snapshot, tagger: FittedTagger) -> dict[str, Any]:
     audit = snapshot.ledger.audit
     p = tagger.predictor.as_if_new(snapshot.cases(audit.items)) if len(audit.items) else audit.y
     return scores(audit.y, tagger.decider(p).tags, snapshot.scheme.names)
+
+
+def limits_of(judged: Judged) -> str:
+    """What the audit lacks, in words, with one step at a time."""
+    scope = judged.audit.scope(judged.snapshot.scheme.names)
+    return scope["limits"] if scope["top_up"] else f"{scope['limits']} {staleness(judged)}".strip()
 
 
 def staleness(judged: Judged) -> str:

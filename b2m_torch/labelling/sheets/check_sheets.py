@@ -43,10 +43,10 @@ def hand_out(
 
 
 def is_of_checks(store: Store, sheet: Sheet) -> bool:
-    """Whether it has a column of single tags. One that the items have themselves does not count."""
+    """Whether it has a column of single tags, or of checks' numbers. One that the items have does not count."""
     own_columns = store.layout().columns
     if sheet.column("tag", []) is None:
-        return False
+        return bool(checks.every(store)) and sheet.column("check", own_columns) is not None
     questions = sheet.column("question", [])
     if questions is not None and questions.str.startswith(ASKING).any():
         return True
@@ -54,11 +54,23 @@ def is_of_checks(store: Store, sheet: Sheet) -> bool:
     return sheet.column("tag", own_columns) is not None and (is_yes_or_no or sheet.column("check", []) is not None)
 
 
+def refuse_bare_verdicts(store: Store, sheet: Sheet) -> None:
+    """A sheet of checks that has lost its columns must not pass for answers to whole items."""
+    asked = {check.item_id for check in checks.every(store) if check.is_out}
+    if not asked or not sheet.labels.str.lower().isin([*YES_NO, UNSURE, ""]).all() or not set(sheet.ids) <= asked:
+        return
+    out = store.items([own.item for own in store.out()]).index
+    if not set(sheet.ids) <= set(out):
+        raise InputError(f"{sheet.name}: These look like checks. Keep their column check or tag.")
+
+
 class CheckImport:
     """Takes the verdicts in some sheets. After any of its `faults`, the caller must take none."""
 
     def __init__(self, store: Store) -> None:
         self.faults: list[str] = []
+        self.outdated: list[str] = []  # the ids of items, as are the next
+        self.disputed: list[str] = []
         self.counts = dict.fromkeys(WORDS.values(), 0)
         self._store, self._tags = store, store.tags()
         self._by_number = {check.number: check for check in checks.every(store)}
@@ -68,16 +80,16 @@ class CheckImport:
                 self._by_question[check.item_id, tag].append(check)
         self._taken: dict[int, str] = {}
 
-    def take(self, sheet: Sheet, person: str) -> None:
+    def take(self, sheet: Sheet, person: str, *, override: bool) -> None:
         tags, numbers = sheet.column("tag", []), sheet.column("check", [])
-        assert tags is not None
         for row, cell in sheet.labels.items():
             try:
-                tag = self._tag(tags[row])
-                if tag is None:  # it has been removed since
+                number = "" if numbers is None else numbers[row]
+                check = self._find(sheet.ids[row], "" if tags is None else tags[row], number)
+                if check is None:
                     continue
-                check = self._find(sheet.ids[row], tag, "" if numbers is None else numbers[row])
-                verdict = self._verdict(cell, tag)
+                tag = checks.tag_of(check, self._tags)
+                verdict = OPEN if tag is None else self._verdict(cell, tag)  # its tag may be gone since
             except InputError as error:
                 self.faults += [f"{sheet.name}: Row {row}: {error}"] if cell else []
                 continue
@@ -87,29 +99,45 @@ class CheckImport:
             elif self._taken.setdefault(check.number, verdict) != verdict:
                 self.faults.append(f"{sheet.name}: Row {row} has another answer than an earlier row for that check.")
             elif verdict != check.verdict:
-                checks.answer(self._store, check.number, verdict, person)
+                self._record(check, verdict, person, override=override)
 
-    def _tag(self, cell: str) -> int | None:
-        answer = self._tags.reader().read_list([cell.removeprefix("'")])
-        return answer.present[0] if answer.present else None
+    def _record(self, check: StoredCheck, verdict: str, person: str, *, override: bool) -> None:
+        is_anothers = person and check.person not in ("", person)
+        if verdict in check.replaced and not override:
+            self.outdated.append(check.item_id)
+        elif is_anothers and {verdict, check.verdict} == {YES, NO} and not override:
+            self.disputed.append(check.item_id)
+            checks.answer(self._store, check.number, UNSURE, person, overruled=verdict)
+        else:
+            checks.answer(self._store, check.number, verdict, person)
 
-    def _find(self, item_id: str, tag: int, number: str) -> StoredCheck:
-        """By its number, which a spreadsheet cannot have changed as it may have the id. Else by its id and tag."""
-        ids = {item_id, item_id.removeprefix("'")}
-        candidates = [check for own in ids for check in self._by_question.get((own, tag), ())]
+    def _find(self, item_id: str, tag_cell: str, number: str) -> StoredCheck | None:
+        """By its number, which a spreadsheet cannot have changed as it may have the id. Else by its id and tag.
+
+        None says that the tag has been removed since.
+        """
+        ids, name = {item_id, item_id.removeprefix("'")}, tag_cell.removeprefix("'")
         numbered = self._by_number.get(int(number)) if number.isdecimal() else None
-        if numbered in candidates or (numbered and not candidates and _is_alike(numbered.item_id, item_id)):
-            assert numbered
+        if numbered and not any(_is_alike(numbered.item_id, own) for own in ids):
+            numbered = None
+        if numbered and (not name or checks.tag_of(numbered, self._tags) is None):
             return numbered
+        if not name:
+            raise InputError("It names no tag, and no check of that item.")
+        if not (tags := self._tags.reader().read_list([name]).present):
+            return None
+        if numbered and checks.tag_of(numbered, self._tags) == tags[0]:
+            return numbered
+        candidates = [check for own in ids for check in self._by_question.get((own, tags[0]), ())]
         candidates = [check for check in candidates if check.is_out] or candidates
         if not candidates:
-            raise InputError(f"No check asked about {self._tags.names[tag]!r} for the item {item_id!r}.")
+            raise InputError(f"No check asked about {self._tags.names[tags[0]]!r} for the item {item_id!r}.")
         if len({check.key for check in candidates}) > 1:
             raise InputError(f"Items of two files have the id {item_id!r}. Keep the sheet's column check.")
         return max(candidates)
 
     def _verdict(self, cell: str, tag: int) -> str:
-        if cell.lower() in YES_NO:
+        if cell.lower() in YES_NO and cell.lower() != "x":  # a cross may say either
             return YES if YES_NO[cell.lower()] else NO
         if cell in (OPEN, UNSURE):
             return cell

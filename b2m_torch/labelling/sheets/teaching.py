@@ -16,7 +16,7 @@ from b2m_torch.errors import Faults, InputError, listed
 from b2m_torch.io.table import YES_NO
 from b2m_torch.io.tag_cells import STRONG, WEAK, Answer, TagReader, tag_cells
 from b2m_torch.io.tag_columns import read_answers
-from b2m_torch.labelling.sheets.check_sheets import CheckImport, is_of_checks
+from b2m_torch.labelling.sheets.check_sheets import CheckImport, is_of_checks, refuse_bare_verdicts
 from b2m_torch.labelling.sheets.matching import Matcher
 from b2m_torch.labelling.sheets.reading import Sheet, by_person
 from b2m_torch.labelling.sheets.repeats import Statement, Taught, old_items
@@ -44,6 +44,7 @@ class TeachingResult:
     disputed: list[str] = field(default_factory=list)  # another person has answered otherwise
     incomplete: list[str] = field(default_factory=list)  # the answer gives no tag of some group
     checks: dict[str, int] = field(default_factory=dict)  # how many rows of checks say yes, no or unsure, or are blank
+    disputed_checks: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [
@@ -60,6 +61,7 @@ class TeachingResult:
             (self.not_postponed, f"Not postponed: {{}}. {states.WHY_NOT_POSTPONED}"),
             (self.taken_back, "A refused parent's children, or a group's other tag, were taken back from {}."),
             (self.disputed, "People disagree on {}. b2m review lists them first."),
+            (self.disputed_checks, "People disagree on checks of {}, which now count as unsure. --override settles."),
             (self.incomplete, "No tag of a group is given to {}. That stays unknown, and b2m review lists them first."),
         ):
             if ids:
@@ -100,9 +102,10 @@ class SheetImport:
         of_checks = CheckImport(self.store)
         for whole in sheets:
             if is_of_checks(self.store, whole):
-                of_checks.take(whole, person)
+                of_checks.take(whole, person, override=override)
                 self.result.checks = of_checks.counts
                 continue
+            refuse_bare_verdicts(self.store, whole)
             for sheet in by_person(whole, person, self.matcher.own_columns):
                 self._take(sheet, self._read(sheet), override=override)
         faults = list(dict.fromkeys(self.faults + of_checks.faults))
@@ -110,6 +113,8 @@ class SheetImport:
             faults.insert(0, f"Nothing was taken. There are {len(faults)} faults:")
         if faults:
             raise Faults("\n".join(faults))
+        self.result.outdated += of_checks.outdated
+        self.result.disputed_checks += of_checks.disputed
         after = Answers(self.store)
         self.result.disputed += self._taught_among(after.items[after.is_disputed.any(1)])
         self.result.incomplete += self._taught_among(after.items[after.is_broken.any(1)])

@@ -92,7 +92,7 @@ class Audit:
         self.until = np.full(store.n_items(), NEVER)
         self.items = self.sample = self.gaps = self.unsure = np.empty(0, np.int64)
         self.ranks, self.y = np.empty(0), answers.y[:0]
-        self.n_free = self._n_stuck_gaps = 0
+        self.n_free = self._n_stuck_gaps = self._n_uncounted = 0
         self._counts: dict[str, int] = {}
         if not self.n_answered:
             return
@@ -110,6 +110,7 @@ class Audit:
         self.items = ranked.items[is_sampled & ranked.is_answered]
         last_answered = ranked.ranks[is_covered & ranked.is_answered].max(initial=0)
         is_gap = is_covered & ranked.is_drawn & ~ranked.is_answered & ~ranked.is_waiting
+        unfinished = ranked.items[is_gap & (is_sampled | (ranked.ranks < last_answered))]
         is_gap &= is_sampled | ((ranked.ranks < last_answered) & ~is_sampled.any())
         self.gaps = ranked.items[is_gap]
 
@@ -130,9 +131,10 @@ class Audit:
             "unanswered": len(self.gaps),
             "unsure": len(self.unsure),
             "removed": len(np.setdiff1d(self.items, everyones.items)),
-            "top_up": n_new + int(is_free[self.gaps].sum()) + len(_late_questions(answers, set(out))),
+            "top_up": n_new + int(is_free[unfinished].sum()) + len(_late_questions(answers, set(out))),
         }
-        self._n_stuck_gaps = int((~is_free[self.gaps]).sum())
+        self._n_stuck_gaps = int((~is_free[unfinished]).sum())
+        self._n_uncounted = int((is_covered & ranked.is_answered & ~is_sampled).sum()) * (len(unfinished) > 0)
 
     def scope(self, names: list[str]) -> dict[str, Any]:
         """As plain values. `limits` says in words what it lacks, and the step that ends each lack."""
@@ -144,11 +146,13 @@ class Audit:
             limits.append(f"It says nothing of {scope['items_outside']:,} of the items, which it could not have drawn.")
         if scope["unanswered"]:
             limits.append(f"{scope['unanswered']:,} of its items were passed over, so it assumes the worst of them.")
+        if self._n_uncounted:
+            limits.append(f"{self._n_uncounted:,} of its answers count only once those drawn before them are in.")
         if scope["top_up"]:
             limits.append(f"An audit of {scope['top_up']:,} more would complete it.")
         if self._n_stuck_gaps:
             step = how("Teach the rest of their sheet, and restore any that were removed.", "")
-            limits.append(f"{self._n_stuck_gaps:,} of those passed over are still on a sheet, or removed. {step}")
+            limits.append(f"{self._n_stuck_gaps:,} of its items are still on a sheet, or removed. {step}")
         if scope["unsure"]:
             step = how("b2m review lists them first.", "Review shows them first.")
             limits.append(

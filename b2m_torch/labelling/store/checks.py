@@ -31,11 +31,13 @@ class StoredCheck(NamedTuple):
     probability: float
     is_out: bool
     verdict: str
+    person: str
+    replaced: str  # the verdicts that it had before
 
 
 def every(store: Store) -> list[StoredCheck]:
     """The oldest first."""
-    query = "SELECT number, key, item_id, is_own, parts, probability, is_out, verdict FROM checks ORDER BY number"
+    query = f"SELECT {', '.join(StoredCheck._fields)} FROM checks ORDER BY number"
     return [StoredCheck._make([*row[:4], json.loads(row[4]), *row[5:]]) for row in store.execute(query)]
 
 
@@ -52,11 +54,11 @@ def record(store: Store, question: Question, verdict: str, person: str, request:
         _insert(store, store.tags(), question, verdict=verdict, person=person, request=request)
 
 
-def answer(store: Store, number: int, verdict: str, person: str) -> None:
-    """A verdict on a check that was handed out."""
-    query = """UPDATE checks SET verdict = ?, is_out = 0, time = ?, person = coalesce(nullif(?, ''), person)
-               WHERE number = ?"""
-    store.execute(query, (verdict, _now(), person, number))
+def answer(store: Store, number: int, verdict: str, person: str, *, overruled: str = "") -> None:
+    """A verdict on a check that was handed out. Any that is `overruled` counts as replaced too."""
+    query = """UPDATE checks SET replaced = replaced || verdict || ?, verdict = ?, is_out = 0, time = ?,
+               person = coalesce(nullif(?, ''), person) WHERE number = ?"""
+    store.execute(query, (overruled, verdict, _now(), person, number))
 
 
 def undo(store: Store, request: str, person: str) -> None:

@@ -75,7 +75,7 @@ CREATE TABLE draws (
 CREATE TABLE checks (
     number INTEGER PRIMARY KEY, key INTEGER NOT NULL, item_id TEXT NOT NULL, is_own INTEGER NOT NULL,
     parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
-    person TEXT NOT NULL, time TEXT NOT NULL, request TEXT
+    person TEXT NOT NULL, time TEXT NOT NULL, request TEXT, replaced TEXT NOT NULL DEFAULT ''
 );
 CREATE TABLE teachers (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL, tags TEXT NOT NULL, calls INTEGER NOT NULL DEFAULT 0,
