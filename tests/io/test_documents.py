@@ -15,6 +15,7 @@ from problems import TAGS, tickets
 
 from b2m_torch import InputError, LabellingProject, Tagger, read_dataset
 from b2m_torch.data.texts import normalised, readable
+from b2m_torch.tagger.tagger import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 PAGE = "<html><style>p {{ color: red }}</style><body><div style='display:none'>Sale</div><p>{}</p></body></html>"
@@ -52,7 +53,10 @@ def test_each_file_of_a_folder_is_an_item():
         Path("in", name).parent.mkdir(parents=True, exist_ok=True)
         Path("in", name).write_bytes(content)
     project = LabellingProject.create("q", "in", labels=TAGS)
-    assert (project.tagger().layout.feature_columns, sorted(project.tagger().layout.text_columns)) == (
+    assert (
+        fitted_of(project.tagger()).layout.feature_columns,
+        sorted(fitted_of(project.tagger()).layout.text_columns),
+    ) == (
         None,
         ["subject", "text"],
     )

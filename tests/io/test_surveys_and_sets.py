@@ -10,6 +10,7 @@ from PIL import Image
 from pyarrow import parquet
 
 from b2m_torch import InputError, LabellingProject, Tagger, read_dataset
+from b2m_torch.tagger.tagger import fitted_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 TEXTS = ["The fee was too high", "My parcel came late", "Fees and a late parcel", "All was well, thanks"]
@@ -42,8 +43,8 @@ def test_the_header_rows_of_qualtrics_are_no_items_and_its_records_no_features(n
     pool = pd.read_csv(saved(rows)) if name == "frame" else saved(rows, name)
     project = LabellingProject.create("p", pool, labels=["fee", "parcel"])
     assert project.predict()[["item_id", "Q1"]].to_numpy().tolist() == [row[2:] for row in rows[n_headers:]]
-    assert project.tagger().layout.summary == "The model learns from 'Q1'"
-    assert Tagger(["fee"], text_column="What went wrong?").fit(unlabeled=pool).layout.text_columns == ["Q1"]
+    assert fitted_of(project.tagger()).layout.summary == "The model learns from 'Q1'"
+    assert fitted_of(Tagger(["fee"], text_column="What went wrong?").fit(unlabeled=pool)).layout.text_columns == ["Q1"]
 
 
 @pytest.mark.parametrize("name", ["pool.csv", "pool.xlsx"])
@@ -111,7 +112,7 @@ def test_a_set_in_memory_on_disk_and_in_splits():
 def test_a_labels_name_is_the_tag_and_no_feature():
     pool = pd.DataFrame({"text": TEXTS[:2], "label": [0, 1], "label_text": ["fee", "parcel"]})
     assert answers(pool) == [{"fee"}, {"parcel"}]
-    assert LabellingProject("p").tagger().layout.columns == ["text"]
+    assert fitted_of(LabellingProject("p").tagger()).layout.columns == ["text"]
 
 
 def test_images_inside_a_table_are_kept_in_the_project_wherever_it_moves(image_encoders, tmp_path):
