@@ -9,7 +9,7 @@ from typer import Option
 
 from b2m_torch._utils.progress import watching
 from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, listed
 
 if TYPE_CHECKING:
     from b2m_torch.teachers.llm import LLM
@@ -72,6 +72,7 @@ def ask(
     elif dry_run:
         size = opened.size_of_asking(teacher, n)
         print("\n".join(map(printable, size["prompt"].splitlines())), end="\n\n")
+        print(f"Of each item, the teacher would get only {listed(size['columns'])}.")
         print(
             "{items:,} items would take about {calls:,} calls and {tokens:,} tokens. Nothing was sent.".format(**size)
         )

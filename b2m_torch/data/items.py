@@ -18,14 +18,16 @@ class Items:
     images: list[Any] | None = None  # paths or files' bytes, until they are among the vectors
     vectors: dict[str, np.ndarray] = field(default_factory=dict)  # blocks of numbers by name, each (M, width)
     guesses: np.ndarray | None = None  # from 0 to 1, and NaN where there is none, (M, L)
+    outgoing: list[str] | None = None  # the part of each text that may be sent or quoted
 
     def __len__(self) -> int:
         return len(next(part for part in (self.texts, self.images, *self.vectors.values()) if part is not None))
 
     def __getitem__(self, positions: np.ndarray) -> "Items":
-        texts, images = (part and [part[position] for position in positions] for part in (self.texts, self.images))
+        lists = self.texts, self.images, self.outgoing
+        texts, images, outgoing = (part and [part[position] for position in positions] for part in lists)
         vectors = {name: block[positions] for name, block in self.vectors.items()}
-        return Items(texts, images, vectors, None if self.guesses is None else self.guesses[positions])
+        return Items(texts, images, vectors, None if self.guesses is None else self.guesses[positions], outgoing)
 
     def __add__(self, other: "Items") -> "Items":
         texts = None if self.texts is None else self.texts + (other.texts or [])
@@ -34,7 +36,8 @@ class Items:
         guesses = (
             None if self.guesses is None or other.guesses is None else np.concatenate([self.guesses, other.guesses])
         )
-        return Items(texts, images, vectors, guesses)
+        outgoing = None if self.outgoing is None else self.outgoing + (other.outgoing or [])
+        return Items(texts, images, vectors, guesses, outgoing)
 
     def keys(self) -> list[tuple[Any, ...]]:
         """Equal for copies of an item."""

@@ -11,8 +11,10 @@ from typing import IO
 import pandas as pd
 
 from b2m_torch.errors import InputError, note
+from b2m_torch.io.cell_kinds import length_in_words
+from b2m_torch.io.column_names import TEXT_NAMES
 from b2m_torch.io.files import ReadOptions, format_suffix, open_text
-from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, TEXT_NAMES, frames_of, has_key, is_named, length_in_words
+from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, frames_of, has_key, is_named
 from b2m_torch.io.surveys import Row
 from b2m_torch.io.table import column_key
 from b2m_torch.io.writing import ESCAPED, is_our_header
@@ -122,7 +124,8 @@ def _split_rows(text: IO[str], separator: str, quoting: int, swallowed: list[int
                 and all(line.count(separator) == len(row) - 1 for line in lines if line.strip())
             ):
                 swallowed.append(number)
+            is_empty_line = not any(map(str.strip, lines))
             lines.clear()
-            yield number, [cell.strip() for cell in row]
+            yield number, [] if is_empty_line else [cell.strip() for cell in row]
     except csv.Error as error:
         raise _BadQuotes(f"Row {number + 1} is cut off or has a stray quotation mark ({error}).") from None

@@ -1,24 +1,21 @@
 """From the rows of a delimited file or a workbook to named columns: the title, the header and repeated names."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 
-import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, how, listed, note
+from b2m_torch.io.cell_kinds import has_names_over_values, is_like_the_rest
+from b2m_torch.io.column_names import TEXT_NAMES
 from b2m_torch.io.files import ReadOptions, in_parts
 from b2m_torch.io.surveys import RESPONSE_IDS, Row, with_one_header
-from b2m_torch.io.table import LABEL_NAMES, MISSING, TEXT, column_key
+from b2m_torch.io.table import LABEL_NAMES, TEXT, column_key
 
 SAMPLE_ROWS = 100  # how many rows decide the separator and the header
 CHUNK_ROWS = 10_000  # how many rows are held as Python strings at a time
-NUMBERS = re.compile(r"[-+]?\.?\d[-+\d.,;| eE]*")
-
-TEXT_NAMES = ("text", "texts", "comment", "comments", "message", "messages", "review", "reviews", "body", "sentence")
-UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+BLANK_RECORD = [""]  # in a single column, a pair of quotation marks is a row; an empty line is none
 KNOWN_NAMES = ("id", "itemid", "image", *RESPONSE_IDS, *TEXT_NAMES, *LABEL_NAMES)
 
 
@@ -30,8 +27,9 @@ def frames_of(
     rows: Iterable[Row], options: ReadOptions, key: str | None, *, pad: bool = False
 ) -> Iterator[pd.DataFrame]:
     """Find the header among the rows of a grid. `pad` is for formats that do not store a row's last empty cells."""
-    rows = (row for row in rows if any(row[1]))
-    sample = list(islice(rows, SAMPLE_ROWS))
+    rows = (row for row in rows if any(row[1]) or (row[1] == BLANK_RECORD and not pad))
+    top = list(islice(rows, SAMPLE_ROWS))
+    sample = [row for row in top if any(row[1])]
     if not sample:
         raise InputError("The file is empty.")
     sample, joined = with_one_header(sample)
@@ -44,9 +42,10 @@ def frames_of(
     if not has_header and options.header is None:
         advice = how(" If not, pass --header.", "")  # the page has shown the columns, and a control for this
         note(f"The first row looks like data, so the columns are column_1, column_2 and so on.{advice}")
-    # Files that were joined end to end repeat their header.
-    body = (row for row in chain(sample, rows) if not (has_header and row[1] == first))
     width = max(len(cells) for _, cells in sample) if pad else len(first)
+    blanks = [row for row in top if not any(row[1]) and (row[0] > sample[0][0] or not has_header)]
+    body = (row for row in chain(sorted(sample + blanks), rows) if any(row[1]) or width == 1)
+    body = (row for row in body if not (has_header and row[1] == first))  # files that were joined repeat their header
     names = (first + [""] * width)[:width] if has_header else [""] * width
     shortest = 0 if pad or key else _filled_width(first) if has_header else width
 
@@ -114,30 +113,19 @@ def is_named(cells: Iterable[object], options: ReadOptions) -> bool:
     return not set(map(column_key, cells)).isdisjoint(map(column_key, options.named))
 
 
-def length_in_words(text: str) -> float:
-    """In a script with no spaces, two characters count as a word."""
-    return len(text.split()) + len(UNSPACED.findall(text)) / 2
-
-
 def _is_header(first: list[str], below: list[list[str]], options: ReadOptions) -> bool:
+    """It is, unless it is plainly of the same kind as the rows below."""
     if (said := options.header) is not None or is_named(first, options):
         return said is not False
     counted = [cell for cell in first if cell.isdecimal()]
     if len(counted) > 2 and counted == [str(number) for number in range(len(counted))]:
         return True  # the names that pandas gives to the columns of an array
-    looks_like_data = False
-    for position, top in enumerate(first):
-        column = [cells[position] for cells in below if position < len(cells) and cells[position]]
-        if not top or not column:
-            continue
-        if column_key(top) in KNOWN_NAMES:
-            return True
-        if all(map(NUMBERS.fullmatch, column)) and not NUMBERS.fullmatch(top) and top.lower() not in MISSING:
-            return True
-        is_a_text = length_in_words(top) >= max(3, np.median(list(map(length_in_words, column))) / 3)
-        is_a_question = len(first) > 1 and top.endswith(("?", ":"))  # a survey's header
-        looks_like_data |= bool(NUMBERS.fullmatch(top)) or top in column or (is_a_text and not is_a_question)
-    if len(first) == 1 and not looks_like_data:
+    has_known_name = any(column_key(cell) in KNOWN_NAMES for cell in first)
+    if has_known_name or has_names_over_values(first, below) or first[:2] == ["V1", "V2"]:
+        return True
+    if is_like_the_rest(first, below):
+        return False
+    if len(first) == 1:
         advice = how(" If it is an item, pass --no-header.", "")
         note(f"The first row, {first[0][:40]!r}, is taken as the column's name.{advice}")
-    return not looks_like_data
+    return True

@@ -21,6 +21,7 @@ ANNOTATION_COLUMNS = [
     "agreement",
     "ground_truth",
 ]
+HISTORIES = ("history", "reviews", "drafts", "predictions", "annotations")
 
 
 def is_task(record: dict[str, Any]) -> bool:
@@ -74,7 +75,9 @@ def read_export(cells: pd.DataFrame, named: Sequence[str]) -> pd.DataFrame:
     found = _with_choices(cells)
     control = _control(list(cells), named) or (found[0] if len(found) == 1 else CONTROL)
     cells = cells.rename(columns={control: CONTROL, CONTROL: f"{CONTROL} (other)"} if control != CONTROL else {})
-    own = [name for name in cells if name not in (*ANNOTATION_COLUMNS, CONTROL, "control")]
+    # These lists of records hold the answers once more.
+    results = [name for name in cells if name in HISTORIES and cells[name].str.fullmatch(r"(?s)|\[(\s*\{.*)?\]").all()]
+    own = [name for name in cells if name not in (*ANNOTATION_COLUMNS, *results, CONTROL, "control")]
     unknown = [name for name in own if name not in ("id", "item_id", "text", "image")]
     if "control" in cells and len(controls := sorted(set(cells["control"]) - {""})) > 1:
         raise InputError(f"The annotations have choices named {listed(controls)}. Keep those named {CONTROL!r} only.")

@@ -4,19 +4,25 @@ import re
 
 import pandas as pd
 
+from b2m_torch.io.cell_kinds import has_names_over_values
 from b2m_torch.io.table import column_key
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 RESPONSE_IDS = ("responseid", "respondentid")
 # What the tools record of each response. It is shown, but not learned from unless it is named.
 RECORDS = re.compile(
-    r"status|ipaddress|progress|duration\(inseconds\)|finished|recipient\w+|externalreference|location(lat|long)itude"
-    r"|distributionchannel|userlanguage|collectorid|emailaddress|(first|last)name|customdata\d*"
+    r"status|ipaddr(ess)?|progress|duration\(inseconds\)|finished|recipient\w+|external(data)?reference|responseset"
+    r"|location(latitude|longitude|accuracy)|distributionchannel|(user|start)language|collectorid|emailaddress"
+    r"|(first|last)?name|customdata\d*|seed|lastpage|token|refurl|referrerurl|responsetype"
 )
+SIGNS = (*RESPONSE_IDS, "responseset", "lastpage", "networkid", "completiontime")  # of a survey tool
 
 
-def is_record(name: str, names: list[str]) -> bool:
-    return bool(RECORDS.fullmatch(column_key(name))) and any(column_key(other) in RESPONSE_IDS for other in names)
+def is_record(name: str, cells: pd.DataFrame) -> bool:
+    other_names = cells.attrs.get("other_names") or {}
+    own_names = [name, *(other for other, column in other_names.items() if column == name)]
+    is_survey = any(column_key(other) in SIGNS for other in (*cells, *other_names))
+    return is_survey and any(RECORDS.fullmatch(column_key(own)) for own in own_names)
 
 
 def without_question_rows(cells: pd.DataFrame) -> pd.DataFrame:
@@ -24,9 +30,9 @@ def without_question_rows(cells: pd.DataFrame) -> pd.DataFrame:
     top = cells[:2].to_numpy().tolist()
     keys = [list(map(column_key, row)) for row in (cells.columns, *top)]
     has_ids = [any(re.match(r'\{\s*"ImportId"', cell) for cell in row) for row in top]
-    is_echo = bool(top) and any(
-        own == "responseid" and name in (own, "v1") for name, own in zip(*keys[:2], strict=True)
-    )
+    is_echo = bool(top) and ("responseid", "responseid") in zip(*keys[:2], strict=True)
+    if top and keys[0][:2] == ["v1", "v2"]:  # its older layout has the names in the second row
+        is_echo = keys[1][0] == "responseid" or has_names_over_values(top[0], cells[1:100].to_numpy().tolist())
     if cells.shape[1] < 2 or not (n_rows := has_ids.index(True) + 1 if any(has_ids) else int(is_echo)):
         return cells
     cells = cells[n_rows:]

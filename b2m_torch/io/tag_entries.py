@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from b2m_torch.errors import InputError, listed, note
+from b2m_torch.io.cell_kinds import has_names_over_values
 from b2m_torch.io.cells import read_cells
 from b2m_torch.io.files import ReadOptions, format_suffix, open_text
 from b2m_torch.io.headers import NoSuchColumn
@@ -26,6 +27,7 @@ NAMES = (
 DESCRIPTIONS = ("description", "definition", "meaning", "desc", "explanation", "scopenote", "guidelines", "notes")
 GROUPS = ("group", "groups", "groupname", "taggroup")
 PARENTS = ("parent", "parents", "parenttag", "parentname", "parentlabel", "parentcategory", "parentid", "broader")
+IDS = ("id", "uri", "notation")
 CHILDREN = ("children", "subtags", "subcategories", "narrower", "id2label", "tags", "labels", "categories", "choices")
 LEVEL = re.compile(r"(?:level|tier|l)\d|(?:main|sub)*(?:category|topic|theme|tag|code|label)(?:level)?\d?")
 FENCE = re.compile(r"(?ms)^\s*(?:```|~~~)[\w-]*[ \t]*\n(.*?)(?:^\s*(?:```|~~~)|\Z)")
@@ -47,7 +49,7 @@ def entries_in(path: Path, options: ReadOptions) -> list[Entry]:
         if suffix == ".json" or FENCE.search(content) or content.lstrip().startswith("|"):
             return entries_of_text(content, is_json=suffix == ".json")
         lines = [line for line in content.splitlines() if line.strip(" \t,;")]
-        rows = [list(map(column_key, re.split(r"[,;\t|]", line.replace('"', "")))) for line in lines]
+        rows = [list(map(_key, re.split(r"[,;\t|]", line.replace('"', "")))) for line in lines]
         is_table = suffix in (".csv", ".tsv", ".tab") and bool(rows)
         if not any(map(_is_header, rows[: 10 if is_table else 3])) and not (is_table and min(map(len, rows)) > 1):
             cells = [
@@ -57,7 +59,10 @@ def entries_in(path: Path, options: ReadOptions) -> list[Entry]:
     for name in (*NAMES, "level1", "tier1", "l1", "maincategory"):
         with suppress(NoSuchColumn):
             return _of_table(read_cells(path, options, name))
-    return _of_table(read_cells(path, replace(options, header=False)))
+    cells = read_cells(path, replace(options, header=False))
+    first, *below = cells.to_numpy().tolist()
+    is_header = _is_header(list(map(_key, first))) or has_names_over_values(first, below)
+    return _of_table(cells[1:].set_axis(first, axis=1) if is_header and len(set(first)) == len(first) else cells)
 
 
 def entries_of_text(text: str, *, is_json: bool = False) -> list[Entry]:
@@ -73,13 +78,18 @@ def entries_of_text(text: str, *, is_json: bool = False) -> list[Entry]:
     if table := [line.strip("|") for line in lines if line.startswith("|") and line.strip("|:- ")]:  # Markdown's
         return _of_rows([[cell.strip(" *`") for cell in line.split("|")] for line in table])
     for separator in "\t;," * (len(lines) > 1):
-        if _is_header(list(map(column_key, (rows := list(csv.reader(lines, delimiter=separator)))[0]))):
+        if _is_header(list(map(_key, (rows := list(csv.reader(lines, delimiter=separator)))[0]))):
             return _of_rows(rows)
     return list(_of_outline(text.splitlines()))
 
 
+def _key(name: str) -> str:
+    """A vocabulary's prefix and a language do not count, as in `skos:prefLabel@en` and `label_en`."""
+    return column_key(re.sub(r"^\w+:|[_ @.-]\(?(?!id|no|nr)[a-z]{2}(?:[-_][A-Z]{2})?\)?$", "", str(name)))
+
+
 def _is_header(keys: list[str]) -> bool:
-    known = [key for key in keys if key in (*NAMES, *DESCRIPTIONS, *GROUPS, *PARENTS, "id") or LEVEL.fullmatch(key)]
+    known = [key for key in keys if key in (*NAMES, *DESCRIPTIONS, *GROUPS, *PARENTS, *IDS) or LEVEL.fullmatch(key)]
     return len(keys) > 1 and (len(known) > 1 or bool(set(keys) & set(NAMES[:9])))
 
 
@@ -155,7 +165,7 @@ def _children(row: dict[str, Any]) -> Any:
 
 def _column(names: list[str], keys: tuple[str, ...]) -> list[str]:
     """Those that are among the keys, the best first."""
-    return [name for key in keys for name in names if column_key(name) == key]
+    return [name for key in keys for name in names if _key(name) == key]
 
 
 def _of_rows(rows: list[list[str]]) -> list[Entry]:
@@ -175,8 +185,9 @@ def _of_table(cells: pd.DataFrame) -> list[Entry]:
     if len(levels) > 1 and any(re.search(r"sub|\d", column_key(name)) for name in levels):
         levels.sort(key=lambda name: (name.lower().count("sub"), re.findall(r"\d", name)))
         return _of_levels(cells[levels], cells.get(column(DESCRIPTIONS), [""] * len(cells)))
-    group, parent, ids = column(GROUPS), column(PARENTS), column(("id", "uri", "code"))
-    names = column(NAMES, [name for name in cells if name != ids] or list(cells))
+    group, parent, ids = column(GROUPS), column(PARENTS), column((*IDS[:2], "code"))
+    worded = [name for name in cells if name != ids and _key(name) not in IDS]
+    names = column(NAMES, worded or list(cells))
     others = [name for name in cells if name not in (names, group, parent, ids)]
     used = names, column(DESCRIPTIONS, others if cells.shape[1] == 2 else []), group, parent
     if unused := [name for name in cells if name not in used]:

@@ -4,22 +4,26 @@ import re
 from dataclasses import replace
 
 from b2m_torch.data.images import looks_like_image
-from b2m_torch.errors import InputError, how, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.features.encoders import is_for_images
-from b2m_torch.io.table import Table, column_key, folded
+from b2m_torch.io.table import Table, column_key
 from b2m_torch.items.feature_columns import describe_features, encode_features, kind_of, without_words
 from b2m_torch.items.id_columns import ID_NAME, find_id_columns, our_outputs, worth_learning_from
 from b2m_torch.items.label_columns import Answered
 from b2m_torch.items.layout import Columns, Layout
+from b2m_torch.items.private_columns import main_text, private_columns
 
 # The sheets that we write have these columns, so an item's own gets another name.
 RESERVED = re.compile("itemid|suggested|labels|tags|source|given|doubt|annotationid|by|question|tocheck")
 
 
 def learnable_columns(table: Table, answered: Answered) -> tuple[list[str], list[str]]:
-    """The ids, the best first, and all else but answers, times, addresses and our own predictions."""
+    """The ids, the best first, and all else but answers, times, private columns and our own predictions."""
     ids = find_id_columns(table, table.without(answered.columns).names)
-    return ids, worth_learning_from(table, table.without([*ids, *answered.columns]).names)
+    names = worth_learning_from(table, table.without([*ids, *answered.columns]).names)
+    if private := private_columns(table, names):
+        note(f"Left out as names or numbers that differ from row to row: {listed(private)}.")
+    return ids, [name for name in names if name not in private]
 
 
 def choose_layout(table: Table, named: Columns, answered: Answered, encoder: str | None = None) -> Layout:
@@ -49,6 +53,7 @@ def choose_layout(table: Table, named: Columns, answered: Answered, encoder: str
         label_column=answered.tag_column,
         guess_column=guesses or None,
         optional_columns=optional,
+        main_text=main_text(table, texts),
     )
 
 
@@ -63,7 +68,7 @@ def _guessed(table: Table, named: Columns, encoder: str | None) -> tuple[Columns
         elif not encoder:
             advice = how("pass --encoder images", "give it the role “Image”")
             note(f"The column {images[0]!r} names images. To learn from the pictures, {advice}.")
-    main = [name for name in kinds if kinds[name] == "vector"] or [image or _main_text(table, texts)]
+    main = [name for name in kinds if kinds[name] == "vector"] or [image or main_text(table, list(kinds))]
     if not any(main):
         return replace(named, features=list(kinds)), []
     optional = [name for name in kinds if kinds[name] and name not in main and is_readable(table, name)]
@@ -90,7 +95,3 @@ def _names_images(table: Table, name: str) -> bool:
 
 def _names_each_row(table: Table, name: str) -> bool:
     return table.text(name).is_unique and all(table.text(name))
-
-
-def _main_text(table: Table, texts: list[str]) -> str:
-    return max(texts, key=lambda name: (folded(name) == "text", table.text(name).str.len().sum()), default="")

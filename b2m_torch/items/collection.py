@@ -36,7 +36,10 @@ class Collection:
 
     def items(self, scheme: Scheme) -> Items:
         guesses = None if self.guesses is None else read_guesses(self.guesses, scheme.names, scheme.aliases)
-        return Items(self.layout.texts(self.cells), self.images, self.vectors, guesses)
+        texts = self.layout.texts(self.cells)
+        are_all_named = self.layout.outgoing_columns == self.layout.text_columns
+        outgoing = texts if are_all_named else self.layout.outgoing(self.cells)
+        return Items(texts, self.images, self.vectors, guesses, outgoing)
 
     def __getitem__(self, rows: np.ndarray) -> "Collection":
         ids, guesses, images = (part and [part[row] for row in rows] for part in (self.ids, self.guesses, self.images))

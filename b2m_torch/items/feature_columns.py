@@ -14,7 +14,7 @@ from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.data.dataset import Matrix
 from b2m_torch.data.texts import normalised
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.io.headers import UNSPACED, length_in_words
+from b2m_torch.io.cell_kinds import UNSPACED, length_in_words
 from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
 from b2m_torch.items.id_columns import NUMBER_LIKE
 

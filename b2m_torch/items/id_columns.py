@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from b2m_torch.errors import listed, note
+from b2m_torch.io.cell_kinds import TIME, TIME_OR_ADDRESS
 from b2m_torch.io.surveys import is_record
 from b2m_torch.io.table import Table, folded
 
@@ -12,14 +13,6 @@ ID_NAME = re.compile(r"(?i:((item|response|respondent)[-_ ]?)?id|uuid)")
 # The last two are how pandas saves an index.
 ID_LIKE_NAME = re.compile(r"(?i:(.*[-_ .])?(id|uuid)|index|row|unnamed: 0)|.*[a-z]I[dD]|__index_level_0__")
 NUMBER_LIKE = "[-+−($€£ ]*\\.?\\d[\\d.,' \xa0\u202f]*(?:[eE][-+]?\\d+)?[ %$€£)]*"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|[A-Z]{3,4}|[-+]\d\d:?\d\d)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
-_DATE += rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-TIME_OR_ADDRESS = (
-    rf"(?:[A-Za-z]+,? )?(?:{_DATE})(?:(?:T|,? (?:at )?){_TIME})?|{_TIME}|[A-Za-z]{{3}} {_MONTH} +\d\d? {_TIME} \d{{4}}"
-    r"|(?:[a-z]+://|www\.)\S+|[^\s@]+@[^\s@]+\.\S+"
-)
 TIME_NAME = re.compile(r"(?i).*(time|date|created|updated|epoch).*|.*_(at|ts|utc)|ts")
 
 
@@ -47,6 +40,8 @@ def _is_id(table: Table, name: str) -> bool:
         return False
     if is_named_so:
         return True
+    if cells[:1000].str.fullmatch(TIME).mean() >= 0.9:  # it is of more use for trends
+        return False
     if name == "column_1" and table.cells.attrs.get("has_header"):  # an index that was saved without a name
         return True
     if cells.str.fullmatch(r"\w+").all() and cells.str.match(r"0\d").any():  # 007 is no quantity
@@ -61,7 +56,7 @@ def worth_learning_from(table: Table, names: list[str]) -> list[str]:
     left_out = {
         *our_outputs(table),
         *table.cells.attrs.get("bookkeeping", ()),
-        *(name for name in names if _is_time_or_address(table, name) or is_record(name, list(table.cells))),
+        *(name for name in names if _is_time_or_address(table, name) or is_record(name, table.cells)),
     }
     if found := [name for name in names if name in left_out]:
         note(f"Left out as times, addresses, bookkeeping or a model's output: {listed(found)}.")

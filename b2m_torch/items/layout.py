@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from b2m_torch.data.texts import readable
-from b2m_torch.errors import listed
+from b2m_torch.errors import listed, note
+from b2m_torch.io.column_names import is_title
 from b2m_torch.io.files import comma_list
 
 
@@ -47,6 +48,7 @@ class Layout:
     label_column: str | None
     guess_column: str | None
     optional_columns: list[str] = field(default_factory=list)  # learned from unasked, so later tables may lack them
+    main_text: str | None = None  # as the table names it
 
     @classmethod
     def among(cls, stored: dict[str, Any]) -> "Layout":
@@ -65,11 +67,24 @@ class Layout:
         chosen = self.chosen
         return chosen.image or min(chosen.texts, key=self.optional_columns.__contains__, default=None)
 
+    @property
+    def outgoing_columns(self) -> list[str]:
+        """All that may be sent or quoted: the texts that the user has named, or else the main one and its title."""
+        texts = list(zip(self.text_columns, self.chosen.texts, strict=True))
+        unasked = set(self.optional_columns) - {self.main_text}
+        return [name for name, source in texts if source not in unasked or is_title(source)]
+
+    def note_what_goes(self) -> None:
+        """Unless there is no other column."""
+        if len(self.columns) > 1 and self.outgoing_columns:
+            note(f"Of each item, the teacher gets only {listed(self.outgoing_columns)}.")
+
     def texts(self, cells: pd.DataFrame) -> list[str] | None:
         """Each item's text, of all its columns of text."""
-        if not self.text_columns:
-            return None
-        return ["\n".join(map(readable, row)) for row in cells[self.text_columns].to_numpy()]
+        return _joined(cells[self.text_columns])
+
+    def outgoing(self, cells: pd.DataFrame) -> list[str] | None:
+        return _joined(cells[self.outgoing_columns])
 
     def as_read(self, cells: pd.DataFrame) -> pd.DataFrame:
         """The items' cells for people: with the text of HTML in its place."""
@@ -82,3 +97,7 @@ class Layout:
         return "The model learns from " + " and ".join(
             filter(None, [columns, "the embeddings" * bool(self.vector_width)])
         )
+
+
+def _joined(cells: pd.DataFrame) -> list[str] | None:
+    return ["\n".join(map(readable, row)) for row in cells.to_numpy()] if cells.shape[1] else None

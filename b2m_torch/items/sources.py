@@ -34,7 +34,7 @@ def read_source(
     elif is_path(source) and Path(source).suffix.lower() not in ARRAY_SUFFIXES:
         with reading(Path(source)):
             one_of("file type", format_suffix(Path(source)), (*TABLE_SUFFIXES, *ARRAY_SUFFIXES))
-            cells = read_cells(Path(source), options)
+            cells = _as_a_list(read_cells(Path(source), options), list_column)
     elif isinstance(source, pa.Table):
         cells = finished(arrow_cells(source), options)
     elif isinstance(source, pd.DataFrame):
@@ -48,6 +48,12 @@ def read_source(
         raise InputError("The pool has no rows.")
     embeddings = None if embeddings is None else read_embeddings(embeddings, len(cells))
     return Table(list(cells.columns), cells, folder=folder, embeddings=embeddings)
+
+
+def _as_a_list(cells: pd.DataFrame, list_column: str | None) -> pd.DataFrame:
+    """A single column with no name stands for what a list would."""
+    is_bare = cells.shape[1] == 1 and cells.attrs.get("has_header") is False
+    return cells.set_axis([list_column], axis=1) if is_bare and list_column else cells
 
 
 def collected(source: Any) -> Any:
@@ -105,7 +111,8 @@ def later_parts(source: Any, options: ReadOptions, embeddings: Any, list_column:
         return
     vectors, n_rows = None if embeddings is None else read_embeddings(embeddings), 0
     with reading(path := Path(source)):
-        for cells in cell_parts(path, options):
+        for part in cell_parts(path, options):
+            cells = _as_a_list(part, list_column)
             start, n_rows = n_rows, n_rows + len(cells)
             if len(cells) and (vectors is None or n_rows <= len(vectors)):
                 own = None if vectors is None else np.array(vectors[start:n_rows])

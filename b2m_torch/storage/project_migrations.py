@@ -91,7 +91,7 @@ def project_3(connection: sqlite3.Connection) -> None:
 
 
 def project_4(connection: sqlite3.Connection) -> None:
-    """A guess column's cells also become a teacher's replies. That takes the grammar of tags, so the store does it."""
+    """The store then reads a guess column as a teacher's replies, and chooses again among the guessed texts."""
     connection.execute("DROP TABLE checksum")  # the store fills it after the last migration
     connection.execute(
         "CREATE TABLE checksum (value INTEGER NOT NULL, revision INTEGER NOT NULL, objects TEXT NOT NULL)"

@@ -67,8 +67,8 @@ def asking(teacher: Teacher, scheme: Scheme) -> Ask:
     return ask
 
 
-def texts_of(items: Items) -> list[str]:
+def outgoing_texts(items: Items) -> list[str]:
     """All that a teacher is ever sent of an item."""
-    if items.texts is None:
-        raise InputError("A teacher reads texts, and these items have none.")
-    return [text.strip() for text in items.texts]
+    if items.outgoing is None:
+        raise InputError("A teacher reads texts, and these items have none that is their main one, or was named.")
+    return [text.strip() for text in items.outgoing]

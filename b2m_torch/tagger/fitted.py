@@ -19,7 +19,7 @@ from b2m_torch.predictor.cases import Cases
 from b2m_torch.predictor.evidence import Answered, Evidence, Guessed
 from b2m_torch.predictor.predictor import Predicted, Predictor
 from b2m_torch.tagger import arguments
-from b2m_torch.tagger.cascade import Cascade, texts_of
+from b2m_torch.tagger.cascade import Cascade, outgoing_texts
 from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
@@ -100,7 +100,8 @@ class FittedTagger:
         predicted = Predicted(*map(np.concatenate, zip(*parts, strict=True)))
         known = self.originals.known(items.digests())
         if cascade:
-            predicted = cascade.run(self.predictor, predicted, texts_of(items), np.isnan(known).any(1))
+            self.layout.note_what_goes()
+            predicted = cascade.run(self.predictor, predicted, outgoing_texts(items), np.isnan(known).any(1))
         decisions = self.decider(predicted.p, known, threshold)
         return Tagged(decisions._replace(p=predicted.p), known, predicted.is_helped, sample)
 
@@ -134,7 +135,7 @@ class FittedTagger:
 
 
 def cases_of(items: Items, rows: Rows, layout: Layout) -> Cases:
-    texts = None if items.texts is None else np.array(texts_of(items), object)
+    texts = None if items.texts is None else np.array([text.strip() for text in items.texts], object)
     return Cases(rows, items.digests(), are_empty(rows, layout), texts, items.guesses)
 
 

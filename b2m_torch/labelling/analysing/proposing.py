@@ -25,7 +25,7 @@ def propose(snapshot: Snapshot, n: int, teacher: object = None) -> None:
     features, present = snapshot.features, snapshot.features.present
     if not isinstance(teacher, LLM | None):
         raise InputError("Only an LLM(url, model=...) can name themes. A callable that guesses tags cannot.")
-    texts = [features.texts[item] for item in present] if features.layout.text_columns or teacher else None
+    texts = [features.outgoing[item] for item in present] if features.layout.outgoing_columns or teacher else None
     with transaction(features.folder) as store:
         settled = [own.items for own in stored.every(store) if own.tag is not None or own.state == stored.DROPPED]
     covered = [np.isin(present, items)[:, None] for items in settled] + [np.zeros((len(present), 0), bool)]
@@ -37,6 +37,7 @@ def propose(snapshot: Snapshot, n: int, teacher: object = None) -> None:
     )
     themes = find_themes(n, texts, features.vectors(), words, np.hstack(covered), snapshot.settings["seed"])
     if teacher and texts:
+        features.layout.note_what_goes()
         themes = _named_by(teacher, themes, texts)
     taken, rows = set(map(tag_key, snapshot.scheme.names)), []
     for name, description, items in themes:

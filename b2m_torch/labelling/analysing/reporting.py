@@ -10,8 +10,8 @@ from b2m_torch.analysis.report import MOST_TAGS, Content, Example, Split, render
 from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.data.images import thumbnail
 from b2m_torch.errors import InputError, note
+from b2m_torch.io.cell_kinds import TIME_OR_ADDRESS
 from b2m_torch.io.table import Names, folded
-from b2m_torch.items.id_columns import TIME_OR_ADDRESS
 from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
@@ -116,7 +116,7 @@ def _typical(snapshot: Snapshot, p: np.ndarray, is_confirmed: np.ndarray) -> lis
         if (p[row] or is_confirmed[row]) and len(found) < N_EXAMPLES:
             cells = features.as_read(features.present[[row]]).iloc[0]
             text, path = (
-                " ".join(" ".join(cells[features.layout.text_columns]).split()),
+                " ".join(" ".join(cells[features.layout.outgoing_columns]).split()),
                 cells.get(features.layout.image_column),
             )
             shown = text[:LONGEST] + "…" * (len(text) > LONGEST) if text or path else f"Item {cells.name}"

@@ -94,7 +94,7 @@ def pool_predicted(snapshot: Snapshot, cascade: Cascade | None) -> Predicted:
     is_open &= np.isnan(snapshot.tagger.originals.known(features.digests[present])).any(1)
     has_its_guess = predicted.teachers == teacher_key(cascade.teacher)
     has_its_guess &= np.isin(present, snapshot.guesses.up_to_date(cascade.teacher))
-    texts = features.texts[present].tolist()
+    texts = features.outgoing[present].tolist()
     return cascade.run(snapshot.tagger.predictor, predicted, texts, is_open & ~has_its_guess)
 
 

@@ -45,7 +45,7 @@ class Asker:
 
     def ask(self, n: int) -> Asked:
         """About up to n items, of those that this teacher has not guessed with today's tags."""
-        snapshot, texts, tried = self.snapshot, self.snapshot.features.texts, self._settled()
+        snapshot, texts, tried = self.snapshot, self.snapshot.features.outgoing, self._settled()
         answered = np.setdiff1d(snapshot.labelled, tried)[: int(ANSWERED_SHARE * n)]
         items, size = answered, max(-(-n // N_ROUNDS), SMALLEST_ROUND)
         self.tally.wanted = n
@@ -62,16 +62,17 @@ class Asker:
 
     def size_of(self, n: int) -> dict[str, Any]:
         """Of a job, roughly, from the first items. It sends nothing."""
-        texts = np.delete(self.snapshot.features.texts, self._settled()).tolist()[:n]
+        texts = np.delete(self.snapshot.features.outgoing, self._settled()).tolist()[:n]
         batches = [[texts[place] for place in batch] for batch in prompts.batches(texts, self.teacher.batch_size)]
+        columns = self.snapshot.features.layout.outgoing_columns
         if not batches:
-            return {"items": 0, "calls": 0, "tokens": 0, "prompt": ""}
+            return {"items": 0, "calls": 0, "tokens": 0, "prompt": "", "columns": columns}
         examples = self._nearest(batches[0], list(range(len(batches[0]))), self.teacher.n_nearest)
         first = self.teacher.prompt(batches[0], self.snapshot.scheme, examples)
         lengths = [sum(len(text[: prompts.LONGEST_TEXT]) for text in batch) for batch in batches]
         sent = sum(lengths) + len(batches) * (len(first) - lengths[0])  # each call repeats the instructions
         tokens = int(round(sent / CHARACTERS_IN_A_TOKEN + REPLY_TOKENS * len(texts), -2))
-        return {"items": len(texts), "calls": len(batches), "tokens": tokens, "prompt": first}
+        return {"items": len(texts), "calls": len(batches), "tokens": tokens, "prompt": first, "columns": columns}
 
     def make_up_examples(self, n: int) -> Asked:
         """n for each tag that has none from this teacher. No item is sent."""
@@ -97,11 +98,11 @@ class Asker:
         """The items that are not to be asked about: guessed, refused, empty or removed."""
         features, guesses = self.snapshot.features, self.snapshot.guesses
         refused = [digest for digest, own in self._replies.items() if isinstance(own, str)]
-        is_settled = np.isin(digests(features.texts.tolist()), refused) | ~np.isin(
+        is_settled = np.isin(digests(features.outgoing.tolist()), refused) | ~np.isin(
             np.arange(len(features.ids)), features.present
         )
         is_settled[guesses.items[guesses.teachers == self.number]] = True
-        return np.flatnonzero(is_settled | [not text for text in features.texts])
+        return np.flatnonzero(is_settled | [not text for text in features.outgoing])
 
     def _guesses(self, texts: list[str], items: list[Any]) -> np.ndarray:
         """Those with an item are learned from."""
@@ -124,6 +125,8 @@ class Asker:
             keep(known)
         new = [own[0] for key, own in places.items() if key not in self._replies]
         sent = [texts[place] for place in new]
+        if sent and not self.tally.calls:
+            self.snapshot.features.layout.note_what_goes()
         for reply in guesses_of(self.teacher, sent, tags.scheme, self.tally, partial(self._nearest, sent)):
             keep(
                 {keys[new[n]]: own.cause if isinstance(own, Gap) else own for n, own in reply.by_text.items()},
@@ -140,11 +143,11 @@ class Asker:
         whole = [
             row
             for row in np.flatnonzero(~np.isnan(snapshot.labels).any(1))
-            if snapshot.features.texts[snapshot.labelled[row]] not in own
+            if snapshot.features.outgoing[snapshot.labelled[row]] not in own
         ]
         if not n or not whole:
             return []
-        answered = [snapshot.features.texts[snapshot.labelled[row]] for row in whole]
+        answered = [snapshot.features.outgoing[snapshot.labelled[row]] for row in whole]
         words = TfidfTransformer(sublinear_tf=True).fit_transform(hashed_counts([*own, *answered]))
         likeness, names = (
             (words[len(own) :] @ words[: len(own)].T).toarray().max(1),

@@ -26,7 +26,7 @@ from b2m_torch.labelling.store.queries import REMOVED, Store, item_table
 from b2m_torch.predictor.cases import Cases
 from b2m_torch.storage.tensor_files import packed, unpacked
 from b2m_torch.tagger.arguments import made_up, read_items
-from b2m_torch.tagger.cascade import texts_of
+from b2m_torch.tagger.cascade import outgoing_texts
 from b2m_torch.tagger.encoding import encoder_for
 from b2m_torch.tagger.fitted import are_empty
 
@@ -122,8 +122,13 @@ class ItemFeatures:
 
     @cached_property
     def texts(self) -> np.ndarray:
-        """Of all items, as a teacher gets them, (M,)."""
-        return np.array(texts_of(self._all), object)
+        """Of all items, as they are learned from, (M,)."""
+        return np.array([text.strip() for text in self._all.texts or ()], object)
+
+    @cached_property
+    def outgoing(self) -> np.ndarray:
+        """Of all items, as a teacher gets them and a report quotes them, (M,)."""
+        return np.array(outgoing_texts(self._all), object)
 
     @cached_property
     def _all(self) -> Items:

@@ -26,7 +26,7 @@ def verdict(snapshot: Snapshot, teacher: Any) -> dict[str, Any]:
     audit, tagger = snapshot.ledger.audit, snapshot.tagger
     if len(audit.items) < FEWEST_ITEMS:
         raise InputError(f"A verdict needs an audit of at least {FEWEST_ITEMS} items, and is firm from about 200.")
-    guesses, cost = _guesses(snapshot, snapshot.features.texts[audit.items].tolist(), teacher)
+    guesses, cost = _guesses(snapshot, snapshot.features.outgoing[audit.items].tolist(), teacher)
     p = tagger.predictor.unguessed(snapshot.cases(audit.items))
     ways = {}
     for name, share in SHARES.items():

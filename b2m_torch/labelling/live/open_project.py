@@ -59,7 +59,7 @@ class OpenProject:
     def overview(self) -> dict[str, Any]:
         with self._store() as store:
             settings, counts, tags = store.settings(), store.counts(), store.tags()
-            before = store.tags_before()
+            before, outgoing = store.tags_before(), store.layout().outgoing_columns
             (has_teacher,) = store.column(
                 "SELECT EXISTS (SELECT item FROM replies WHERE item NOTNULL UNION ALL SELECT 1 FROM examples)"
             )
@@ -77,7 +77,8 @@ class OpenProject:
             "last_tag_change": before and tags.change_since(before),
             "overlap": settings.get("overlap", 0),
             "has_text": bool(settings["columns"]),
-            "takes_teacher": bool(settings["text_columns"]),
+            "takes_teacher": bool(outgoing),
+            "outgoing_columns": outgoing,
             "takes_tuning": bool(settings["text_columns"] and settings["encoder"] and not settings["image_column"]),
             "is_tuned": (self.folder / NETWORK).is_file(),
             "lease_seconds": LEASE_SECONDS,

@@ -62,6 +62,9 @@ class Starter:
         options |= {"text_column": having("text"), "feature_columns": having("feature")}
         LabellingProject.create(folder, source, ignore_columns=having("ignored"), **options)
         used = having("text") + having("image") + having("feature")
-        if set(having("text") + having("image")) - set(optional):
+        mains = having("text") + having("image")
+        if mains and set(mains) <= set(optional):  # the person has turned down the main one
+            optional = [name for name in optional if name != mains[0]]
+        if mains:
             with transaction(folder, write=True) as store:
                 store.change_settings(optional_columns=[name for name in used if name in optional])

@@ -26,7 +26,7 @@ class TeacherSteps:
         """Not of the audit's items, whose answers must not be swayed."""
         snapshot = Snapshot.of(self._project.folder, self._device)
         free = np.setdiff1d(snapshot.features.present, list(snapshot.answers.states))
-        texts = list(dict.fromkeys(filter(None, (snapshot.features.texts[item] for item in free))))[:N_TRIED]
+        texts = list(dict.fromkeys(filter(None, (snapshot.features.outgoing[item] for item in free))))[:N_TRIED]
         guesses, names = (asker := Asker(snapshot, LLM(**connection))).guesses(texts), np.array(snapshot.scheme.names)
         items = [
             {"text": text[:LONGEST], "is_gap": bool(np.isnan(own).all())}

@@ -41,7 +41,7 @@ def add_guesses(store: Store, name: str, items: np.ndarray, scores: np.ndarray, 
     if not is_guessed.any():
         return 0
     items, tags = items[is_guessed], tags or store.tags()
-    texts = store.layout().texts(store.items(items)) or [""] * len(items)
+    texts = store.layout().outgoing(store.items(items)) or [""] * len(items)
     keys = digests([text.strip() for text in texts]).tolist()
     add_replies(store, number_of(store, name, tags), tags, zip(keys, items.tolist(), scores[is_guessed], strict=True))
     return len(items)

@@ -1,6 +1,6 @@
 // The owner's screen for an LLM: connect it, try it, let it guess, and see how much of it is needed.
 
-import { post } from "./api.js";
+import { post, state } from "./api.js";
 import { interval } from "./chart.js";
 import { chip, count, field, h, heading, number, panel, put, reporting, singleClick, table } from "./dom.js";
 import { progress, watch } from "./job.js";
@@ -65,8 +65,9 @@ export function teacherScreen(_, signal) {
     h(".row", field("Items to ask about", inputs.n), field("Answered items to show it", inputs.n_nearest)),
     h(".row", button("See the size of the job", "size", ".primary"), button("Try it on 3 items", "trial"), button("Make up examples", "examples"), button("Verdict on the audit", "verdict")),
   );
+  const outgoing = state.project.outgoing_columns.map((name) => `“${name}”`).join(" with ");
   return [
-    heading("Teacher", "An LLM guesses the bulk, and the model learns from it as far as your answers bear it out. Texts go only to the address that you give."),
+    heading("Teacher", `An LLM guesses the bulk, and the model learns from it as far as your answers bear it out. Of each item only ${outgoing} goes, and only to the address that you give.`),
     h(".columns", panel("The LLM", form), h(".stack", panel("The job", bar, outcome), panel("So far", summary))),
   ];
 }

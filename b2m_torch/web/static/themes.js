@@ -1,7 +1,7 @@
 // The owner's screen for finding themes, and making tags of them.
 
 import { go } from "./address.js";
-import { get, post, refresh, tags } from "./api.js";
+import { get, post, refresh, state, tags } from "./api.js";
 import { count, empty, failure, field, h, heading, percent, put, reporting, singleClick, toast } from "./dom.js";
 import { progress, watch } from "./job.js";
 
@@ -74,7 +74,7 @@ export function themesScreen(_, signal) {
     put(outcome, job.error ? h("p.error", { role: "alert" }, job.error) : job.result?.words && h("p.muted", job.result.words));
     if (!job.is_running) load();
   });
-  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", "It gets six texts of each theme. They go only to this address."), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
+  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
   const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
   return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), find), naming, bar, outcome), list, names, actions];
 }
