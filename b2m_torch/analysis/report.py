@@ -13,19 +13,13 @@ import pandas as pd
 
 from b2m_torch.analysis.findings import Contrast, differences, pairs
 from b2m_torch.analysis.shares import Census, Share
-from b2m_torch.analysis.splits import BLANK
+from b2m_torch.analysis.splits import BLANK, Split
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.io.table import UNWRITABLE
 from b2m_torch.io.writing import write_table
 
-MOST_TAGS, MOST_PARTS, MOST_FINDINGS, MOST_PAIRS = 24, 6, 15, 10  # that are drawn; the tables have all
+MOST_TAGS, MOST_PARTS, MOST_FINDINGS, MOST_PAIRS = 24, 12, 15, 10  # that are drawn; the tables have all
 WIDTH, HEIGHT = 240, 70  # of a trend's picture
-
-
-class Split(NamedTuple):
-    name: str
-    parts: dict[str, np.ndarray]
-    is_period: bool
 
 
 class Example(NamedTuple):
@@ -121,29 +115,27 @@ def _contrasts(split: Split) -> list[Contrast]:
     if len(names) < 2:
         return []
     if not split.is_period:
-        return [
-            contrast([name], [own for own in names if own != name]) for name in names[: 1 if len(names) == 2 else 12]
-        ]
+        compared = _largest(split, names, 1 if len(names) == 2 else MOST_PARTS)
+        return [contrast([name], [own for own in names if own != name]) for name in compared]
     before = np.cumsum([len(split.parts[name]) for name in names])
     half = int(np.abs(before[:-1] - before[-1] / 2).argmin()) + 1
     return [contrast(names[cut:], names[:cut]) for cut in sorted({half, len(names) - 1})]
 
 
+def _largest(split: Split, names: list[str], n: int) -> list[str]:
+    """The n of these parts that have the most items, in the split's order."""
+    largest = sorted(names, key=lambda name: -len(split.parts[name]))[:n]
+    return [name for name in names if name in largest]
+
+
 def _section(split: Split, parts: dict[str, Share], tags: list[int]) -> dict[str, Any]:
     parts = {name: own for name, own in parts.items() if name != BLANK or not split.is_period}
+    about: dict[str, Any] = {"name": split.name, "dates": split.dates, "warning": split.warning}
     if not split.is_period or len(parts) < 3:
-        return {
-            "name": split.name,
-            "parts": dict(list(parts.items())[:MOST_PARTS]),
-            "n_parts": len(parts),
-            "trends": None,
-        }
+        shown = {name: parts[name] for name in _largest(split, list(parts), MOST_PARTS)}
+        return about | {"parts": shown, "n_parts": len(parts), "trends": None}
     places = _places(list(parts))
-    return {
-        "name": split.name,
-        "parts": parts,
-        "trends": {tag: _trend(list(parts.values()), places, tag) for tag in tags},
-    }
+    return about | {"parts": parts, "trends": {tag: _trend(list(parts.values()), places, tag) for tag in tags}}
 
 
 def _places(periods: list[str]) -> np.ndarray:

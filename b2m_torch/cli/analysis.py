@@ -13,7 +13,7 @@ from b2m_torch.errors import InputError
 By = Annotated[
     list[str] | None, Option(metavar="NAME", help="A column, or week, month, quarter or year. Repeat for more.")
 ]
-DateColumn = Annotated[str | None, Option(metavar="COLUMN", help="For periods, if several columns have dates.")]
+DateColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column to take periods from.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read dates like 01/02/2025.")]
 
 

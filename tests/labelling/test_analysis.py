@@ -188,3 +188,42 @@ def test_themes_of_embeddings_become_tags_too(tmp_path):
     p = project.predict().set_index("item_id")[f"p_{name}"]
     assert p[themes["item_ids"].iloc[0]].mean() > 2 * p.drop(themes["item_ids"].iloc[0]).mean()
     project.report(tmp_path / "report.html")
+
+
+def dated_project(folder, **columns):
+    project = LabellingProject.create(folder, ITEMS[["id", "text"]].assign(**columns), labels=TAGS, text_column="text")
+    project.teach(dict(list(TRUTH.items())[:25]))
+    return project
+
+
+def test_the_report_says_whose_dates_it_took_and_counts_those_that_do_not_fit(tmp_path):
+    created = pd.date_range("2025-01-01", periods=500, freq="7h")
+    closed = ["05/21/2025", "<b>soon", *created[2:].strftime("%d/%m/%Y")]
+    project = dated_project(tmp_path / "project", closed_at=closed, created_at=created.astype(str))
+    with pytest.warns(DataWarning) as notes:
+        project.report(out := tmp_path / "report.html")
+    said = " ".join(str(own.message) for own in notes)
+    assert "Each of 'closed_at', 'created_at' has dates, and the report takes 'closed_at'" in said
+    assert "from the column <strong><bdi>closed_at" in out.read_text()
+    for words in (said, out.read_text()):
+        assert re.search("from 2 cells of .*day first.*05/21/2025", words)
+
+    audit(project)
+    project.remove_items(ITEMS["id"][:1].tolist())
+    project.report(out, by="quarter", date_column="closed_at")
+    assert re.search("from 1 cell of .*&lt;b&gt;soon", out.read_text())
+
+    project.report(out, date_column="created_at")
+    assert "from the column <strong><bdi>created_at" in out.read_text()
+    assert "could be read" not in out.read_text()
+
+
+def test_the_report_has_years_for_years_and_ratings_in_their_order(tmp_path):
+    ratings = [str(1 + n % 10) for n in range(400)] + ["10"] * 100
+    project = dated_project(tmp_path / "project", published=["2021", "2022", "2023", "2024"] * 125, rating=ratings)
+    project.report(out := tmp_path / "report.html", date_column="published")
+    assert "By <bdi>year" in out.read_text()
+    section = out.read_text().partition("By <bdi>rating")[2]
+    assert re.findall(r"<bdi>(\d+)</bdi></strong><br>", section) == [str(n) for n in range(1, 11)]
+    project.report(out, date_column="rating")
+    assert "No year could be read from 500 cells" in out.read_text()

@@ -1,13 +1,14 @@
 """The tags' shares of a project's items."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from b2m_torch.analysis.shares import BELIEVED, FEW_OUTSIDE, Census
-from b2m_torch.analysis.splits import MOST_PARTS, split
+from b2m_torch.analysis.splits import MOST_PARTS, Split, split_by
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import staleness
@@ -36,20 +37,26 @@ class Counting:
             groups=snapshot.scheme.members,
         )
 
-    def split(self, by: str, date_column: str | None = None, day_first: bool | None = None) -> dict[str, np.ndarray]:
-        """The parts that have any item that is present."""
-        parts = split(self.cells, by, date_column, day_first)
-        return {name: rows for name, rows in parts.items() if self.census.n_items(rows)}
+    def split(self, by: str, date_column: str | None = None, day_first: bool | None = None) -> Split:
+        return self.of_present(split_by(self.cells, by, date_column, day_first))
 
-    def shares(self, by: Sequence[str], date_column: str | None, day_first: bool | None) -> pd.DataFrame:
+    def of_present(self, split: Split) -> Split:
+        """Without the parts and the unread cells that only removed items have."""
+        parts = {name: rows for name, rows in split.parts.items() if self.census.n_items(rows)}
+        present = self.cells.index[self.census.is_present]
+        return replace(split, parts=parts, unread=split.unread[split.unread.index.isin(present)])
+
+    def shares(self, splits: Sequence[Split]) -> pd.DataFrame:
         parts: dict[tuple[str, ...], np.ndarray] = {(): np.arange(len(self.items))}
-        for name in by:
-            pairs = product(parts.items(), self.split(name, date_column, day_first).items())
+        for split in splits:
+            if split.warning:
+                note(split.warning)
+            pairs = product(parts.items(), split.parts.items())
             crossed = (((*key, own), np.intersect1d(rows, more, True)) for (key, rows), (own, more) in pairs)
             parts = {key: rows for key, rows in crossed if self.census.n_items(rows)}
             if len(parts) > MOST_PARTS:
                 raise InputError(f"That splits the items into {len(parts):,} parts, and the limit is {MOST_PARTS:,}.")
-        columns = [f"{name} (item)" if name in OWN_COLUMNS else name for name in by]
+        columns = [f"{own.name} (item)" if own.name in OWN_COLUMNS else own.name for own in splits]
         tables = []
         for key, rows in parts.items():
             own = self.census.share(rows)

@@ -65,12 +65,13 @@ class Analysing:
 
         Args:
             by: columns, or week, month, quarter or year.
-            date_column: the one to take periods from, if several have dates.
+            date_column: the one to take periods from, if several have dates, or if it has years or Excel's day numbers.
             day_first: whether 01/02/2025 is in February, if the other dates do not tell.
         """
         from b2m_torch.labelling.analysing.counting import Counting
 
-        return Counting(self._snapshot()).shares(_names(by), date_column, day_first)
+        counting = Counting(self._snapshot())
+        return counting.shares([counting.split(name, date_column, day_first) for name in _names(by)])
 
     def drift(self, items: Any, *, embeddings: Any = None, encoding: str | None = None) -> dict[str, Any]:
         """Whether new items differ from those that the model learned from and was audited on. Nothing is added.

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.options import one_of
-from b2m_torch.analysis.report import MOST_TAGS, Content, Example, Split, rendered
-from b2m_torch.analysis.splits import PERIODS, date_columns
+from b2m_torch.analysis.report import MOST_TAGS, Content, Example, rendered
+from b2m_torch.analysis.splits import PERIODS, Split, by_period, date_columns, dates_in
 from b2m_torch.data.images import thumbnail
-from b2m_torch.errors import InputError, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.cell_kinds import TIME_OR_ADDRESS
-from b2m_torch.io.table import Names, folded
+from b2m_torch.io.table import folded
 from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
@@ -36,7 +36,7 @@ def write_report(
     notes = []
     if by is None:
         names = categories(snapshot, features.items(present))[:MOST_COLUMNS]
-        splits = [Split(name, counting.split(name), False) for name in names]
+        splits = [counting.split(name, day_first=day_first) for name in names]
         try:
             splits = _by_a_period(counting, date_column, day_first) + splits
         except InputError as error:
@@ -45,11 +45,10 @@ def write_report(
             note(f"The report has no trends. {error}")
             notes.append("Changes over time are left out, as the items' dates could be read in more than one way.")
     else:
-        columns = Names(counting.cells.columns)
-        splits = []
-        for name in by:
-            is_period = folded(name) in PERIODS and bool(date_column or not columns.find(name))
-            splits.append(Split(name, counting.split(name, date_column, day_first), is_period))
+        splits = [counting.split(name, date_column, day_first) for name in by]
+    for split in splits:
+        if split.warning:
+            note(split.warning)
     p, said, overall = snapshot.pool_predicted.p, snapshot.answers.of(present), census.share()
     is_given = snapshot.tagger.decider(p, snapshot.known(present)).tags
     trust = {
@@ -97,16 +96,21 @@ def categories(snapshot: Snapshot, cells: pd.DataFrame, most_values: int = MOST_
 
 
 def _by_a_period(counting: Counting, date_column: str | None, day_first: bool | None) -> list[Split]:
-    """The shortest that leaves each enough items."""
+    """The shortest that leaves each enough items, and that most dates are exact enough for."""
     cells = counting.cells
-    if date_column is None and not date_columns(cells):
+    found = [date_column] if date_column else date_columns(cells)
+    if not found:
         return []
-    date_column = date_column or date_columns(cells)[0]
-    for period in PERIODS:
-        parts = counting.split(period, date_column, day_first)
-        if len(parts) <= min(MOST_PERIODS, len(cells) / ITEMS_IN_A_PERIOD):
+    dates = dates_in(cells, found[0], day_first)
+    if len(found) > 1:
+        advice = how("To take another, give --date-column (date_column= in Python).", "Choose under “Dates from”.")
+        note(f"Each of {listed(found)} has dates, and the report takes {found[0]!r}. {advice}")
+    exactness = dates.exactness[dates.days.notna()].median()
+    for period, needed in PERIODS.items():
+        split = counting.of_present(by_period(dates, period))
+        if exactness <= needed and len(split.parts) <= min(MOST_PERIODS, len(cells) / ITEMS_IN_A_PERIOD):
             break
-    return [Split(period, parts, True)] if len(parts) > 1 else []
+    return [split] if len(split.parts) > 1 or split.warning else []
 
 
 def _typical(snapshot: Snapshot, p: np.ndarray, is_confirmed: np.ndarray) -> list[Example]:

@@ -85,10 +85,12 @@ class ModelServer:
 
     def shares(self, by: str | None, dates: dict[str, Any]) -> dict[str, Any]:
         counting = Counting(self._now())
-        table = counting.shares([by] if by else [], **dates)
+        splits = [counting.split(by, **dates)] if by else []
+        table = counting.shares(splits)
         table = table.rename(columns={table.columns[1]: "part"}) if by else table.assign(part="")
         rows = table.astype(object).where(table.notna(), None).to_dict("records")
-        return {"rows": rows, "limits": counting.limits(table["basis"].to_numpy())}
+        limits = counting.limits(table["basis"].to_numpy())
+        return {"rows": rows, "limits": limits, "unread": splits[0].warning if splits else ""}
 
     def report(self, title: str | None, dates: dict[str, Any]) -> bytes:
         with tempfile.TemporaryDirectory() as folder:

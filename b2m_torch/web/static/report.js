@@ -27,7 +27,7 @@ export function reportScreen() {
   return [heading("Report", "What the items are about, with the model's mistakes corrected by the audit."), loading("Looking at the columns", get("splits"), draw)];
 }
 
-function sharesView({ rows, limits }, by, tagPlace) {
+function sharesView({ rows, limits, unread }, by, tagPlace) {
   const byTag = Map.groupBy(rows, (row) => row.tag);
   const size = (name) => byTag.get(name).reduce((sum, row) => sum + row.share * row.items, 0);
   const names = [...byTag.keys()].sort((a, b) => size(b) - size(a));
@@ -41,7 +41,7 @@ function sharesView({ rows, limits }, by, tagPlace) {
   };
   if (by) put(tagPlace, field("Tag", select(names.map((name) => [name, name]), names[0], { onchange: (event) => show(event.target.value) })));
   show(names[0]);
-  return h(".stack", limits && h("p.warning", limits, " ", h("a", { href: "#label?mode=audit" }, "Answer an audit")), place);
+  return h(".stack", unread && h("p.warning", unread), limits && h("p.warning", limits, " ", h("a", { href: "#label?mode=audit" }, "Answer an audit")), place);
 }
 
 function download(reading) {
