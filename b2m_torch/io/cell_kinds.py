@@ -7,20 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from b2m_torch.io.column_names import is_personal, is_title
+from b2m_torch.io.dates import is_date
 from b2m_torch.io.table import MISSING
 
 UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 NUMBERS = r"[-+]?\.?\d[-+\d.,;| eE]*"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|[A-Z]{3,4}(?:[-+]\d\d?)?|[-+]\d\d:?\d\d)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
-_DATE += rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-TIME = rf"(?:[A-Za-z]+,? )?(?:{_DATE})(?:(?:T|,? (?:at )?){_CLOCK})?"
-TIME += rf"|{_CLOCK}|[A-Za-z]{{3}} {_MONTH} +\d\d? {_CLOCK} \d{{4}}"
+CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|[A-Z]{3,4}|[-+]\d\d:?\d\d)?"
 ADDRESS = r"(?:[a-z]+://|www\.)\S+|[^\s@]+@[^\s@]+\.\S+"
-TIME_OR_ADDRESS = f"{TIME}|{ADDRESS}"
-VALUE = re.compile(f"{NUMBERS}|{TIME_OR_ADDRESS}")
-DIGITS_IN_A_CODE = 0.4  # of its characters, as in a time in any language, or a reference
+VALUE = re.compile(f"{NUMBERS}|{CLOCK}|{ADDRESS}")
+DIGITS_IN_A_CODE = 0.4  # of its characters, as in a reference or an account's number
 ASKS = re.compile(r"(?is)(?:please|describe|tell us)\b.*|.*[?:？]")  # as a survey's question does
 NEARLY_ALL = 0.9
 SENTENCE = 3  # words
@@ -58,7 +53,7 @@ def _columns(first: list[str], below: list[list[str]]) -> Iterator[tuple[str, li
 
 def _is_value(cell: str) -> bool:
     is_code = len(cell) > 4 and sum(map(str.isdecimal, cell)) >= DIGITS_IN_A_CODE * len(cell)
-    return is_code or (len(cell) < 2000 and bool(VALUE.fullmatch(cell)))
+    return is_code or is_date(cell) or (len(cell) < 2000 and bool(VALUE.fullmatch(cell)))
 
 
 def _are_values(column: list[str]) -> bool:

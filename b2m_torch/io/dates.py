@@ -75,6 +75,11 @@ def has_dates(cells: pd.Series) -> bool:
     return bool(is_date.sum() > len(sample) / 2)
 
 
+def is_date(cell: str) -> bool:
+    """Whether it has the shape of one, in any format."""
+    return bool(re.fullmatch(r"M?\d+(?: M?\d+)+", _plain(cell)))
+
+
 def has_stamps(cells: pd.Series) -> bool:
     """Whether most of a sample are dates in one long number: 20240503, or Unix time. Ids can look the same."""
     sample = _sample(cells)

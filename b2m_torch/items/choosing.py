@@ -68,7 +68,7 @@ def _guessed(table: Table, named: Columns, encoder: str | None) -> tuple[Columns
         elif not encoder:
             advice = how("pass --encoder images", "give it the role “Image”")
             note(f"The column {images[0]!r} names images. To learn from the pictures, {advice}.")
-    main = [name for name in kinds if kinds[name] == "vector"] or [image or main_text(table, list(kinds))]
+    main = [name for name in kinds if kinds[name] == "vector"] or [image or main_text(table, list(kinds)) or ""]
     if not any(main):
         return replace(named, features=list(kinds)), []
     optional = [name for name in kinds if kinds[name] and name not in main and is_readable(table, name)]

@@ -3,9 +3,11 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from b2m_torch.errors import listed, note
-from b2m_torch.io.cell_kinds import TIME, TIME_OR_ADDRESS
+from b2m_torch.io.cell_kinds import ADDRESS, CLOCK
+from b2m_torch.io.dates import has_dates, has_stamps
 from b2m_torch.io.surveys import is_record
 from b2m_torch.io.table import Table, folded
 
@@ -40,7 +42,7 @@ def _is_id(table: Table, name: str) -> bool:
         return False
     if is_named_so:
         return True
-    if cells[:1000].str.fullmatch(TIME).mean() >= 0.9:  # it is of more use for trends
+    if _has_times(cells):  # they are of more use for trends
         return False
     if name == "column_1" and table.cells.attrs.get("has_header"):  # an index that was saved without a name
         return True
@@ -94,5 +96,8 @@ def _is_time_or_address(table: Table, name: str) -> bool:
     if name in table.number_positions or name in table.categories:
         return False
     cells = table.text(name)[table.text(name) != ""][:1000]
-    is_seconds = TIME_NAME.fullmatch(name) and cells.str.fullmatch(r"1\d{9}(?:\d{3})?(?:\.\d+)?").all()
-    return len(cells) > 0 and bool(is_seconds or cells.str.fullmatch(TIME_OR_ADDRESS).mean() >= 0.9)
+    return len(cells) > 0 and bool(_has_times(cells) or cells.str.fullmatch(f"{CLOCK}|{ADDRESS}").mean() >= 0.9)
+
+
+def _has_times(cells: pd.Series) -> bool:
+    return has_dates(cells) or bool(TIME_NAME.fullmatch(str(cells.name)) and has_stamps(cells))

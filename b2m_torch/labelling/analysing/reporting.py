@@ -10,7 +10,9 @@ from b2m_torch.analysis.report import MOST_TAGS, Content, Example, rendered
 from b2m_torch.analysis.splits import PERIODS, Split, by_period, date_columns, dates_in
 from b2m_torch.data.images import thumbnail
 from b2m_torch.errors import InputError, how, listed, note
-from b2m_torch.io.cell_kinds import TIME_OR_ADDRESS
+from b2m_torch.io.cell_kinds import ADDRESS, CLOCK
+from b2m_torch.io.column_names import is_personal
+from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import folded
 from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.claims.measuring import audit_scores
@@ -35,7 +37,7 @@ def write_report(
     features, present, census = snapshot.features, snapshot.features.present, counting.census
     notes = []
     if by is None:
-        names = categories(snapshot, features.items(present))[:MOST_COLUMNS]
+        names = [name for name in categories(snapshot, features.items(present)) if not is_personal(name)][:MOST_COLUMNS]
         splits = [counting.split(name, day_first=day_first) for name in names]
         try:
             splits = _by_a_period(counting, date_column, day_first) + splits
@@ -91,7 +93,9 @@ def categories(snapshot: Snapshot, cells: pd.DataFrame, most_values: int = MOST_
     return [
         name
         for name, own in values.items()
-        if 1 < len(own) <= min(most_values, len(cells) / 10) and not pd.Series(own).str.fullmatch(TIME_OR_ADDRESS).any()
+        if 1 < len(own) <= min(most_values, len(cells) / 10)
+        and not pd.Series(own).str.fullmatch(f"{CLOCK}|{ADDRESS}").any()
+        and not has_dates(cells[name])
     ]
 
 
