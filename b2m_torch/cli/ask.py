@@ -9,7 +9,8 @@ from typer import Option
 
 from b2m_torch._utils.progress import watching
 from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
-from b2m_torch.errors import InputError, listed
+from b2m_torch.errors import InputError, listed, note
+from b2m_torch.teachers.replies import money
 
 if TYPE_CHECKING:
     from b2m_torch.teachers.llm import LLM
@@ -17,9 +18,14 @@ if TYPE_CHECKING:
 Url = Annotated[str | None, Option(help="An OpenAI-compatible endpoint. Texts go there. A key comes from B2M_LLM_KEY.")]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="The LLM's name at that endpoint.")]
 Guidelines = Annotated[Path | None, Option(help="A text file with the team's guidelines, for the prompt.")]
+TokenBudget = Annotated[int | None, Option(min=1, help="The most tokens for the job; else twice its stated size.")]
+Price = Annotated[float | None, Option(min=0, help="Of a million tokens, to show the job's cost.")]
 
 
-def teacher_at(url: str | None, model: str | None, guidelines: Path | None, **options: Any) -> "LLM | None":
+def teacher_at(
+    url: str | None, model: str | None, guidelines: Path | None, *, project: Path | None = None, **options: Any
+) -> "LLM | None":
+    """With no file of guidelines, a project's own are taken."""
     from b2m_torch.io.files import open_text, reading
     from b2m_torch.teachers.llm import LLM
 
@@ -30,6 +36,13 @@ def teacher_at(url: str | None, model: str | None, guidelines: Path | None, **op
     if guidelines:
         with reading(guidelines), open_text(guidelines, None) as text:
             options["guidelines"] = text.read()
+    elif project and project.is_dir():
+        from b2m_torch.labelling.store.database import transaction
+
+        with transaction(project) as store:
+            options["guidelines"] = store.settings().get("guidelines") or ""
+        if options["guidelines"]:
+            note("The project's guidelines go into the prompt. --guidelines replaces them.")
     return LLM(url, model=model, **options)
 
 
@@ -43,6 +56,10 @@ def ask(
     batch_size: Annotated[int, Option(min=1, help="Items in a request.")] = 10,
     parallel: Annotated[int, Option(min=1, help="Requests at once.")] = 4,
     timeout: Annotated[float, Option(help="Seconds for a reply.")] = 120,
+    token_budget: TokenBudget = None,
+    price: Price = None,
+    shortlist: Annotated[int | None, Option(min=1, help="List only so many likely tags for each item.")] = None,
+    again: Annotated[bool, Option("--again", help="Take the items that were left with no guess too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the prompt and the job's size, and send nothing.")] = False,
     examples: Annotated[bool, Option("--examples", help="Ask for made-up examples, and send no item.")] = False,
     verdict: Annotated[bool, Option("--verdict", help="Compare the LLM, the student and mixes on the audit.")] = False,
@@ -53,38 +70,49 @@ def ask(
     device: Device = "cpu",
 ) -> None:
     """Let an LLM guess the tags of the items that teach most. Its guesses never count as answers."""
-    if sum(map(bool, (dry_run, examples, verdict, add_guesses or add_examples))) > 1:
-        raise InputError("Give only one of --dry-run, --examples, --verdict and files to add.")
-    teacher = teacher_at(
-        url, model, guidelines, n_nearest=nearest, batch_size=batch_size, n_parallel=parallel, timeout=timeout
-    )
+    if sum(map(bool, (examples, verdict, add_guesses or add_examples))) > 1 or (
+        dry_run and (add_guesses or add_examples)
+    ):
+        raise InputError("Give only one of --examples, --verdict and files to add. Files have no --dry-run.")
+    options: dict[str, Any] = {
+        "n_nearest": nearest,
+        "batch_size": batch_size,
+        "n_parallel": parallel,
+        "timeout": timeout,
+    }
+    options |= {"token_budget": token_budget, "price": price, "shortlist": shortlist}
+    teacher = teacher_at(url, model, guidelines, project=project, **options)
     opened = open_project(project, device)
     if add_guesses:
         print(f"Took {opened.add_guesses(add_guesses):,} guesses.")
     if add_examples:
         print(f"Took {opened.add_examples(add_examples):,} examples.")
-    if verdict:
+    if verdict and not dry_run:
         _print_verdict(opened.verdict(teacher))
     elif add_guesses or add_examples:
         return
     elif teacher is None:
         raise InputError("Name the LLM, as in --url http://localhost:11434/v1 --model qwen3. Nothing was sent.")
     elif dry_run:
-        size = opened.size_of_asking(teacher, n)
+        size = opened.size_of_asking(teacher, n, of="examples" if examples else "verdict" if verdict else "guesses")
         print("\n".join(map(printable, size["prompt"].splitlines())), end="\n\n")
-        print(f"Of each item, the teacher would get only {listed(size['columns'])}.")
-        print(
-            "{items:,} items would take about {calls:,} calls and {tokens:,} tokens. Nothing was sent.".format(**size)
-        )
+        if size["columns"]:
+            print(f"Of each item, the teacher would get only {listed(size['columns'])}.")
+        cost = "" if size["cost"] is None else f", and cost {money(size['cost'])}"
+        what = "{items:,} items would take about {calls:,} calls and {tokens:,} tokens".format(**size)
+        print(f"{what}{cost}. Nothing was sent.")
     else:
         with watching(
-            lambda step, _: print(f"\r{step:<50}\r" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+            lambda step, _: print(f"\r{step:<78}\r" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
         ):
-            asked = opened.ask_for_examples(teacher) if examples else opened.ask(teacher, n)
+            asked = opened.ask_for_examples(teacher) if examples else opened.ask(teacher, n, again=again)
         what = "examples" if examples else "guesses"
-        print(f"{asked.guessed:,} {what} came in {asked.calls:,} calls, for {asked.tokens:,} tokens.")
+        cost = "" if asked.cost is None else f", which cost {money(asked.cost)}"
+        print(f"{asked.guessed:,} {what} came in {asked.calls:,} calls, for {asked.tokens:,} tokens{cost}.")
         if asked.gaps.total() and not asked.guessed:
             raise InputError("The LLM gave nothing to learn from.")
+        if asked.stopped and not token_budget:
+            raise InputError("The job did not finish.")
 
 
 def _print_verdict(verdict: dict[str, Any]) -> None:

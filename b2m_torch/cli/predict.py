@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from b2m_torch._utils.options import usable_device
-from b2m_torch.cli.ask import Guidelines, ModelName, Url, teacher_at
+from b2m_torch.cli.ask import Guidelines, ModelName, Price, TokenBudget, Url, teacher_at
 from b2m_torch.cli.shared import (
     DATA_HELP,
     Device,
@@ -37,6 +37,8 @@ def predict(
     url: Url = None,
     llm: ModelName = None,
     guidelines: Guidelines = None,
+    token_budget: TokenBudget = None,
+    price: Price = None,
     share: Annotated[
         float | None, Option(help="The share of the items that the LLM is asked about, such as 0.3.")
     ] = None,
@@ -51,12 +53,12 @@ def predict(
     from b2m_torch.tagger import files
     from b2m_torch.tagger.cascade import Cascade, asking
     from b2m_torch.tagger.fitted import FittedTagger
-    from b2m_torch.tagger.streaming import tag_file
+    from b2m_torch.tagger.streaming import guesses_file, tag_file
     from b2m_torch.tagger.tables import NewItems, TableJob, tagged_features
 
     refuse_overwriting(out, model, *[data] if data else [])
     check_table_path(out)
-    teacher = teacher_at(url, llm, guidelines)
+    teacher = teacher_at(url, llm, guidelines, project=model, token_budget=token_budget, price=price)
     new = NewItems(data, embeddings, encoding, labels, label_column)
     if model.is_dir():
         project = open_project(model, device)
@@ -71,7 +73,7 @@ def predict(
         advice = "A model file takes a data file after it. A precision is set by b2m export."
         raise InputError(f"{model} is no project's folder. {advice}")
     elif isinstance(saved := files.read(model).to(usable_device(device)), FittedTagger):
-        cascade = Cascade.of(teacher, share, partial(asking, scheme=saved.scheme))
+        cascade = Cascade.of(teacher, share, partial(asking, scheme=saved.scheme, kept_in=guesses_file(out)))
         saved.check_takes(cascade)
         tagged = tag_file(TableJob(saved, new, cascade=cascade), out, files.file_id(model), scheduler)
         result = {"rows": tagged.n_rows, "scores": tagged.scores}

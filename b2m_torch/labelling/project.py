@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -294,18 +294,27 @@ class LabellingProject(Analysing):
             return teaching.SheetImport(store).teach(read, one_line(by), override=override)
 
     @checked
-    def ask(self, teacher: Any, n: Count = 400) -> "Asked":
-        """Send the texts of up to n items to a teacher, and learn from its guesses. They never count as answers."""
-        return self._noted(self._asker(teacher).ask(n))
+    def ask(self, teacher: Any, n: Count = 400, *, again: Flag = False) -> "Asked":
+        """Send the texts of up to n items to a teacher, and learn from its guesses. They never count as answers.
+
+        `again` starts with the items that it failed on while others passed.
+        """
+        return self._noted(self._asker(teacher).ask(n, again=again))
 
     @checked
     def ask_for_examples(self, teacher: Any, n: Count = 6) -> "Asked":
         """Have an LLM make up n texts for each tag, and learn from them. It gets the tags, and no item."""
         return self._noted(self._asker(teacher).make_up_examples(n))
 
-    def size_of_asking(self, teacher: Any, n: int = 400) -> dict[str, Any]:
-        """For an LLM: the items, calls and tokens that `ask` would take, roughly, and a prompt. It sends nothing."""
-        return self._asker(teacher).size_of(n)
+    @checked
+    def size_of_asking(
+        self, teacher: Any, n: int = 400, *, of: Literal["guesses", "examples", "verdict"] = "guesses"
+    ) -> dict[str, Any]:
+        """For an LLM: the items, calls, tokens and cost of a job, roughly, and a prompt. It sends nothing."""
+        asker = self._asker(teacher)
+        if of == "verdict":
+            return asker.size_about(asker.snapshot.ledger.audit.items)
+        return asker.size_of_examples() if of == "examples" else asker.size_of(n)
 
     def add_guesses(self, table: Any) -> int:
         """Learn from guesses that you have: a file or a data frame with id and guess. Gives the number taken."""
@@ -519,7 +528,7 @@ class LabellingProject(Analysing):
 
     def _noted(self, asked: "Asked") -> "Asked":
         backups.back_up(self.folder)
-        if +asked.gaps or asked.extra_items:
+        if +asked.gaps or asked.extra_items or asked.stopped:
             note(str(asked))
         return asked
 

@@ -1,6 +1,10 @@
 """A cascade: a teacher is asked about the items that the predictor doubts most."""
 
+import hashlib
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +14,12 @@ from b2m_torch.data.items import Items
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.predictor.predictor import Predicted, Predictor
-from b2m_torch.teachers.asking import Teacher, guesses_of, name_of
-from b2m_torch.teachers.replies import Asked, Gap
+from b2m_torch.teachers.asking import Asking, Teacher, name_of
+from b2m_torch.teachers.llm import Help
+from b2m_torch.teachers.replies import Gap
 
-Ask = Callable[[list[str]], np.ndarray]  # the guesses for some texts, (n, L), with NaN for gaps
+# From some texts and their probabilities, (n, L), to their guesses, (n, L), with NaN for gaps.
+Ask = Callable[[list[str], np.ndarray], np.ndarray]
 
 
 class Cascade(NamedTuple):
@@ -32,14 +38,16 @@ class Cascade(NamedTuple):
             )
         return cls(name_of(teacher), asking(teacher), check("share", share, Probability))
 
+    def doubted(self, predicted: Predicted, is_open: np.ndarray) -> np.ndarray:
+        """The rows that it asks about."""
+        return most_in_doubt(predicted.p * is_open[:, None], int(self.share * len(is_open) + 1e-9))
+
     def run(self, predictor: Predictor, predicted: Predicted, texts: list[str], is_open: np.ndarray) -> Predicted:
         """Ask about the open items that are most in doubt. Their copies get the same guesses."""
-        n = int(self.share * len(texts) + 1e-9)
-        doubted = most_in_doubt(predicted.p * is_open[:, None], n)
-        if not len(doubted):
+        chosen = {texts[row]: row for row in self.doubted(predicted, is_open) if texts[row]}
+        if not chosen:
             return predicted
-        chosen = list(dict.fromkeys(texts[row] for row in doubted))
-        by_text = dict(zip(chosen, self.ask(chosen), strict=True))
+        by_text = dict(zip(chosen, self.ask(list(chosen), predicted.p[list(chosen.values())]), strict=True))
         scores = np.full(predicted.p.shape, np.nan, np.float32)
         for row in np.flatnonzero(is_open):
             scores[row] = by_text.get(texts[row], np.nan)
@@ -52,16 +60,27 @@ def most_in_doubt(p: np.ndarray, n: int) -> np.ndarray:
     return np.argsort(-need, kind="stable")[: min(n, np.count_nonzero(need))]
 
 
-def asking(teacher: Teacher, scheme: Scheme) -> Ask:
-    """The way to put texts to a teacher where there is no project to keep its replies."""
+def asking(teacher: Teacher, scheme: Scheme, kept_in: Path | None = None) -> Ask:
+    """The way to put texts to a teacher where there is no project. A file may keep its guesses for another try."""
+    job = Asking(teacher, scheme)
+    told = repr((name_of(teacher), scheme.descriptions, scheme.groups, scheme.parents))
 
-    def ask(texts: list[str]) -> np.ndarray:
-        tally = Asked()
-        guesses = np.full((len(texts), len(scheme.names)), np.nan, np.float32)
-        for reply in guesses_of(teacher, texts, scheme, tally):
-            for place, guess in reply.by_text.items():
-                guesses[place] = np.nan if isinstance(guess, Gap) else guess
-        note(str(tally))
+    def ask(texts: list[str], p: np.ndarray) -> np.ndarray:
+        guesses = np.full(p.shape, np.nan, np.float32)
+        keys = [hashlib.sha256(f"{told}{text}".encode(errors="replace")).digest() for text in texts]
+        with closing(sqlite3.connect(kept_in or ":memory:", isolation_level=None)) as kept:
+            kept.execute("CREATE TABLE IF NOT EXISTS guesses (key BLOB PRIMARY KEY, scores BLOB)")
+            for row, key in enumerate(keys):
+                for (scores,) in kept.execute("SELECT scores FROM guesses WHERE key = ?", (key,)):
+                    guesses[row] = np.frombuffer(scores, np.float32)
+            new = np.flatnonzero(np.isnan(guesses).all(1))
+            for reply in job.guesses([texts[row] for row in new], Help(p[new])):
+                found = {new[place]: own for place, own in reply.by_text.items() if not isinstance(own, Gap)}
+                for row, scores in found.items():
+                    guesses[row] = scores
+                    kept.execute("REPLACE INTO guesses VALUES (?, ?)", (keys[row], guesses[row].tobytes()))
+        job.tally.require_finished()
+        note(str(job.tally))
         return guesses
 
     return ask

@@ -154,10 +154,15 @@ def _digest(table: Table, start: int, stamp: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def guesses_file(out: Path) -> Path:
+    """Where a teacher's guesses wait, beside the parts, until `out` is written."""
+    return out.with_name(f".{out.name}.parts") / "guesses.sqlite"
+
+
 @contextmanager
 def _parts_folder(out: Path) -> Iterator[Path]:
     """It goes once the block has ended well, or if nothing is in it."""
-    (folder := out.with_name(f".{out.name}.parts")).mkdir(parents=True, exist_ok=True)
+    (folder := guesses_file(out).parent).mkdir(parents=True, exist_ok=True)
     is_done = False
     try:
         with FileLock(folder / "lock", timeout=0):
@@ -166,7 +171,7 @@ def _parts_folder(out: Path) -> Iterator[Path]:
     except Timeout:
         raise InputError(f"Another command is writing {out}.") from None
     except BaseException:
-        is_done = not any(folder.glob("[!.]*.parquet"))
+        is_done = not any(folder.glob("[!.]*.parquet")) and not guesses_file(out).exists()
         raise
     finally:
         if is_done:

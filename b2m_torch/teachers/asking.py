@@ -10,14 +10,12 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.items.guesses import guess_cell, read_guess
-from b2m_torch.teachers.llm import LLM, Nearest
+from b2m_torch.teachers.llm import LLM, Help
 from b2m_torch.teachers.naming import name_of as name_of
-from b2m_torch.teachers.replies import PASSING, Asked, Gap, Reply
+from b2m_torch.teachers.replies import Asked, Gap, Reply
 
 Teacher = Callable[[list[str], dict[str, str]], Sequence[Any]]
 AT_ONCE = 25  # texts for a callable, so that little is lost if it fails
-NOT_SENT = "not sent, as the server kept failing"
-MOST_FAILURES = 8  # replies in a row with nothing but passing faults, after which the job ends
 
 
 class Guessed(NamedTuple):
@@ -28,33 +26,45 @@ class Guessed(NamedTuple):
     tokens: int
 
 
-def guesses_of(
-    teacher: Teacher, texts: Sequence[str], scheme: Scheme, tally: Asked, nearest: Nearest | None = None
-) -> Iterator[Guessed]:
-    """As they arrive. It counts them in `tally`."""
-    replies = teacher.replies(texts, scheme, nearest) if isinstance(teacher, LLM) else _called(teacher, texts, scheme)
-    reader, n_done, n_failed = TagReader(scheme.names, aliases=scheme.aliases), 0, 0
-    for reply in replies:
-        found = {place: _read(guess, reader) for place, guess in reply.guesses.items()}
-        gaps = [own.cause for own in found.values() if isinstance(own, Gap)]
-        tally.gaps.update(gaps)
-        tally.guessed, tally.extra_items = tally.guessed + len(found) - len(gaps), tally.extra_items + reply.extra_items
-        tally.calls, tally.tokens, n_done = tally.calls + reply.calls, tally.tokens + reply.tokens, n_done + len(found)
-        yield Guessed(found, reply.calls, reply.tokens)
-        report(
-            f"Guesses so far: {tally.guessed:,}", (tally.guessed + tally.gaps.total()) / (tally.wanted or len(texts))
-        )
-        n_failed = (n_failed + 1) * (len(gaps) == len(found) and set(gaps) <= set(PASSING))
-        if n_failed == MOST_FAILURES and n_done < len(texts):
-            tally.gaps[NOT_SENT] += len(texts) - n_done
-            return
+class Asking:
+    """One job for any teacher, which may have several rounds. `tally` counts it."""
+
+    def __init__(self, teacher: Teacher, scheme: Scheme) -> None:
+        self.teacher, self.scheme, self.tally = teacher, scheme, Asked()
+        self.job = teacher.job(self.tally) if isinstance(teacher, LLM) else None
+
+    @property
+    def takes_probabilities(self) -> bool:
+        return isinstance(self.teacher, LLM) and self.teacher.n_listed(self.scheme) is not None
+
+    def guesses(self, texts: Sequence[str], known: Help) -> Iterator[Guessed]:
+        """As they arrive."""
+        tally, reader = self.tally, TagReader(self.scheme.names, aliases=self.scheme.aliases)
+        for reply in self._replies(texts, known):
+            found = {place: _read(guess, reader) for place, guess in reply.guesses.items()}
+            gaps = {place: own for place, own in found.items() if isinstance(own, Gap)}
+            if len(gaps) < len(found):
+                found |= {place: gap._replace(is_final=True) for place, gap in gaps.items()}
+            tally.gaps.update(gap.cause for gap in gaps.values())
+            tally.guessed += len(found) - len(gaps)
+            yield Guessed(found, reply.calls, reply.tokens)
+            done = (tally.guessed + tally.gaps.total()) / max(tally.wanted or len(texts), 1)
+            report(f"Guesses so far: {tally.guessed:,}, in {tally.spent}", min(done, 1))
+
+    def _replies(self, texts: Sequence[str], known: Help) -> Iterator[Reply]:
+        if not isinstance(self.teacher, LLM) or self.job is None:
+            return _called(self.teacher, texts, self.scheme, self.tally)
+        if not self.tally.wanted:  # a job of several rounds is sized as a whole
+            self.job.sized(*self.teacher.size_of(self.teacher.prompts(texts, self.scheme, known)))
+        return self.teacher.replies(self.job, texts, self.scheme, known)
 
 
-def _called(teacher: Teacher, texts: Sequence[str], scheme: Scheme) -> Iterator[Reply]:
+def _called(teacher: Teacher, texts: Sequence[str], scheme: Scheme, tally: Asked) -> Iterator[Reply]:
     for start in range(0, len(texts), AT_ONCE):
         guesses = teacher(part := list(texts[start : start + AT_ONCE]), dict(scheme.descriptions))
         if isinstance(guesses, str | dict | None) or len(guesses := list(guesses)) != len(part):
             raise InputError(f"A teacher must give a list with one guess, or None, for each of its {len(part)} texts.")
+        tally.calls += 1
         yield Reply(dict(enumerate(guesses, start)))
 
 

@@ -1,28 +1,35 @@
 """`LLM`: a teacher behind any OpenAI-compatible endpoint."""
 
 import hashlib
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from b2m_torch._utils.options import Count, Positive, checked
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_lists import Tags, scheme_of
-from b2m_torch.teachers import prompts
+from b2m_torch.teachers import faults, prompts
 from b2m_torch.teachers.endpoint import Endpoint
-from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp, ThemeName
-from b2m_torch.teachers.replies import PASSING, Gap, Reply
+from b2m_torch.teachers.job import Job, Question
+from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp, Prompt, ThemeName
+from b2m_torch.teachers.replies import Asked, Gap, Reply
 
 THEMES_AT_ONCE = 4
-Nearest = Callable[[list[int], int], list[Example]]  # up to so many answered items, for these texts' positions
+LONG_LIST, SHORTLIST = 150, 12  # tags: past the first number, each item brings only the second
+
+
+class Help(NamedTuple):
+    """What a project or a tagger knows of some texts."""
+
+    p: np.ndarray | None = None  # the student's probabilities, (n, L)
+    nearest: Callable[[list[int], int], list[Example]] | None = None  # up to so many answered items, for these texts
 
 
 class LLM:
@@ -37,6 +44,10 @@ class LLM:
         batch_size: items in a request. With 1 and no nearest items, no text can sway another's tags.
         n_parallel: requests at once.
         timeout: seconds for a reply. A request is tried three times.
+        token_budget: for one job, all requests together. Without it, a job stops at twice its stated size.
+        price: of a million tokens, for a job's cost in money.
+        shortlist: how many of its likeliest tags each item brings into a prompt. By default that is all, or 12 of a
+            list of over 150.
     """
 
     @checked
@@ -51,11 +62,16 @@ class LLM:
         batch_size: Count = 10,
         n_parallel: Count = 4,
         timeout: Positive = 120.0,
+        token_budget: Count | None = None,
+        price: Annotated[float, Field(ge=0)] | None = None,
+        shortlist: Count | None = None,
     ) -> None:
         if not isinstance(key, str | None):  # checked here, since the usual message would quote it
             raise InputError("The key must be a string.")
         self._endpoint, self.guidelines = Endpoint(url, model, key, timeout), guidelines.strip()
         self.n_nearest, self.batch_size, self.n_parallel = n_nearest, batch_size, n_parallel
+        self.token_budget, self.price, self.shortlist = token_budget, price, shortlist
+        self._is_stopping = threading.Event()
 
     def __repr__(self) -> str:
         return f"LLM({self._endpoint.url!r}, model={self._endpoint.model!r})"
@@ -68,87 +84,123 @@ class LLM:
 
     def __call__(self, texts: Sequence[str], tags: Tags) -> list[str | None]:
         """For each text its guess, as JSON with 1 for sure and 0.5 for perhaps, or None."""
+        job, scheme = self.job(), scheme_of(tags)
+        job.sized(*self.size_of(self.prompts(texts, scheme, Help())))
         found = {
-            place: guess for reply in self.replies(texts, scheme_of(tags)) for place, guess in reply.guesses.items()
+            place: own for reply in self.replies(job, texts, scheme, Help()) for place, own in reply.guesses.items()
         }
+        if job.tally.stopped:
+            note(job.tally.stopped)
         return [None if isinstance(found[place], Gap) else as_text(found[place]) for place in range(len(texts))]
 
     def prompt(self, texts: Sequence[str], tags: Tags, examples: Sequence[Example] = ()) -> str:
         """What it would send about these texts."""
-        messages = prompts.for_guesses(texts, scheme_of(tags), self.guidelines, examples)
-        return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
+        return str(prompts.for_guesses(texts, scheme_of(tags), self.guidelines, examples))
 
-    def replies(self, texts: Sequence[str], scheme: Scheme, nearest: Nearest | None = None) -> Iterator[Reply]:
+    def stop(self) -> None:
+        """From any thread: start no further request. The job ends once those under way are in."""
+        self._is_stopping.set()
+
+    def job(self, tally: Asked | None = None) -> Job:
+        self._is_stopping.clear()
+        return Job(self._endpoint, tally or Asked(), self.n_parallel, self.token_budget, self.price, self._is_stopping)
+
+    def n_listed(self, scheme: Scheme) -> int | None:
+        """How many tags each item brings into a prompt, or None for all."""
+        n = self.shortlist or (SHORTLIST if len(scheme.names) > LONG_LIST else None)
+        return n if n and n < len(scheme.names) else None
+
+    def prompts(self, texts: Sequence[str], scheme: Scheme, known: Help) -> list[Prompt]:
+        """All that it would send. The first one's answered items stand in for the others'."""
+        batches = list(prompts.batches(texts, self.batch_size))
+        examples = known.nearest(batches[0], self.n_nearest) if batches and known.nearest and self.n_nearest else []
+        known = known._replace(nearest=lambda *_: examples)
+        return [self._for_guesses(texts, batch, scheme, known) for batch in batches]
+
+    @staticmethod
+    def size_of(asked: Sequence[Prompt]) -> tuple[int, float]:
+        """Calls and tokens."""
+        return len(asked), sum(prompt.tokens for prompt in asked)
+
+    def replies(self, job: Job, texts: Sequence[str], scheme: Scheme, known: Help) -> Iterator[Reply]:
         """As they arrive. Each text is in one of them."""
 
-        def job(batch: list[int]) -> Callable[[], Reply]:
-            examples = nearest(batch, self.n_nearest) if nearest and self.n_nearest else []
-            return partial(self._guesses, {place: texts[place] for place in batch}, scheme, examples)
+        def question(batch: list[int]) -> Question:
+            prompt = self._for_guesses(texts, batch, scheme, known)
+            return Question(prompt, lambda items: _guesses(batch, items, job.tally))
 
-        return self._in_parallel(map(job, prompts.batches(texts, self.batch_size)))
+        return job.run(prompts.batches(texts, self.batch_size), question)
 
-    def examples(self, tags: Sequence[int], n: int, scheme: Scheme) -> Iterator[Reply]:
+    def example_prompt(self, tag: int, n: int, scheme: Scheme) -> Prompt:
+        """Of a long list, it shows the tags around this one."""
+        if len(scheme.names) > LONG_LIST:
+            shown = _only(scheme, np.arange(len(scheme.names))[max(tag - SHORTLIST, 0) : tag + SHORTLIST + 1])
+        else:
+            shown = scheme
+        return prompts.for_examples(scheme.names[tag], n, shown, self.guidelines)
+
+    def examples(self, job: Job, tags: Sequence[int], n: int, scheme: Scheme) -> Iterator[Reply]:
         """For each of these tags, by its position, a list of n `MadeUp` texts."""
 
-        def made_up(tag: int) -> Reply:
-            messages = prompts.for_examples(scheme.names[tag], n, scheme, self.guidelines)
-            items, tokens = self._endpoint.items(messages, prompts.examples_schema(n, scheme))
-            return Reply({tag: items if isinstance(items, Gap) else _valid(MadeUp, items)[:n]}, 1, tokens)
+        def question(batch: list[int]) -> Question:
+            (tag,) = batch
+            prompt = self.example_prompt(tag, n, scheme)
+            return Question(prompt, lambda items: {tag: _valid(MadeUp, items)[:n] or Gap(faults.UNREADABLE)})
 
-        return self._in_parallel(partial(made_up, tag) for tag in tags)
+        job.sized(*self.size_of([self.example_prompt(tag, n, scheme) for tag in tags]))
+        return job.run(([tag] for tag in tags), question)
 
     def names(self, themes: Sequence[tuple[str, list[str]]]) -> dict[int, ThemeName]:
         """By their positions, for themes that each have their words and some texts. It may leave some out."""
 
-        def named(start: int) -> Reply:
-            some = themes[start : start + THEMES_AT_ONCE]
-            items, tokens = self._endpoint.items(
-                prompts.for_names(some, self.guidelines), prompts.names_schema(len(some))
-            )
-            said = [] if isinstance(items, Gap) else _valid(ThemeName, items)
-            return Reply({start + own.id - 1: own for own in said if 0 < own.id <= len(some)}, 1, tokens)
+        def question(batch: list[int]) -> Question:
+            prompt = prompts.for_names([themes[place] for place in batch], self.guidelines)
+            return Question(prompt, lambda items: _names(batch, items))
 
-        replies = self._in_parallel(partial(named, start) for start in range(0, len(themes), THEMES_AT_ONCE))
-        return {place: name for reply in replies for place, name in reply.guesses.items()}
+        places = list(range(len(themes)))
+        batches = [places[start : start + THEMES_AT_ONCE] for start in places[::THEMES_AT_ONCE]]
+        job = self.job()
+        job.sized(*self.size_of([question(batch).prompt for batch in batches]))
+        found = {place: own for reply in job.run(batches, question) for place, own in reply.guesses.items()}
+        if job.tally.stopped:
+            note(job.tally.stopped)
+        return {place: own for place, own in found.items() if not isinstance(own, Gap)}
 
-    def _guesses(self, texts: dict[int, str], scheme: Scheme, examples: list[Example]) -> Reply:
-        """A batch that fails as a whole is halved, as one item may be to blame, or the length."""
-        messages = prompts.for_guesses(list(texts.values()), scheme, self.guidelines, examples)
-        items, tokens = self._endpoint.items(messages, prompts.guesses_schema(len(texts), scheme))
-        if isinstance(items, Gap):
-            if len(texts) == 1 or items.cause in PASSING:
-                return Reply(dict.fromkeys(texts, items), 1, tokens)
-            a, b = (self._guesses(dict(list(texts.items())[start::2]), scheme, examples[::2]) for start in (0, 1))
-            return Reply(
-                a.guesses | b.guesses,
-                1 + a.calls + b.calls,
-                tokens + a.tokens + b.tokens,
-                a.extra_items + b.extra_items,
-            )
-        said, places = _valid(ItemGuess, items), dict(enumerate(texts, 1))
-        times = Counter(own.id for own in said)
-        guesses: dict[int, Any] = dict.fromkeys(texts, Gap("missing from the reply"))
-        for own in (own for own in said if own.id in places):
+    def _for_guesses(self, texts: Sequence[str], batch: list[int], scheme: Scheme, known: Help) -> Prompt:
+        examples = known.nearest(batch, self.n_nearest) if known.nearest and self.n_nearest else []
+        if (n := self.n_listed(scheme)) and known.p is not None:
+            scheme = _only(scheme, np.argsort(-known.p[batch], kind="stable")[:, :n].ravel())
+            examples = [(text, [tag for tag in tags if tag in scheme.descriptions]) for text, tags in examples]
+        return prompts.for_guesses([texts[place] for place in batch], scheme, self.guidelines, examples)
+
+
+def _only(scheme: Scheme, tags: np.ndarray) -> Scheme:
+    """These tags and their ancestors. A group that lacks some is none, as the right one may be among those."""
+    kept = {*tags.tolist(), *(above for tag in tags.tolist() for above in scheme.ancestors.get(tag, ()))}
+    descriptions = {scheme.names[tag]: scheme.descriptions[scheme.names[tag]] for tag in sorted(kept)}
+    groups = {group: names for group, names in scheme.groups.items() if descriptions.keys() >= set(names)}
+    return Scheme(descriptions, groups, {tag: parent for tag, parent in scheme.parents.items() if tag in descriptions})
+
+
+def _guesses(batch: list[int], items: list[Any], tally: Asked) -> dict[int, Any]:
+    said, ids = _valid(ItemGuess, items), prompts.item_ids(len(batch))
+    numbers = [own.id for own in said]
+    if numbers in (list(range(len(batch))), list(range(1, len(batch) + 1))):  # it has counted them all, in order
+        ids = numbers
+    places, times = dict(zip(ids, batch, strict=True)), Counter(numbers)
+    guesses: dict[int, Any] = dict.fromkeys(batch, Gap(faults.MISSING))
+    for own in said:
+        if own.id in places:
             scores = dict.fromkeys(own.perhaps, 0.5) | dict.fromkeys(own.sure, 1)
             guesses[places[own.id]] = scores if times[own.id] == 1 else Gap("twice in the reply")
-        return Reply(guesses, 1, tokens, sum(own.id not in places for own in said))
+    tally.extra_items += sum(number not in places for number in numbers)
+    return guesses
 
-    def _in_parallel(self, jobs: Iterable[Callable[[], Reply]]) -> Iterator[Reply]:
-        """The first goes alone, so that a wrong address or key costs one request. None starts until one is taken."""
-        waiting, threads, error = iter(jobs), ThreadPoolExecutor(self.n_parallel), None
-        yield from (job() for job in islice(waiting, 1))
-        running: set[Future[Reply]] = set()
-        try:
-            while running := running | set(
-                map(threads.submit, islice(waiting, 0 if error else self.n_parallel - len(running)))
-            ):
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                error = next(filter(None, (own.exception() for own in done)), error)  # the others are paid for
-                yield from (own.result() for own in done if not own.exception())
-        finally:
-            threads.shutdown(wait=False)
-        if error:
-            raise error
+
+def _names(batch: list[int], items: list[Any]) -> dict[int, Any]:
+    said = {own.id: own for own in _valid(ThemeName, items)}
+    first = 0 if 0 in said and len(batch) not in said else 1  # it may count from 0
+    return {place: said.get(number, Gap(faults.MISSING)) for number, place in enumerate(batch, first)}
 
 
 def _valid(form: Any, items: list[Any]) -> list[Any]:

@@ -4,21 +4,20 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-# The causes of gaps after which the same question may well get a reply.
-RATE_LIMIT, TIMEOUT, UNREACHABLE, SERVER_ERROR = PASSING = "rate limit", "timeout", "no connection", "server error"
+from b2m_torch.errors import InputError
 
 
 class Gap(NamedTuple):
     """In place of a guess. It never says that no tag applies."""
 
     cause: str
+    is_final: bool = False  # whether other items passed at the same time, so that the item itself is to blame
 
 
 class Reply(NamedTuple):
     guesses: dict[int, Any]  # by the text's position: what a guess column may hold, or a `Gap`
     calls: int = 1
     tokens: int = 0
-    extra_items: int = 0  # that it spoke of unasked
 
 
 @dataclass
@@ -29,15 +28,32 @@ class Asked:
     gaps: Counter[str] = field(default_factory=Counter)  # items with no guess, by cause
     calls: int = 0
     tokens: int = 0
-    extra_items: int = 0
+    extra_items: int = 0  # that it spoke of unasked
+    cost: float | None = None  # if the LLM has a price
+    stopped: str = ""  # why it ended early
     wanted: int = field(default=0, repr=False)  # of a job that has several rounds
 
+    @property
+    def spent(self) -> str:
+        words = f"{self.calls:,} call{'s' * (self.calls != 1)}"
+        words += f" and {self.tokens:,} tokens" if self.tokens else ""
+        return words if self.cost is None else f"{words}, which cost {money(self.cost)}"
+
+    def require_finished(self) -> None:
+        """For a job whose result is of no use in part."""
+        if self.stopped:
+            raise InputError(str(self))
+
     def __str__(self) -> str:
-        cost = f"{self.calls:,} call{'s' * (self.calls != 1)}" + f" and {self.tokens:,} tokens" * bool(self.tokens)
-        gaps = ", ".join(f"{cause} ({n:,})" for cause, n in self.gaps.most_common())
-        extra = f" {self.extra_items:,} guesses for items that were not sent are ignored." * bool(self.extra_items)
-        return (
-            f"The teacher gave {self.guessed:,} guess{'es' * (self.guessed != 1)}, in {cost}."
-            + f" Left with none: {gaps}." * bool(gaps)
-            + extra
-        )
+        sentences = [f"The teacher gave {self.guessed:,} guess{'es' * (self.guessed != 1)}, in {self.spent}."]
+        if +self.gaps:
+            causes = ", ".join(f"{cause} ({n:,})" for cause, n in self.gaps.most_common())
+            sentences.append(f"Left with none: {causes}.")
+        if self.extra_items:
+            sentences.append(f"{self.extra_items:,} guesses for items that were not sent are ignored.")
+        return " ".join(filter(None, [*sentences, self.stopped]))
+
+
+def money(amount: float) -> str:
+    """In the price's own currency."""
+    return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.4f}"

@@ -17,8 +17,9 @@ import torch
 from b2m_torch import InputError, LabellingProject
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.items.guesses import read_guesses
-from b2m_torch.teachers.asking import guesses_of, name_of
-from b2m_torch.teachers.replies import Asked, Gap
+from b2m_torch.teachers.asking import Asking, name_of
+from b2m_torch.teachers.llm import Help
+from b2m_torch.teachers.replies import Gap
 
 TAGS = ["billing", "bug", "parcel"]
 
@@ -203,7 +204,7 @@ GUESSES = {
 
 def from_a_callable(guess):
     scheme = Scheme(dict.fromkeys(TAGS, ""))
-    (reply,) = guesses_of(lambda texts, tags: [guess], ["a text"], scheme, Asked())
+    (reply,) = Asking(lambda texts, tags: [guess], scheme).guesses(["a text"], Help())
     return reply.by_text[0]
 
 

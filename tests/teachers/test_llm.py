@@ -10,19 +10,18 @@ from problems import TAGS
 
 from b2m_torch import LLM, InputError
 from b2m_torch.io.tag_lists import scheme_of
-from b2m_torch.teachers.asking import guesses_of
-from b2m_torch.teachers.replies import Asked, Gap
+from b2m_torch.teachers.asking import Asking
+from b2m_torch.teachers.llm import Help
+from b2m_torch.teachers.replies import Gap
 
 TEXTS = ["a crash", "the odd one: an invoice", "hello", "a parcel"]
 GOOD = {0: [0, 1, 0, 0], 2: [0, 0, 0, 0], 3: [0, 0, 0, 1]}
 
 
 def asked(endpoint, texts=TEXTS, **options):
-    tally, llm = Asked(), LLM(endpoint.url, model="m", **options)
-    found = {
-        place: own for reply in guesses_of(llm, texts, scheme_of(TAGS), tally) for place, own in reply.by_text.items()
-    }
-    return {place: own.tolist() for place, own in found.items() if not isinstance(own, Gap)}, tally
+    job = Asking(LLM(endpoint.url, model="m", **options), scheme_of(TAGS))
+    found = {place: own for reply in job.guesses(texts, Help()) for place, own in reply.by_text.items()}
+    return {place: own.tolist() for place, own in found.items() if not isinstance(own, Gap)}, job.tally
 
 
 def test_it_is_a_callable_that_batches(endpoint):
@@ -61,7 +60,8 @@ def test_a_passing_fault_is_tried_again_and_then_is_a_gap(endpoint, fault, cause
 def test_a_server_that_keeps_failing_ends_the_job(endpoint):
     endpoint.fault = lambda _: (429, "")
     _, tally = asked(endpoint, [f"text {n}" for n in range(100)], batch_size=1, n_parallel=1)
-    assert dict(tally.gaps) == {"rate limit": 8, "not sent, as the server kept failing": 92}
+    assert dict(tally.gaps) == {"rate limit": 6, "not sent": 94}
+    assert len(endpoint.requests) == 6
 
 
 def test_a_prompt_that_was_cut_in_silence_is_noticed(endpoint):

@@ -1,10 +1,14 @@
 """A project's questions to a teacher. Each reply is stored as it arrives, so that no text is paid for twice."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
+from b2m_torch._utils.progress import report
 from b2m_torch.errors import InputError, note
 from b2m_torch.features.vector_cache import digests
 from b2m_torch.features.words import hashed_counts
@@ -16,95 +20,180 @@ from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store import teachers
 from b2m_torch.labelling.store.database import transaction
 from b2m_torch.teachers import prompts
-from b2m_torch.teachers.asking import NOT_SENT, guesses_of, name_of
-from b2m_torch.teachers.llm import LLM
-from b2m_torch.teachers.replies import PASSING, Asked, Gap
+from b2m_torch.teachers.asking import Asking, name_of
+from b2m_torch.teachers.job import NOT_SENT
+from b2m_torch.teachers.llm import LLM, Help
+from b2m_torch.teachers.replies import Asked, Gap
 
 N_ROUNDS, SMALLEST_ROUND = 4, 25  # the student learns between rounds, and so knows better what to ask
 ANSWERED_SHARE = 0.25  # of the questions at most go to answered items, which show how far to trust the teacher
-CHARACTERS_IN_A_TOKEN, REPLY_TOKENS = 3.5, 30
+N_EXAMPLES = 6
 
 
 class Asker:
-    def __init__(self, snapshot: Snapshot, teacher: Any) -> None:
-        self.snapshot, self.teacher, self.tally = snapshot, teacher, Asked()
-        self._folder, self._name = snapshot.features.folder, name_of(teacher)
-        with transaction(self._folder) as store:
-            self.number = teachers.find(store, self._name, snapshot.tag_set)  # None until it has replied
-            replies = teachers.replies_of(store, self.number)
-        self._replies = {
-            digest: own for digest, own in replies.items() if not (isinstance(own, str) and own in PASSING)
-        }
+    """One job. Items are their positions."""
 
-    def guesses(self, texts: list[str]) -> np.ndarray:
-        """(n, L), with NaN for gaps. They are not learned from."""
-        found = self._guesses(texts, [None] * len(texts))
+    def __init__(self, snapshot: Snapshot, teacher: Any) -> None:
+        self.snapshot, self.teacher = snapshot, teacher
+        self._folder, self._name = snapshot.features.folder, name_of(teacher)
+        self._asking = Asking(teacher, snapshot.scheme)
+        self.tally = self._asking.tally
+        self._lock = FileLock(self._folder / "cache" / "teacher.lock")
+        self._replies: dict[int, np.ndarray | str] = {}  # by a text's digest: a guess, or the cause of a gap
+        self.number: int | None = None  # until it has replied
+        self._read_replies()
+
+    def guesses(self, texts: list[str], p: np.ndarray | None) -> np.ndarray:
+        """For texts with these probabilities: (n, L), with NaN for gaps. They are not learned from."""
+        with self._turn():
+            found = self._guesses(texts, [None] * len(texts), p)
+        self.tally.require_finished()
         if self.tally.calls:
             note(str(self.tally))
         return found
 
-    def ask(self, n: int) -> Asked:
-        """About up to n items, of those that this teacher has not guessed with today's tags."""
-        snapshot, texts, tried = self.snapshot, self.snapshot.features.outgoing, self._settled()
-        answered = np.setdiff1d(snapshot.labelled, tried)[: int(ANSWERED_SHARE * n)]
-        items, size = answered, max(-(-n // N_ROUNDS), SMALLEST_ROUND)
-        self.tally.wanted = n
-        while True:
-            self._guesses([texts[item] for item in items], items.tolist())
-            n, tried = n - len(items), np.union1d(tried, items).astype(np.int64)
-            # An audit's items are picked like any others, or it would not stand for them.
-            taken = np.union1d(tried, snapshot.labelled).astype(np.int64)
-            if not (n_next := min(n, size, len(texts) - len(taken))) or self.tally.gaps[NOT_SENT]:
-                return self.tally
-            snapshot = self.snapshot = snapshot.later()
-            guessed = snapshot.guesses.items[snapshot.guesses.teachers == self.number]
-            items = most_informative(snapshot, n_next, taken, np.setdiff1d(guessed, snapshot.labelled))
+    def about(self, items: np.ndarray) -> np.ndarray:
+        """`guesses` for the project's own items."""
+        return self.guesses(self.snapshot.features.outgoing[items].tolist(), self._probabilities(items))
 
-    def size_of(self, n: int) -> dict[str, Any]:
-        """Of a job, roughly, from the first items. It sends nothing."""
-        texts = np.delete(self.snapshot.features.outgoing, self._settled()).tolist()[:n]
-        batches = [[texts[place] for place in batch] for batch in prompts.batches(texts, self.teacher.batch_size)]
-        columns = self.snapshot.features.layout.outgoing_columns
-        if not batches:
-            return {"items": 0, "calls": 0, "tokens": 0, "prompt": "", "columns": columns}
-        examples = self._nearest(batches[0], list(range(len(batches[0]))), self.teacher.n_nearest)
-        first = self.teacher.prompt(batches[0], self.snapshot.scheme, examples)
-        lengths = [sum(len(text[: prompts.LONGEST_TEXT]) for text in batch) for batch in batches]
-        sent = sum(lengths) + len(batches) * (len(first) - lengths[0])  # each call repeats the instructions
-        tokens = int(round(sent / CHARACTERS_IN_A_TOKEN + REPLY_TOKENS * len(texts), -2))
-        return {"items": len(texts), "calls": len(batches), "tokens": tokens, "prompt": first, "columns": columns}
+    def ask(self, n: int, *, again: bool = False) -> Asked:
+        """About up to n items, of those that this teacher has not guessed with today's tags."""
+        with self._turn():
+            texts, tried = self.snapshot.features.outgoing, self._settled()
+            first = self._given_up()[:n] if again else np.empty(0, np.int64)
+            if self._asking.job:
+                size = self.size_of(n, again=again)
+                self._asking.job.sized(size["calls"], size["tokens"])
+            for digest in digests(texts[first].tolist()).tolist():
+                self._replies.pop(digest, None)
+            answered = np.setdiff1d(self.snapshot.labelled, tried)[: int(ANSWERED_SHARE * (n - len(first)))]
+            items, self.tally.wanted = np.append(first, answered), n
+            n_in_a_round = self._round(n)
+            while True:
+                self._guesses(texts[items].tolist(), items.tolist(), self._probabilities(items))
+                n, tried = n - len(items), np.union1d(tried, items).astype(np.int64)
+                # An audit's items are picked like any others, or it would not stand for them.
+                taken = np.union1d(tried, self.snapshot.labelled).astype(np.int64)
+                if not (n_next := min(n, n_in_a_round, len(texts) - len(taken))) or self.tally.stopped:
+                    return self.tally
+                snapshot = self.snapshot = self.snapshot.later()
+                guessed = snapshot.guesses.items[snapshot.guesses.teachers == self.number]
+                items = most_informative(snapshot, n_next, taken, np.setdiff1d(guessed, snapshot.labelled))
+
+    def size_of(self, n: int, *, again: bool = False) -> dict[str, Any]:
+        """Of `ask`, roughly, from items all over the project. No size sends anything."""
+        first = self._given_up()[:n] if again else np.empty(0, np.int64)
+        free = np.delete(np.arange(len(self.snapshot.features.ids)), self._settled())
+        spread = np.linspace(0, len(free) - 1, min(n - len(first), len(free))).astype(int)
+        return self._size_for(np.append(first, free[spread]))
+
+    def size_about(self, items: np.ndarray) -> dict[str, Any]:
+        texts = self.snapshot.features.outgoing[items].tolist()
+        new = {key: item for key, item in zip(digests(texts).tolist(), items, strict=True) if key not in self._replies}
+        return self._size_for(np.array(list(new.values()), np.int64))
+
+    def size_of_examples(self, n: int = N_EXAMPLES) -> dict[str, Any]:
+        asked = [self._llm.example_prompt(tag, n, self.snapshot.scheme) for tag in self._tags_without_examples()]
+        return self._size(asked, n * len(asked)) | {"columns": []}
 
     def make_up_examples(self, n: int) -> Asked:
         """n for each tag that has none from this teacher. No item is sent."""
+        llm, job, tags = self._llm, self._asking.job, self.snapshot.tag_set
+        assert job
+        with self._turn():
+            for reply in llm.examples(job, self._tags_without_examples(), n, tags.scheme):
+                with transaction(self._folder, write=True) as store:
+                    self.number = teachers.number_of(store, self._name, tags)
+                    for tag, made_up in reply.guesses.items():
+                        if isinstance(made_up, Gap):
+                            self.tally.gaps[made_up.cause] += n
+                            continue
+                        examples = _examples(made_up, tag, tags.reader())
+                        self.tally.guessed += teachers.add_examples(
+                            store, self.number, tags, examples, tags.positions[tag]
+                        )
+                report(f"Examples so far: {self.tally.guessed:,}, in {self.tally.spent}")
+        return self.tally
+
+    @property
+    def _llm(self) -> LLM:
         if not isinstance(self.teacher, LLM):
-            raise InputError("Only an LLM makes up examples. Give your own to add_examples.")
-        tags = self.snapshot.tag_set
+            raise InputError("Only an LLM has a size, or makes up examples. Give your own to add_examples.")
+        return self.teacher
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One job at a time, or two would pay for the same items."""
+        try:
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            report("Waiting for another job that asks a teacher")
+            self._lock.acquire()
+        try:
+            n_known = len(self._replies)
+            self._read_replies()
+            if len(self._replies) > n_known and (later := self.snapshot.later()).scheme == self.snapshot.scheme:
+                self.snapshot = later
+            yield
+        finally:
+            self._lock.release()
+
+    def _read_replies(self) -> None:
+        with transaction(self._folder) as store:
+            self.number = teachers.find(store, self._name, self.snapshot.tag_set)
+            stored = teachers.replies_of(store, self.number)
+        self._replies |= {
+            key: own for key, own in stored.items() if not isinstance(own, str) or own.startswith(teachers.FINAL)
+        }
+
+    def _round(self, n: int) -> int:
+        """Its number of items, which fills an LLM's batches."""
+        size = max(-(-n // N_ROUNDS), SMALLEST_ROUND)
+        return size + -size % self.teacher.batch_size if isinstance(self.teacher, LLM) else size
+
+    def _probabilities(self, items: np.ndarray) -> np.ndarray | None:
+        """For a shortlist. An item's own answer must not show in it."""
+        if not self._asking.takes_probabilities or not len(items):
+            return None
+        return self.snapshot.tagger.predictor.as_if_new(self.snapshot.cases(items))
+
+    def _size_for(self, items: np.ndarray) -> dict[str, Any]:
+        texts = self.snapshot.features.outgoing[items].tolist()
+        known = Help(self._probabilities(items), partial(self._nearest, texts))
+        return self._size(self._llm.prompts(texts, self.snapshot.scheme, known), len(items))
+
+    def _size(self, asked: list[prompts.Prompt], n_items: int) -> dict[str, Any]:
+        calls, tokens = self._llm.size_of(asked)
+        return {
+            "items": n_items,
+            "calls": calls,
+            "tokens": int(round(tokens, -2)),
+            "cost": None if self._llm.price is None else tokens * self._llm.price / 1e6,
+            "prompt": str(asked[0]) if asked else "",
+            "columns": self.snapshot.features.layout.outgoing_columns,
+        }
+
+    def _tags_without_examples(self) -> list[int]:
         self.snapshot.features.check_takes_texts()
         with transaction(self._folder) as store:
             done = store.column("SELECT tag FROM examples WHERE teacher = ?", self.number)
-        reader, wanted = tags.reader(), [tag for tag, position in enumerate(tags.positions) if position not in done]
-        for reply in self.teacher.examples(wanted, n, tags.scheme):
-            ((tag, made_up),) = reply.guesses.items()
-            if isinstance(made_up, Gap):
-                self.tally.gaps[made_up.cause] += n
-            examples = {} if isinstance(made_up, Gap) else _examples(made_up, tag, reader)
-            with transaction(self._folder, write=True) as store:
-                self.number = teachers.number_of(store, self._name, tags)
-                self.tally.guessed += teachers.add_examples(store, self.number, tags, examples, tags.positions[tag])
-            self.tally.calls, self.tally.tokens = self.tally.calls + 1, self.tally.tokens + reply.tokens
-        return self.tally
+        return [tag for tag, position in enumerate(self.snapshot.tag_set.positions) if position not in done]
+
+    def _given_up(self) -> np.ndarray:
+        """The items with a final gap."""
+        features = self.snapshot.features
+        keys = [key for key, own in self._replies.items() if isinstance(own, str)]
+        return np.intersect1d(np.flatnonzero(np.isin(digests(features.outgoing.tolist()), keys)), features.present)
 
     def _settled(self) -> np.ndarray:
-        """The items that are not to be asked about: guessed, refused, empty or removed."""
-        features, guesses = self.snapshot.features, self.snapshot.guesses
-        refused = [digest for digest, own in self._replies.items() if isinstance(own, str)]
-        is_settled = np.isin(digests(features.outgoing.tolist()), refused) | ~np.isin(
-            np.arange(len(features.ids)), features.present
-        )
-        is_settled[guesses.items[guesses.teachers == self.number]] = True
-        return np.flatnonzero(is_settled | [not text for text in features.outgoing])
+        """The items that are not to be asked about: guessed, given up, empty or removed."""
+        features = self.snapshot.features
+        is_settled = ~np.isin(np.arange(len(features.ids)), features.present) | (features.outgoing == "")
+        is_settled[self.snapshot.guesses.up_to_date(self._name)] = True
+        is_settled[self._given_up()] = True
+        return np.flatnonzero(is_settled)
 
-    def _guesses(self, texts: list[str], items: list[Any]) -> np.ndarray:
+    def _guesses(self, texts: list[str], items: list[Any], p: np.ndarray | None) -> np.ndarray:
         """Those with an item are learned from."""
         keys, tags = digests(texts).tolist(), self.snapshot.tag_set
         places: dict[int, list[int]] = {}
@@ -118,6 +207,11 @@ class Asker:
                 rows = [(key, items[place], own) for key, own in found.items() for place in places[key]]
                 teachers.add_replies(store, self.number, tags, rows)
                 teachers.add_cost(store, self.number, calls, tokens, len(found) * bool(calls))
+                if isinstance(self.teacher, LLM) and self.teacher.guidelines not in (
+                    "",
+                    store.settings().get("guidelines"),
+                ):
+                    store.change_settings(guidelines=self.teacher.guidelines)
 
         if known := {
             key: self._replies[key] for key, own in places.items() if key in self._replies and items[own[0]] is not None
@@ -127,12 +221,11 @@ class Asker:
         sent = [texts[place] for place in new]
         if sent and not self.tally.calls:
             self.snapshot.features.layout.note_what_goes()
-        for reply in guesses_of(self.teacher, sent, tags.scheme, self.tally, partial(self._nearest, sent)):
-            keep(
-                {keys[new[n]]: own.cause if isinstance(own, Gap) else own for n, own in reply.by_text.items()},
-                reply.calls,
-                reply.tokens,
-            )
+        for reply in self._asking.guesses(sent, Help(None if p is None else p[new], partial(self._nearest, sent))):
+            found = {keys[new[place]]: _stored(own) for place, own in reply.by_text.items()}
+            found = {key: own for key, own in found.items() if not isinstance(own, str) or own != NOT_SENT}
+            if found or reply.calls:
+                keep(found, reply.calls, reply.tokens)
         return teachers.guesses_among(self._replies, keys, len(tags.names))
 
     def _nearest(self, texts: list[str], batch: list[int], n: int) -> list[prompts.Example]:
@@ -154,6 +247,10 @@ class Asker:
             np.array(snapshot.scheme.names, object),
         )
         return [(answered[row], names[snapshot.labels[whole[row]] == 1].tolist()) for row in np.argsort(-likeness)[:n]]
+
+
+def _stored(guess: np.ndarray | Gap) -> np.ndarray | str:
+    return teachers.FINAL * guess.is_final + guess.cause if isinstance(guess, Gap) else guess
 
 
 def _examples(made_up: list[prompts.MadeUp], tag: int, reader: TagReader) -> dict[str, np.ndarray]:

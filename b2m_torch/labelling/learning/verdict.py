@@ -26,7 +26,7 @@ def verdict(snapshot: Snapshot, teacher: Any) -> dict[str, Any]:
     audit, tagger = snapshot.ledger.audit, snapshot.tagger
     if len(audit.items) < FEWEST_ITEMS:
         raise InputError(f"A verdict needs an audit of at least {FEWEST_ITEMS} items, and is firm from about 200.")
-    guesses, cost = _guesses(snapshot, snapshot.features.outgoing[audit.items].tolist(), teacher)
+    guesses, cost = _guesses(snapshot, audit.items, teacher)
     p = tagger.predictor.unguessed(snapshot.cases(audit.items))
     ways = {}
     for name, share in SHARES.items():
@@ -49,17 +49,17 @@ def verdict(snapshot: Snapshot, teacher: Any) -> dict[str, Any]:
     return {"items": len(p), "teacher": cost["name"], "ways": rows, "in_words": words}
 
 
-def _guesses(snapshot: Snapshot, texts: list[str], teacher: Any) -> tuple[np.ndarray, dict[str, Any]]:
-    """The teacher's guesses for these texts, and what it has cost so far."""
+def _guesses(snapshot: Snapshot, items: np.ndarray, teacher: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    """The teacher's guesses for these items, and what it has cost so far."""
     current = snapshot.guesses.current
     number = current["number"] if current else None
     if teacher is not None:
-        (asker := Asker(snapshot, teacher)).guesses(texts)
+        (asker := Asker(snapshot, teacher)).about(items)
         number = asker.number
     with transaction(snapshot.features.folder) as store:
         replies = teachers.replies_of(store, number)
         cost = store.execute("SELECT name, calls, tokens, items FROM teachers WHERE number = ?", (number,)).fetchone()
-    keys = digests(texts).tolist()
+    keys = digests(snapshot.features.outgoing[items].tolist()).tolist()
     if n_lacking := sum(key not in replies for key in keys):
         raise InputError(
             f"The teacher has yet to be asked about {n_lacking:,} of the audit's items. Name it, and it will be."

@@ -26,8 +26,10 @@ class TeacherSteps:
         """Not of the audit's items, whose answers must not be swayed."""
         snapshot = Snapshot.of(self._project.folder, self._device)
         free = np.setdiff1d(snapshot.features.present, list(snapshot.answers.states))
-        texts = list(dict.fromkeys(filter(None, (snapshot.features.outgoing[item] for item in free))))[:N_TRIED]
-        guesses, names = (asker := Asker(snapshot, LLM(**connection))).guesses(texts), np.array(snapshot.scheme.names)
+        by_text = {snapshot.features.outgoing[item]: item for item in free}
+        texts = list(filter(None, by_text))[:N_TRIED]
+        tried = np.array([by_text[text] for text in texts], np.int64)
+        guesses, names = (asker := Asker(snapshot, LLM(**connection))).about(tried), np.array(snapshot.scheme.names)
         items = [
             {"text": text[:LONGEST], "is_gap": bool(np.isnan(own).all())}
             | {"sure": names[own >= 0.75].tolist(), "perhaps": names[(own >= 0.25) & (own < 0.75)].tolist()}

@@ -12,6 +12,7 @@ from b2m_torch.features.vector_cache import digests
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.tag_set import TagSet
 
+FINAL = "final: "  # before the cause of a gap that the item itself is to blame for
 Row = tuple[int, int | None, np.ndarray | str]  # a text's digest, any item, and a guess or the cause of a gap
 
 
@@ -116,7 +117,7 @@ class StoredGuesses:
         self.examples: list[str] = [text for text, _ in examples]
         self.example_tags = _unpacked(tags, [scores for _, scores in examples])
         gaps = store.column("SELECT gap FROM replies WHERE number IN (SELECT max(number) FROM replies GROUP BY digest)")
-        self._gaps = Counter(filter(None, gaps))
+        self._gaps = Counter(gap.removeprefix(FINAL) for gap in gaps if gap)
         columns = "number", "name", "tags", "calls", "tokens", "items"
         query = f"""SELECT {", ".join(columns)} FROM teachers
                     JOIN (SELECT teacher, max(number) AS last FROM replies GROUP BY 1) ON number = teacher
