@@ -14,6 +14,29 @@ ENDED = re.compile(r"(?i)</(?:html|body|style|div|p|td|li|h\d)>|<body[\s>]")
 # Tags as programs write them. People who talk about a tag put spaces around it.
 MARKUP = re.compile(r"(?i)[^\s`](?=</(?:div|p|td|li|span|font|a)>|<br ?/?>)|<(?:div|p|span|td|font) style=")
 
+# Each <, with the rest of any tag that it starts.
+BRACKET = re.compile(
+    r"""(?ix) < (?: (?P<declaration> !-- | (?:!doctype|\?xml|!\[(?:end)?if) [^<>]*> )
+                  | /? (?P<name> [a-z][\w:-]*+ )
+                    (?P<attributes> \s (?: =\s*"[^"]*" | =\s*'[^']*' | [^<>] )*+ )? /?> )?"""
+)
+END_TAG = re.compile(r"</([\w:-]+)\s*>|<([\w:-]+) ?/>")
+ELEMENTS = re.compile(
+    "html|head|body|div|span|p|br|wbr|hr|h[1-6]|a|b|i|u|em|strong|font|center|blockquote|pre|img|ul|ol|li|dl|dt|dd"
+    "|table|thead|tbody|tfoot|tr|td|th|col|colgroup"
+)
+# People write these as placeholders and types too, as in <address> or List<Object>.
+WORDLIKE_ELEMENTS = re.compile(
+    "abbr|acronym|address|area|article|aside|audio|base|basefont|bdi|bdo|big|button|canvas|caption|cite|code|data"
+    "|datalist|del|details|dfn|dialog|dir|embed|fieldset|figcaption|figure|footer|form|frame|frameset|header|hgroup"
+    "|iframe|input|ins|kbd|label|legend|link|main|map|mark|marquee|menu|meta|meter|nav|nobr|noscript|object|optgroup"
+    "|option|output|param|picture|progress|q|rp|rt|ruby|s|samp|script|search|section|select|slot|small|source|strike"
+    "|style|sub|summary|sup|template|textarea|time|title|track|tt|var|video"
+    "|svg|g|defs|use|symbol|path|circle|ellipse|line|polygon|polyline|rect|math|mi|mn|mo|mrow|msub|msup|mfrac"
+    r"|xml|(?:[movwx]|st\d):\w+|\w+-[\w-]+"  # Microsoft Office's, and custom elements
+)
+BARE_ATTRIBUTE = re.compile(r"(?i)/|hidden|nowrap|noshade|border|alt|class|style|open|controls|itemscope|\w+-[\w-]+")
+
 
 def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
     """In time that grows with the length alone: Python sorts each run of combining marks in quadratic time."""
@@ -26,7 +49,7 @@ def readable(text: str) -> str:
         return text
     from selectolax.lexbor import LexborHTMLParser
 
-    page = LexborHTMLParser(" ".join(text.split()))
+    page = LexborHTMLParser(_with_words_escaped(" ".join(text.split())))
     for node in reversed(page.css(UNSEEN)):
         node.decompose()
     for selector, gap in ((BLOCKS, "\n"), ("td, th", " ")):
@@ -35,3 +58,23 @@ def readable(text: str) -> str:
             node.insert_after(gap)
     lines = (" ".join(line.split()) for line in (page.body.text() if page.body else "").splitlines())
     return "\n".join(filter(None, lines))
+
+
+def _with_words_escaped(html: str) -> str:
+    """Only HTML's own elements are markup. A parser would swallow <anna@example.org> or `a<limit then` too."""
+    ended = {(end or empty).lower() for end, empty in END_TAG.findall(html)}
+    last_comment_end = html.rfind("-->")
+
+    def is_markup(bracket: re.Match[str]) -> bool:
+        if bracket["declaration"]:
+            return bracket["declaration"] != "!--" or bracket.start() < last_comment_end
+        name = (bracket["name"] or "").lower()
+        attributes = bracket["attributes"] or ""
+        has_values = "=" in attributes
+        if not has_values and not all(map(BARE_ATTRIBUTE.fullmatch, attributes.split())):
+            return False  # as in `a<b and c>d`
+        if WORDLIKE_ELEMENTS.fullmatch(name):
+            return has_values or name in ended
+        return bool(ELEMENTS.fullmatch(name))
+
+    return BRACKET.sub(lambda bracket: bracket[0] if is_markup(bracket) else bracket[0].replace("<", "&lt;"), html)
