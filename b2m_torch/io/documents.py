@@ -1,10 +1,13 @@
 """Texts that are no table: files in a folder, mail, and bibliographic records."""
 
-import email.policy
+import email
 import mailbox
 import re
 from contextlib import closing
-from email.utils import parseaddr
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import Message
+from email.utils import format_datetime, parseaddr, parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +15,14 @@ import pandas as pd
 import rispy
 
 from b2m_torch._utils.limits import check_file_size, check_size
-from b2m_torch.errors import InputError
+from b2m_torch.data.texts import readable
+from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, format_suffix, open_bytes, open_text, reading
 from b2m_torch.io.table import TEXT, as_text
 
 DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".eml")
 MAIL_SUFFIXES, RECORD_SUFFIXES = (".eml", ".mbox"), (".ris", ".nbib", ".ciw")
+TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "text/enriched")  # of a mail's parts
 # Our columns, each with the fields that can fill it in RIS, Web of Science and PubMed.
 FIELDS = {
     "title": "TI T1",
@@ -38,6 +43,7 @@ def read_documents(folder: Path, names: list[str], encoding: str | None) -> pd.D
     for name in names:
         with reading(path := folder / name):
             rows.append({"id": name} | (_document(path, encoding) if path.stat().st_size else {"text": ""}))
+    _note_unread({row["id"]: row for row in rows if format_suffix(Path(row["id"])) == ".eml"})
     return _table(rows)
 
 
@@ -52,27 +58,85 @@ def _document(path: Path, encoding: str | None) -> dict[str, str]:
 
 def read_mail(path: Path) -> pd.DataFrame:
     if format_suffix(path) == ".eml":
-        return _table([_document(path, None)])
-    with open_bytes(path), closing(mailbox.mbox(path, create=False)) as box:
-        return _table([_mail(box.get_bytes(key)) for key in box.iterkeys()])
+        rows = [_document(path, None)]
+    else:
+        with open_bytes(path), closing(mailbox.mbox(path, create=False)) as box:
+            rows = [_mail(box.get_bytes(key)) for key in box.iterkeys()]
+    _note_unread({f"{number}: {row.get('subject', '')}": row for number, row in enumerate(rows, start=1)})
+    return _table(rows)
+
+
+def _note_unread(mails: dict[str, dict[str, str]]) -> None:
+    names = [name for name, row in mails.items() if not row["text"] or "\ufffd" in row["text"] + row.get("subject", "")]
+    if names:
+        note(f"These mails have no text, or some that cannot be read: {listed(names)}.")
 
 
 def _mail(content: bytes) -> dict[str, str]:
-    """Attachments are left out."""
+    """The parser's plain policy leaves headers as they came, so a faulty one stops nothing."""
     try:
-        message: Any = email.message_from_bytes(content, policy=email.policy.default)
-        bodies = (message.get_body(preferencelist=(kind,)) for kind in ("plain", "html"))
-        body = next((own for own in bodies if own and own.get_payload().strip()), None)
-        text = body.get_payload(decode=True).decode(body.get_content_charset("utf-8"), "replace") if body else ""
-        text = _as_page(text) if body and body.get_content_subtype() == "html" else text
-        about = {
-            "from": parseaddr(str(message["from"] or ""))[1],
-            "date": message["date"],
-            "subject": message["subject"],
-        }
-    except (LookupError, ValueError, AttributeError, TypeError, RecursionError) as error:
-        raise InputError(f"This mail cannot be read ({error}).") from None
-    return about | {"text": text.replace("\r\n", "\n")}
+        message = email.message_from_bytes(content)
+        parts = _text_parts(message)
+    except (ValueError, TypeError, RecursionError):
+        return {"text": ""}
+    texts = [_part_text(part) for part in parts]
+    return {
+        "from": parseaddr(_header(message, "from", is_encoded=False))[1],
+        "date": _date(_header(message, "date", is_encoded=False)),
+        "subject": _header(message, "subject", is_encoded=True),
+        "text": texts[0] if len(texts) == 1 else "\n\n".join(readable(text).strip() for text in texts),
+    }
+
+
+def _text_parts(part: Any) -> list[Message]:
+    """All that is no attached file, in forwarded mails too. Of alternatives, the plain one."""
+    if part.get_content_disposition() == "attachment" and part.get_content_maintype() != "message":
+        return []
+    if not part.is_multipart():
+        # A multipart whose boundary is missing has all of its content as one text.
+        is_text = part.get_content_type() in TEXT_TYPES or part.get_content_maintype() == "multipart"
+        return [part] if is_text and _part_text(part) else []
+    inner = list(filter(None, map(_text_parts, part.get_payload())))
+    if part.get_content_subtype() == "alternative":
+        return min(inner, key=lambda parts: parts[0].get_content_subtype() != "plain", default=[])
+    return [own for parts in inner for own in parts]
+
+
+def _part_text(part: Any) -> str:
+    text = _decoded(part.get_payload(decode=True), part.get_content_charset()).replace("\r\n", "\n")
+    if not text.strip():
+        return ""
+    return _as_page(text) if part.get_content_subtype() == "html" else text
+
+
+def _header(message: Message, name: str, *, is_encoded: bool) -> str:
+    """Decoding a sender's name could bring out commas and brackets that hide the address."""
+    raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    content = re.sub(r"[\r\n]", "", raw).encode("ascii", "surrogateescape")
+    if not is_encoded:
+        return _decoded(content, None)
+    try:
+        # It takes text, and gives each character back as a byte. So raw UTF-8 outlasts it as Latin-1.
+        words = decode_header(content.decode("latin-1"))
+    except HeaderParseError:
+        words = [(content, None)]
+    return "".join(_decoded(word.encode("latin-1") if isinstance(word, str) else word, own) for word, own in words)
+
+
+def _date(header: str) -> str:
+    try:
+        return format_datetime(parsedate_to_datetime(header))
+    except (ValueError, OverflowError):
+        return header
+
+
+def _decoded(content: bytes, charset: str | None) -> str:
+    """Python knows x-sjis, windows-874 and iso-8859-8-i by shorter names. Any unknown one is read as UTF-8."""
+    name = re.sub(r"^x-|(?<=\d)-[ie]$|^us-ascii$", "", (charset or "").lower()).replace("windows-", "cp")
+    try:
+        return content.decode(name or "utf-8", "replace")
+    except (LookupError, ValueError):
+        return content.decode("utf-8", "replace")
 
 
 def _as_page(html: str) -> str:
