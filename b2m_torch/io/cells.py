@@ -9,7 +9,7 @@ from typing import IO, Any
 import pandas as pd
 
 from b2m_torch._utils.limits import check_memory, check_size
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError, listed, note, unknown_name
 from b2m_torch.io import documents, exports, label_studio
 from b2m_torch.io.arrow import arrow_parts, read_arrow
 from b2m_torch.io.delimited import read_delimited
@@ -129,9 +129,30 @@ def _listed_records(text: IO[str]) -> Iterable[tuple[int, dict[str, Any]]]:
     except (json.JSONDecodeError, RecursionError) as error:
         advice = " If it has an object on each line, call it .jsonl." if "Extra data" in str(error) else ""
         raise InputError(f"The file is cut off or is not JSON ({error}).{advice}") from None
-    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+    if isinstance(records, dict):
+        records = [records] if label_studio.is_task(records) else _records_within(records)
+    if not _are_records(records):
         raise InputError("A table in JSON is a list of tasks or other objects, and this is not.")
     return enumerate(records, start=1)
+
+
+def _records_within(whole: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """An object's one list of records, on the first level that has any, as an API wraps its results."""
+    level = whole
+    while level:
+        names = [name for name, value in level.items() if value and _are_records(value)]
+        if len(names) > 1:
+            raise InputError(f"Each of {listed(names)} is a list of records. Save the one with the items as a file.")
+        if names:
+            note(f"The rows are the records under {names[0][:80]!r}.")
+            return level[names[0]]
+        objects = {name: value for name, value in level.items() if isinstance(value, dict)}
+        level = {f"{name}.{key}": value for name, inner in objects.items() for key, value in inner.items()}
+    return None
+
+
+def _are_records(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(record, dict) for record in value)
 
 
 def _line_records(text: IO[str]) -> Iterator[tuple[int, dict[str, Any]]]:
