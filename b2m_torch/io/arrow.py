@@ -93,6 +93,8 @@ def _is_no_and_yes(names: list[str], column: str) -> bool:
 def _named(values: list[Any], names: list[str], column: str) -> list[Any]:
     """−1 stands for a hidden label. Lists that all have a 0 or a 1 for each name go by position."""
     lists = [value for value in values if isinstance(value, list)]
+    if any(isinstance(part, list) for own in lists for part in own):  # such as one for each annotator
+        return [value and _named(value, names, column) for value in values]
     is_bits = all(len(own) == len(names) and set(own) <= {0, 1} for own in lists) and any(
         len(set(own)) < len(own) for own in lists
     )

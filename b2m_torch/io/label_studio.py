@@ -118,7 +118,12 @@ def _choices(cell: str) -> str:
     except (ValueError, RecursionError):
         value = [cell]
     value = value.get("choices", value) if isinstance(value, dict) else value
-    return as_text(sorted(value, key=str) if isinstance(value, list) else value)
+    if not isinstance(value, list):
+        return as_text(value)
+    # In this tool's exports, a choice that is a list is a path in a taxonomy or in nested choices.
+    return as_text(
+        [{"taxonomy": [choice]} if isinstance(choice, list) else choice for choice in sorted(value, key=str)]
+    )
 
 
 def _with_choices(cells: pd.DataFrame) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError, note, unknown_name
 from b2m_torch.io.table import MISSING, SPREADSHEET_ERROR, SPREADSHEET_ERRORS, YES_NO, as_text, folded
 
 STRONG = ";；؛\n"  # these separate tags wherever they stand
@@ -170,6 +170,8 @@ def structure(cell: str) -> list[str] | dict[str, Any] | None:
         value = _printed(match[0])
     if isinstance(value, dict) and not any(isinstance(part, list | dict) for part in value.values()):
         return {str(name): verdict for name, verdict in value.items()}
+    if isinstance(value, list) and len({frozenset(_leaves(part)) for part in value if isinstance(part, list)}) > 1:
+        note("Some cells have several lists of tags that differ, as of several people. A tag in any of them counts.")
     return [name for name in _leaves(value) if name]
 
 
@@ -187,8 +189,11 @@ def _printed(cell: str) -> Any:
     return ["".join(groups) for groups in LIST_ITEM.findall(inside)]
 
 
-def _leaves(value: Any, is_inner: bool = False) -> Iterator[str]:
-    """A list of names inside a list is a path."""
+def _leaves(value: Any) -> Iterator[str]:
+    """A list of names is a path only under the key `taxonomy`. Elsewhere it may be one person's tags."""
+    if isinstance(value, dict) and isinstance(value.get("taxonomy"), list):
+        yield from (_choice(list(_leaves(path))) for path in value["taxonomy"])
+        return
     if isinstance(value, dict):
         lists = [part for part in value.values() if isinstance(part, list)]  # such as {"choices": [...]}
         if len(lists) != 1 and (named := [value[key] for key in ("name", "label", "tag") if key in value]):
@@ -196,12 +201,14 @@ def _leaves(value: Any, is_inner: bool = False) -> Iterator[str]:
         if len(lists) != 1:
             raise InputError(f"It is not clear which part of {as_text(value)[:60]} has the tags.")
         value = lists[0]
-    if is_inner and isinstance(value, list) and len(value) > 1 and all(isinstance(part, str) for part in value):
-        yield TagPath(" > ".join(map(as_text, value)))
-    elif isinstance(value, list | tuple | set):
-        yield from (leaf for part in value for leaf in _leaves(part, isinstance(part, list)))
+    if isinstance(value, list | tuple | set):
+        yield from (leaf for part in value for leaf in _leaves(part))
     else:
         yield as_text(int(value) if isinstance(value, bool) else value)
+
+
+def _choice(path: list[str]) -> str:
+    return path[0] if len(path) == 1 else TagPath(" > ".join(path))
 
 
 def as_bits(cell: str) -> list[str] | None:
