@@ -4,7 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
@@ -14,7 +14,7 @@ import pandas as pd
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, open_zip
 from b2m_torch.io.headers import SAMPLE_ROWS, frames_of, has_key
-from b2m_torch.io.table import NO_VALUE, as_text
+from b2m_torch.io.table import MISSING, NO_VALUE, as_text
 
 SHEET_SHAPE = (1_048_575, 16_384)
 WIDEST_COLUMN = 70
@@ -22,6 +22,16 @@ LONGEST_CELL = 32_767
 # The format writes a character that XML lacks as _x001B_, and so the first character of such a text too.
 TO_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 ESCAPE = re.compile("_x(005F|00[01][0-9A-F]|FFF[EF])_")
+# Ten digits or more are a phone's or an account's number, or a time.
+QUANTITY = re.compile(
+    r"-?(?:0|[1-9][0-9]{0,8}|(?:0|[1-9][0-9]{0,14})\.(?P<decimals>[0-9]+)|[1-9](?:\.[0-9]+)?[eE][-+][0-9]{1,2})"
+)
+CODE = re.compile(r"\+?[0-9]+")  # unless it is a quantity
+# Columns of ids and codes, and those in which we write tags and people.
+TEXT_NAME = re.compile(
+    r"(?i:(.*[-_ .])?(u?u?id|(tele)?phone|tel|mobile|fax|zip|(zip|post)?code|iban|isbn|sku)([-_ ]?(number|no|nr))?)"
+    r"|.*[a-z]I[dD]|text|labels|tags?|suggested|given|to_check|check|theme|old|new|gained|lost|by"
+)
 
 
 def read_xlsx(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame:
@@ -86,6 +96,43 @@ def text_cell(sheet: Any, text: str) -> Any:
     return cell
 
 
+def as_quantity(text: str) -> int | float | None:
+    """The number that a text spells, unless it could be a code, as 007 or +4930123 could."""
+    if not QUANTITY.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def table_rows(sheet: Any, table: pd.DataFrame) -> Iterator[list[Any]]:
+    """The header and the rows, for an openpyxl sheet. Items' cells are all texts, so their numbers are found here."""
+    has_numbers = [_has_numbers(str(name), cells) for name, cells in table.items()]
+    yield [text_cell(sheet, str(name)) for name in table.columns]
+    for row in table.itertuples(index=False, name=None):
+        yield [_cell(sheet, value, is_of_numbers) for value, is_of_numbers in zip(row, has_numbers, strict=True)]
+
+
+def _has_numbers(name: str, cells: pd.Series) -> bool:
+    """Whether most of a column's texts are quantities. One code among them shows that the others are codes too."""
+    if cells.dtype.kind in "biuf" or TEXT_NAME.fullmatch(name):
+        return False
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.lower() not in MISSING]
+    others = [text for text in texts if not QUANTITY.fullmatch(text)]
+    return 2 * len(others) < len(texts) and not any(map(CODE.fullmatch, others))
+
+
+def _cell(sheet: Any, value: object, is_of_numbers: bool) -> Any:
+    from openpyxl.cell.cell import WriteOnlyCell
+
+    if not isinstance(value, str):
+        return value
+    if not (spelled := is_of_numbers and QUANTITY.fullmatch(value)):
+        return text_cell(sheet, value)
+    cell = WriteOnlyCell(sheet, as_quantity(value))
+    if (decimals := spelled["decimals"] or "").endswith("0"):  # so that 19.90 looks as it came
+        cell.number_format = "0." + "0" * len(decimals[:15])
+    return cell
+
+
 def write_workbook(table: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.utils import get_column_letter
@@ -98,6 +145,6 @@ def write_workbook(table: pd.DataFrame, path: Path) -> None:
     for number, (name, cells) in enumerate(table[:SAMPLE_ROWS].items(), start=1):
         width = max(len(str(name)) + 2, *(len(str(cell)) for cell in cells), 6) + 2
         sheet.column_dimensions[get_column_letter(number)].width = min(width, WIDEST_COLUMN)
-    for row in chain([table.columns], table.itertuples(index=False, name=None)):
-        sheet.append([text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+    for row in table_rows(sheet, table):
+        sheet.append(row)
     book.save(path)

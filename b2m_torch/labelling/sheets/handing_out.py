@@ -19,7 +19,7 @@ from b2m_torch.io.cells import read_cells
 from b2m_torch.io.files import GUESSED, reading
 from b2m_torch.io.table import column_key
 from b2m_torch.io.tag_cells import tag_cells
-from b2m_torch.io.workbooks import WIDEST_COLUMN, text_cell
+from b2m_torch.io.workbooks import WIDEST_COLUMN, table_rows, text_cell
 from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
 from b2m_torch.labelling.sheets import label_studio
 from b2m_torch.labelling.sheets.reading import digest_of
@@ -212,20 +212,19 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     offered = list(form.marks.items()) if form.marks else [*MARKS.items(), *tags]
     batch, help_sheet = book.active, book.create_sheet("Tags")
     batch.title, batch.freeze_panes = "Batch", "A2"
-    for sheet, rows in (
-        (batch, [table.columns, *table.to_numpy()]),
-        (help_sheet, [[form.help or help_for(form.scheme)], *offered]),
-    ):
-        for row in rows:
-            sheet.append([text_cell(sheet, str(value)) for value in row])
-        for cell in sheet[1]:
-            cell.font = Font(bold=True)
+    for row in table_rows(batch, table):
+        batch.append(row)
+    for texts in ([form.help or help_for(form.scheme)], *offered):
+        help_sheet.append([text_cell(help_sheet, text) for text in texts])
+    for cell in (*batch[1], *help_sheet[1]):
+        cell.font = Font(bold=True)
     for number, cells in enumerate(batch.columns, start=1):
-        width = max(30 if cells[0].value == "labels" else 0, *(len(cell.value) + 3 for cell in cells))
+        width = max(30 if cells[0].value == "labels" else 0, *(len(str(cell.value)) + 3 for cell in cells))
         batch.column_dimensions[get_column_letter(number)].width = min(width, WIDEST_COLUMN)
         for cell in cells:
-            # The format "@" keeps what is typed into a cell from becoming a number, a date or a formula.
-            cell.number_format, cell.alignment = "@", Alignment(wrap_text=True, vertical="top")
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
+            if cell.data_type == "s":  # this keeps what is typed into it from becoming a number, a date or a formula
+                cell.number_format = "@"
     help_sheet.column_dimensions["A"].width = min(3 + max(map(len, form.scheme.names)), WIDEST_COLUMN)
     # The list offers the marks and the tags, and lets anything else be typed.
     choices = DataValidation("list", formula1=f"Tags!$A$2:$A${len(offered) + 1}", showErrorMessage=False)
