@@ -9,6 +9,7 @@ from b2m_torch.cli.shared import (
     Device,
     Embeddings,
     Encoding,
+    LabelColumn,
     Precision,
     Project,
     Seed,
@@ -17,7 +18,7 @@ from b2m_torch.cli.shared import (
     printable,
     tags_from,
 )
-from b2m_torch.cli.table_options import TableOptions, with_table_options
+from b2m_torch.cli.table_options import BlankIsNone, Header, IgnoreColumns, TableOptions, with_table_options
 from b2m_torch.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ Tags = Annotated[
 ]
 Person = Annotated[str | None, Option(metavar="NAME", help="Who answers. Each person's answers are kept apart.")]
 Sheet = Annotated[Path, Option(help="The sheet to write, such as batch.xlsx or batch.csv; .json for Label Studio.")]
+Override = Annotated[bool, Option("--override", help="Take answers that were corrected or settled since.")]
 ItemIds = Annotated[list[str], Argument(help="The items' ids.")]
 
 
@@ -61,11 +63,16 @@ def add(
     pool: Annotated[Path | None, Option(help="More items, with the columns of the first pool.")] = None,
     labels: Tags = None,
     labels_file: TagsFile = None,
+    label_column: LabelColumn = None,
+    blank_is_none: BlankIsNone = False,
+    ignore_columns: IgnoreColumns = "",
     embeddings: Embeddings = None,
     encoding: Encoding = None,
+    header: Header = None,
+    override: Override = False,
     device: Device = "cpu",
 ) -> None:
-    """Add items or tags to a project."""
+    """Add items or tags to a project. Changed answers of items that it has already are taken, as by teach."""
     opened, tags = open_project(project, device), tags_from(labels, labels_file, encoding)
     if pool is None and tags is None:
         raise InputError("Name what to add: items with --pool, or tags with --labels.")
@@ -76,7 +83,17 @@ def add(
             )
         )
     else:
-        n_new = opened.add_items(pool, embeddings=embeddings, labels=tags, encoding=encoding)
+        n_new = opened.add_items(
+            pool,
+            embeddings=embeddings,
+            labels=tags,
+            label_column=label_column,
+            blank_is_none=blank_is_none,
+            ignore_columns=ignore_columns,
+            encoding=encoding,
+            header=header,
+            override=override,
+        )
         print(f"Added {n_new:,} items{'' if tags is None else ', and the tags'}.")
 
 
@@ -181,11 +198,14 @@ def teach(
     project: Project,
     files: Annotated[list[Path], Argument(help="Filled-in sheets, or Label Studio or Prodigy exports.")],
     by: Person = None,
+    label_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Another column than labels, or the name of Label Studio's choices.")
+    ] = None,
     encoding: Encoding = None,
-    override: Annotated[bool, Option("--override", help="Take answers that were corrected or settled since.")] = False,
+    override: Override = False,
 ) -> None:
     """Take the answers in sheets: all of them or, after an error, none."""
-    print(open_project(project).teach(*files, by=by, encoding=encoding, override=override))
+    print(open_project(project).teach(*files, by=by, label_column=label_column, encoding=encoding, override=override))
 
 
 def release(

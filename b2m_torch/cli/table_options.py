@@ -19,21 +19,26 @@ def _column(about: str, *names: str) -> Any:
     return Option(*names, metavar="COLUMN", help=about, show_default=False)
 
 
+BlankIsNone = Annotated[bool, Option("--blank-is-none", help="A blank answer says that no tag applies.")]
+IgnoreColumns = Annotated[str, _column("Columns to leave out.", "--ignore-columns", "--ignore-column")]
+Header = Annotated[bool | None, Option(help="Whether the table's first row has names.", show_default=False)]
+
+
 @dataclass
 class TableOptions:
     labels: Labels = None
     labels_file: TagsFile = None
     label_column: LabelColumn = None
-    blank_is_none: Annotated[bool, Option("--blank-is-none", help="A blank answer says that no tag applies.")] = False
+    blank_is_none: BlankIsNone = False
     text_column: Annotated[list[str] | None, _column("The items' text. Repeat it for several.")] = None
     image_column: Annotated[str | None, _column("Paths of images, from the table's folder.")] = None
     feature_columns: Annotated[str, _column("Numbers or categories to learn from, with commas between.")] = ""
     guess_column: Annotated[str | None, _column("Guesses, such as an LLM's. They are never answers.")] = None
-    ignore_columns: Annotated[str, _column("Columns to leave out.", "--ignore-columns", "--ignore-column")] = ""
+    ignore_columns: IgnoreColumns = ""
     embeddings: Embeddings = None
     encoder: Annotated[str | None, Option(help="english, multilingual, images, or a model's name or folder.")] = None
     encoding: Encoding = None
-    header: Annotated[bool | None, Option(help="Whether the table's first row has names.", show_default=False)] = None
+    header: Header = None
 
     def keywords(self) -> dict[str, Any]:
         """As `LabellingProject.create` takes them."""

@@ -119,13 +119,32 @@ class LabellingProject(Analysing):
         *,
         embeddings: Any = None,
         labels: Tags | None = None,
+        label_column: str | None = None,
+        blank_is_none: bool = False,
+        ignore_columns: str | Sequence[str] = (),
         encoding: str | None = None,
+        header: bool | None = None,
+        override: bool = False,
     ) -> int:
-        """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows."""
+        """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows.
+
+        The answer in a row that the project has already is taken as `teach` takes it. One that the item has had
+        before does not undo a later one, unless you `override` that. The other options are those of `create`.
+        """
+        from b2m_torch.items.labelled import Request
         from b2m_torch.labelling import adding
         from b2m_torch.labelling.analysing import drifting
 
-        n_new = adding.add(self.folder, pool, embeddings, labels, encoding, self._device)
+        request = Request(
+            labels=labels,
+            label_column=label_column,
+            blank_is_none=blank_is_none,
+            embeddings=embeddings,
+            ignore_columns=ignore_columns,
+            encoding=encoding,
+            header=header,
+        )
+        n_new = adding.add(self.folder, pool, request, self._device, override=override)
         backups.back_up(self.folder)
         (snapshot := self._snapshot()).features.prepare()
         drifting.note_of_added(snapshot, n_new)
@@ -281,14 +300,20 @@ class LabellingProject(Analysing):
             return check_sheets.hand_out(store, *asked, one_line(by), None if out is None else Path(out))
 
     def teach(
-        self, *sheets: Any, by: str | None = None, encoding: str | None = None, override: bool = False
+        self,
+        *sheets: Any,
+        by: str | None = None,
+        label_column: str | None = None,
+        encoding: str | None = None,
+        override: bool = False,
     ) -> teaching.TeachingResult:
         """Take the answers in all of the sheets or, after an error, in none.
 
         A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. It does
         not undo a correction or a settlement that came after it, unless you `override` that. `by` is who answered.
+        `label_column` names another column than labels, or the choices of a Label Studio export.
         """
-        read = [read_sheet(sheet, encoding) for sheet in sheets]
+        read = [read_sheet(sheet, encoding, label_column) for sheet in sheets]
         with self._changing() as store:
             store.tags().require_some()
             return teaching.SheetImport(store).teach(read, one_line(by), override=override)

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from b2m_torch._utils.options import one_of
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.cells import TABLE_SUFFIXES, frame_cells, read_cells
 from b2m_torch.io.files import ReadOptions, format_suffix, is_path, reading
-from b2m_torch.io.table import column_key, refuse_cells
+from b2m_torch.io.table import Names, column_key, refuse_cells
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Sheet:
     times: Mapping[int, float] = field(default_factory=dict)  # at which an export's answers were given, by row
     person: str = ""
     annotators: Sequence["Sheet"] = ()  # an export's answers, person by person
+    is_pool: bool = False  # whether it is a table of items that was added, with their tags
 
     def column(self, name: str, own_columns: list[str]) -> pd.Series | None:
         """One of those that we write, unless the items have one of that name."""
@@ -38,13 +39,14 @@ class Sheet:
         return self.others[found[0]] if found else None
 
 
-def read_sheet(source: Any, encoding: str | None = None) -> Sheet:
+def read_sheet(source: Any, encoding: str | None = None, label_column: str | None = None) -> Sheet:
     """From a file, a data frame, or a dictionary from ids to tags."""
+    options = ReadOptions(encoding).answering(label_column and [label_column])
     if isinstance(source, Mapping):
         source = pd.DataFrame(source.items(), columns=["item_id", "labels"], dtype=object)
         return Sheet("The answers", *_columns(frame_cells(source)))
     if isinstance(source, pd.DataFrame):
-        return _sheet(frame_cells(source), "The answers", may_be_altered=True)
+        return _sheet(_as_labels(frame_cells(source, options), label_column), "The answers", may_be_altered=True)
     if not is_path(source):
         raise InputError("Answers must be a file's name, a data frame, or a dictionary from ids to lists of tags.")
     path = Path(source)
@@ -52,7 +54,19 @@ def read_sheet(source: Any, encoding: str | None = None) -> Sheet:
         digest = digest_of(path)
         suffix = one_of("file type", format_suffix(path), TABLE_SUFFIXES)
         about = {"path": str(path.resolve()), "digest": digest, "may_be_altered": suffix != ".json"}
-        return _sheet(read_cells(path, ReadOptions(encoding), key="item_id"), str(path), **about)
+        cells = read_cells(path, options, key="item_id")
+        return _sheet(_as_labels(cells, label_column), str(path), **about)
+
+
+def _as_labels(cells: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """The named column takes the place of `labels`."""
+    if not name:
+        return cells
+    found = Names(cells.columns, cells.attrs.get("other_names")).find(name)
+    if found is None:
+        raise unknown_name("label column", name, list(cells.columns))
+    replaced = [other for other in cells if other != found and column_key(other) == "labels"]
+    return cells.drop(columns=replaced).rename(columns={found: "labels"})
 
 
 def _sheet(cells: pd.DataFrame, name: str, **about: Any) -> Sheet:

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from b2m_torch.errors import Faults, InputError, listed
+from b2m_torch.errors import Faults, InputError, how, listed
 from b2m_torch.io.table import YES_NO
 from b2m_torch.io.tag_cells import STRONG, WEAK, Answer, TagReader, tag_cells
 from b2m_torch.io.tag_columns import read_answers
@@ -27,6 +28,7 @@ from b2m_torch.labelling.store.settling import Turn
 
 ACCEPT = re.compile(rf"(?is)(?:ok|✓|✔)\s*(?:[{STRONG}{WEAK}]\s*(.*))?")
 LATER = "later"
+OVERRIDE = " To take them, pass --override.", ""
 
 
 @dataclass
@@ -56,7 +58,7 @@ class TeachingResult:
             lines.append("Checks: {yes} yes, {no} no, {unsure} unsure, {blank} blank.".format(**self.checks))
         for ids, line in (
             (self.changed, "Changed: {}."),
-            (self.outdated, "Left as they were corrected or settled since: {}. To take them, pass --override."),
+            (self.outdated, f"Left as they were corrected or settled since: {{}}.{how(*OVERRIDE)}"),
             (self.postponed, "Postponed: {}."),
             (self.not_postponed, f"Not postponed: {{}}. {states.WHY_NOT_POSTPONED}"),
             (self.taken_back, "A refused parent's children, or a group's other tag, were taken back from {}."),
@@ -108,7 +110,16 @@ class SheetImport:
             refuse_bare_verdicts(self.store, whole)
             for sheet in by_person(whole, person, self.matcher.own_columns):
                 self._take(sheet, self._read(sheet), override=override)
-        faults = list(dict.fromkeys(self.faults + of_checks.faults))
+        return self._finished(self.faults + of_checks.faults)
+
+    def teach_pool(self, pool: Sheet, statements: dict[int, Statement], *, override: bool) -> TeachingResult:
+        """Take what a table of items says of those that the project has already."""
+        present = {item: own for item, own in statements.items() if self.answers.states.get(item) != REMOVED}
+        self._take(pool, Said(present, dict.fromkeys(present, pool.name), [], {}, {}), override=override)
+        return self._finished(self.faults)
+
+    def _finished(self, faults: list[str]) -> TeachingResult:
+        faults = list(dict.fromkeys(faults))
         if len(faults) > 1:
             faults.insert(0, f"Nothing was taken. There are {len(faults)} faults:")
         if faults:
@@ -138,7 +149,8 @@ class SheetImport:
             n_spoken_of = max(self._n_tags_offered(turn), n_used)
             verdicts = self.tags.verdicts(answer, turn.before, range(n_spoken_of), said.named.get(item, ()))
             is_old_review = item in said.shown and not override and self._has_changed(item, said.shown[item], sheet)
-            if item in old or is_old_review:
+            is_old_row = sheet.is_pool and not override and self._had_before(item, answer, verdicts, sheet)
+            if item in old or is_old_review or is_old_row:
                 self._report_left(item, agrees=turn.fits_before(verdicts))
                 continue
             self._note_conflict(item, sheet.person, answer, said.places[item])
@@ -156,7 +168,35 @@ class SheetImport:
         blank = sheet.ids[sheet.labels == ""].tolist()
         self.result.blank += blank
         if updates or self._is_new_file(sheet, lessons):
-            self._record(sheet, said, updates, n_blank=len(blank))
+            # A pool counts as having a blank, so that no sheet ever takes its place.
+            self._record(sheet, said, updates, n_blank=len(blank) + sheet.is_pool)
+
+    def _had_before(self, item: int, answer: Answer, verdicts: str, pool: Sheet) -> bool:
+        """Whether a pool's row repeats an answer of the item's history, as an old file or an old export does.
+
+        The file that gave the standing answer may change it back.
+        """
+        standing = list(self.answers.standing.get(item, {}).values())
+        if pool.path and all(own.path == pool.path for own in standing):
+            return False
+        (new,) = self.tags.scheme.implied(self.tags.labels([verdicts]))
+        is_spoken = ~np.isnan(answer.labels(len(new)))
+        is_spoken[answer.unsure] = True
+        for earlier in self._history.get(item, []):
+            (old,) = self.answers.labels([earlier])
+            # To refuse a tag that stands as unknown is news. An old file refuses any tag that came after it.
+            is_open = np.isnan(new) if earlier in standing or earlier.is_partial else new != 1
+            is_same = (new == old) | (np.isnan(old) & is_open)
+            if is_same[is_spoken].all():
+                return True
+        return False
+
+    @cached_property
+    def _history(self) -> dict[int, list[StoredAnswer]]:
+        by_item: dict[int, list[StoredAnswer]] = {}
+        for answer in self.answers.all:
+            by_item.setdefault(answer.item, []).append(answer)
+        return by_item
 
     def _awaits_review(self, item: int, person: str) -> bool:
         """Whether the item is in review, and not also out with this person for an answer of their own."""
