@@ -3,6 +3,7 @@ import shlex
 import pytest
 import torch
 from endpoints import Endpoint
+from flags import wrong_flags
 from problems import tickets, topics
 
 from b2m_torch import InputError
@@ -16,13 +17,19 @@ def documents():
 
 @pytest.fixture
 def b2m(capsys, tmp_path, monkeypatch):
-    """Run a command line in an empty folder, and give its status, standard output and standard error."""
+    """Run a command line in an empty folder, and give its status, standard output and standard error.
+
+    Whatever it prints must name only flags that it has, or those of a command that it names.
+    """
     monkeypatch.chdir(tmp_path)
 
     def run(line):
         with pytest.raises(SystemExit) as stop:
             main(shlex.split(line))
-        return (stop.value.code, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        if "--help" not in line and stop.value.code != 2:  # a mistake in the line itself is quoted
+            assert not wrong_flags(out + err, line.partition(" ")[0]), out + err
+        return stop.value.code, out, err
 
     return run
 

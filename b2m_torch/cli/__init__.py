@@ -5,12 +5,14 @@ import gc
 import io
 import sys
 import warnings
+from functools import cache
 from importlib import metadata
 from typing import Annotated, NoReturn
 
 import typer
 
 from b2m_torch.cli import analysis, labelling, web
+from b2m_torch.cli.advice import usable_advice
 from b2m_torch.cli.ask import ask
 from b2m_torch.cli.check import check
 from b2m_torch.cli.compare import compare
@@ -79,22 +81,34 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they would have a code page without most scripts
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+    def advised(message: object) -> str:
+        return usable_advice(printable(message), flags_of(arguments[0]))
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"Note: {printable(message)}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print(f"Note: {advised(message)}", file=sys.stderr)
         try:
             sys.exit(app(arguments or ["--help"], prog_name="b2m", standalone_mode=False) or 0)
         except typer.TyperException as error:
             _fail(f"{error.format_message()} See --help.", status=2)
         except Faults as error:
-            _fail(*str(error).splitlines())
+            _fail(*map(advised, str(error).splitlines()))
         except (KeyboardInterrupt, typer.Abort):
             _fail("Stopped.", status=130)
         except InputError as error:
-            _fail(str(error))
+            _fail(advised(error))
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
         except MemoryError:
             _fail("The machine ran out of memory. Use fewer rows or labels.")
+
+
+@cache
+def flags_of(command: str) -> set[str]:
+    """None but --help, if there is no such command."""
+    commands = typer.main.get_group(app).commands
+    parameters = commands[command].params if command in commands else []
+    return {"--help", *(flag for own in parameters for flag in (*own.opts, *own.secondary_opts))}
 
 
 def _fail(*lines: str, status: int = 1) -> NoReturn:
