@@ -84,13 +84,13 @@ def distinct_ids(table: Table, layout: Layout) -> list[str] | None:
     return cells.tolist()
 
 
-def later_answers(table: Table, layout: Layout, scheme: Scheme, named: str | Sequence[str] | None = None) -> np.ndarray:
-    """Of a table after the first, which may bring answers though that had none."""
+def later_columns(table: Table, layout: Layout, scheme: Scheme, named: str | Sequence[str] | None) -> Answered:
+    """Those with answers, in a table after the first. It may bring some though that had none."""
     if named is None and layout.label_column:
         named = table.lookup.find(layout.label_column)
     if named is None:
         table = table.without(map(table.lookup.find, [*layout.source_columns, layout.guess_column or ""]))
-    return read_answers(table, choose_answers(table, named, scheme.names), scheme)
+    return choose_answers(table, named, scheme.names)
 
 
 def read_answers(table: Table, answered: Answered, scheme: Scheme, *, blank_is_none: bool = False) -> np.ndarray:

@@ -20,10 +20,9 @@ from b2m_torch.io.files import path_of, reading_source
 from b2m_torch.io.table import TEXT, Table
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.io.workbooks import as_quantity
-from b2m_torch.items.collection import Collection, distinct_ids, read_answers, read_collection
-from b2m_torch.items.label_columns import Answered, choose_answers
+from b2m_torch.items.collection import Collection, distinct_ids, later_columns, read_answers, read_collection
+from b2m_torch.items.label_columns import Answered
 from b2m_torch.items.labelled import Request, read_first
-from b2m_torch.items.layout import Layout
 from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.sheets.reading import Sheet, digest_of
 from b2m_torch.labelling.sheets.repeats import Statement
@@ -68,7 +67,7 @@ def add(folder: Path, pool: Any, request: Request, device: str, *, override: boo
     table = read_source(pool, options, embeddings=request.embeddings, list_column=layout.list_column)
     with reading_source(pool):
         ids = distinct_ids(table, layout)
-        answered = _answer_columns(table, layout, tags.scheme, request)
+        answered = later_columns(table, layout, tags.scheme, request.label_column)
         y = read_answers(table, answered, tags.scheme, blank_is_none=request.blank_is_none)
         found = replace(read_collection(table, layout), ids=ids, y=y)
         found.items(tags.scheme)  # a bad guess must add nothing
@@ -86,16 +85,6 @@ def add(folder: Path, pool: Any, request: Request, device: str, *, override: boo
             outcome = " ".join(str(result or "").splitlines())
             note(f"{len(known):,} of the rows are in the project already. {outcome}".strip())
         return len(found.cells) - len(known)
-
-
-def _answer_columns(table: Table, layout: Layout, scheme: Scheme, request: Request) -> Answered:
-    """The named ones, or that of the first pool, or any that the items do not have as their own."""
-    named = request.label_column
-    if named is None and layout.label_column:
-        named = table.lookup.find(layout.label_column)
-    if named is None:
-        table = table.without(map(table.lookup.find, [*layout.source_columns, layout.guess_column or ""]))
-    return choose_answers(table, named, scheme.names)
 
 
 def _statements(

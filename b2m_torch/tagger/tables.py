@@ -15,7 +15,7 @@ from b2m_torch.io.files import ReadOptions, is_path, reading_source
 from b2m_torch.io.table import Table
 from b2m_torch.io.tag_cells import tag_cells
 from b2m_torch.io.tag_lists import new_tags, spelled
-from b2m_torch.items.collection import Collection, later_answers, read_collection
+from b2m_torch.items.collection import Collection, later_columns, read_answers, read_collection
 from b2m_torch.items.datasets import read_named
 from b2m_torch.items.id_columns import id_column_of
 from b2m_torch.items.labelled import labels_or_column
@@ -91,7 +91,8 @@ class TableJob:
             found = read_collection(table, layout)
             tags, named = labels_or_column(table, new.labels, Columns(labels=new.label_column))
             try:
-                y = later_answers(table, layout, Scheme(scheme.descriptions, aliases=scheme.aliases), named.labels)
+                plain = Scheme(scheme.descriptions, aliases=scheme.aliases)
+                y = read_answers(table, later_columns(table, layout, plain, named.labels), plain)
             except InputError as error:
                 if new.labels or new.label_column:
                     raise

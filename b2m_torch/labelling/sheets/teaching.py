@@ -110,6 +110,8 @@ class SheetImport:
             refuse_bare_verdicts(self.store, whole)
             for sheet in by_person(whole, person, self.matcher.own_columns):
                 self._take(sheet, self._read(sheet), override=override)
+        self.result.outdated += of_checks.outdated
+        self.result.disputed_checks += of_checks.disputed
         return self._finished(self.faults + of_checks.faults)
 
     def teach_pool(self, pool: Sheet, statements: dict[int, Statement], *, override: bool) -> TeachingResult:
@@ -124,8 +126,6 @@ class SheetImport:
             faults.insert(0, f"Nothing was taken. There are {len(faults)} faults:")
         if faults:
             raise Faults("\n".join(faults))
-        self.result.outdated += of_checks.outdated
-        self.result.disputed_checks += of_checks.disputed
         after = Answers(self.store)
         self.result.disputed += self._taught_among(after.items[after.is_disputed.any(1)])
         self.result.incomplete += self._taught_among(after.items[after.is_broken.any(1)])
