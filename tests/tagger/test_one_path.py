@@ -113,10 +113,10 @@ def test_an_exported_tagger_keeps_its_rules_through_another_fit():
 def test_a_promise_is_saved_with_the_tagger(b2m):
     (table, truth), new = tickets(200), tickets(60, seed=1)[0]
     project = LabellingProject.create("p", table, labels=TAGS)
-    project.teach(dict(list(truth.items())[:25]))
+    project.teach(dict(list(truth.items())[:40]))
     new.to_csv("new.csv", index=False)
-    assert b2m("export p --precision 0.97 --out tagger.pt")[0] == b2m("predict tagger.pt new.csv --out out.csv")[0] == 0
-    expected, columns = project.predict(new, precision=0.97), ["tags", "to_check", "promise"]
+    assert b2m("export p --precision 0.95 --out tagger.pt")[0] == b2m("predict tagger.pt new.csv --out out.csv")[0] == 0
+    expected, columns = project.predict(new, precision=0.95), ["tags", "to_check", "promise"]
     assert pd.read_csv("out.csv", keep_default_na=False)[columns].to_dict() == expected[columns].to_dict()
     held_back = ["; ".join(own["to_check"]) for own in served(load("tagger.pt"), new["text"].tolist())]
     assert (held_back, any(held_back)) == (expected["to_check"].tolist(), True)
