@@ -43,7 +43,13 @@ def run(folder: Path, shortlist: int | None, encoder: str | None, seed: int) -> 
         asked = project.ask(llm, N_ASKED)
         scores = [project.predict(test, **how).attrs["scores"] for how in ({}, {"teacher": llm, "share": 1})]
     alone, helped = (own["overall"]["f1"]["value"] for own in scores)
-    return {"guesses": asked.guessed, "tokens": asked.tokens, "student's F1": alone, "with the LLM on all": helped}
+    return {
+        "guesses": asked.guessed,
+        "calls": asked.calls,
+        "tokens": asked.tokens,
+        "student's F1": alone,
+        "with the LLM on all": helped,
+    }
 
 
 def main() -> None:

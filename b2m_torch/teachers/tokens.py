@@ -1,7 +1,7 @@
 """How many tokens a text has, in any script, with no tokenizer at hand."""
 
 SMALLEST_CONTEXT = 500
-NEAR = 8  # tokens
+FULL_CONTEXTS, NEAR = [2**power for power in range(11, 21)], 4  # tokens
 
 
 def estimated_tokens(text: str) -> float:
@@ -20,8 +20,8 @@ def is_cut(prompt: str, n_read: int) -> bool:
     text = " ".join(prompt.split())
     n_latin, n_alphabetic, n_dense = _counts(text)
     fewest = n_latin / 6 + n_alphabetic / 5 + n_dense / 3
-    is_full = any(abs(n_read - 2**power) <= NEAR for power in range(9, 21))
-    return n_read < fewest or (is_full and estimated_tokens(text) > n_read)
+    is_full = any(abs(n_read - size) <= NEAR for size in FULL_CONTEXTS)
+    return n_read < fewest or (is_full and estimated_tokens(text) > 1.2 * n_read)
 
 
 def _counts(text: str) -> tuple[int, int, int]:

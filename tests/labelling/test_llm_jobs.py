@@ -14,6 +14,7 @@ from problems import TAGS, tickets
 from servers import FAILING, WORKING, Server, error, ollama, refusing
 
 from b2m_torch import LLM, InputError, LabellingProject, Tagger
+from b2m_torch.teachers.tokens import is_cut
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 POOL, TRUTH = tickets(100)
@@ -177,3 +178,7 @@ def test_a_thousand_tags_fit_a_small_context(server):
     (guesses,) = project._snapshot().guesses.by_teacher
     y = np.array([np.isin(TAGS, by_words(text)) for text in TEXTS[:30]])
     assert 0.9 * y.sum() <= guesses.scores[:, -4:][y].sum() == guesses.scores.sum()  # a shortlist may lack a tag
+
+
+def test_no_whole_prompt_is_taken_for_a_cut_one():
+    assert not any(is_cut("x" * 4 * n_tokens, n_tokens) for n_tokens in range(1, 5000))
