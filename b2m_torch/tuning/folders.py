@@ -1,6 +1,6 @@
 """A network as a folder that plain transformers runs, with its model card."""
 
-import copy
+import json
 import shutil
 import uuid
 from pathlib import Path
@@ -16,6 +16,7 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError
 from b2m_torch.features.pretrained import quietly
 from b2m_torch.tuning.network import Network, head_layers
+from b2m_torch.tuning.portable import save_model, save_tokenizer
 
 MARK = "Made with b2m_torch."
 USAGE = """```python
@@ -24,6 +25,14 @@ from transformers import pipeline
 tag = pipeline("text-classification", "FOLDER", top_k=None, truncation=True)
 for scores in tag(["A text"]):
     print({})
+```"""
+SERVING = """### With text-embeddings-inference
+
+{rule}
+
+```sh
+curl localhost:8080/predict -H 'Content-Type: application/json' \\
+  -d '{request}'
 ```"""
 
 
@@ -50,13 +59,11 @@ def write(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
     """Whole or not at all."""
     folder, config = folder.resolve(), network.module.config
     config.id2label, config.label2id = dict(enumerate(scheme.names)), {name: n for n, name in enumerate(scheme.names)}
-    tokenizer = copy.deepcopy(network.encoder.loaded.tokenizer)
-    tokenizer.model_max_length = network.n_tokens
     draft, aside = (folder.with_name(f".{uuid.uuid4().hex}") for _ in range(2))
     try:
         with quietly():
-            network.module.save_pretrained(draft)
-            tokenizer.save_pretrained(draft)
+            save_model(network.module, draft)
+            save_tokenizer(network.encoder.loaded.tokenizer, network.n_tokens, draft)
         (draft / "README.md").write_text(_card(network, scheme, counts, audit), encoding="utf-8")
         check_is_free(folder)
         if folder.exists():
@@ -68,12 +75,13 @@ def write(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
 
 
 def _is_ours(folder: Path) -> bool:
-    own = ("README.md", "config.json", "model.safetensors", "tokenizer", "special_tokens", "vocab", "sentencepiece")
+    model = ("README.md", "config.json", "model.safetensors", "sentence_bert_config.json")
+    tokenizer = ("tokenizer", "special_tokens", "vocab", "sentencepiece")
     card = folder / "README.md"
     return (
         card.is_file()
         and MARK.encode() in card.read_bytes()
-        and all(file.name.startswith(own) for file in folder.iterdir())
+        and all(file.name.startswith(model + tokenizer) for file in folder.iterdir())
     )
 
 
@@ -97,11 +105,25 @@ def _card(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
         f"{about.format(base=escaped(base), n=network.n_tokens, **counts)} {MARK}",
         f"## Use\n\n{rule}\n\n{USAGE.format(code)}",
         *(["It does not enforce these rules:\n\n" + "\n".join(rules)] if rules and not network.is_one_group else []),
+        _serving(network),
         f"## Quality\n\n{_quality(audit)}",
         "## Tags\n\n"
         + "\n".join(f"- **{escaped(tag)}** {escaped(text)}".strip() for tag, text in scheme.descriptions.items()),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _serving(network: Network) -> str:
+    request = {"inputs": "A text", "truncate": True}
+    if network.is_one_group:
+        rule = "The tag with the highest score applies there too."
+    else:
+        request["raw_scores"] = True
+        rule = (
+            "That server applies a softmax across the tags, whatever `problem_type` says, which is wrong for this "
+            "model. Ask for `raw_scores`: a tag applies if its raw score is above 0."
+        )
+    return SERVING.format(rule=rule, request=json.dumps(request))
 
 
 def _quality(audit: dict[str, Any] | None) -> str:

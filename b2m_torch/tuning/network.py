@@ -68,6 +68,7 @@ class Network:
             raise InputError(f"The encoder {self.encoder.name!r} is no transformer, so it cannot be fine-tuned.")
         config = copy.deepcopy(base.config)
         config.num_labels = self.n_labels
+        config.dtype = torch.float32  # bfloat16 would round the trained weights as they are loaded
         config.problem_type = f"{'single' if self.is_one_group else 'multi'}_label_classification"
         try:
             with quietly(), torch.random.fork_rng(devices=[]):
@@ -77,7 +78,8 @@ class Network:
         module.base_model.load_state_dict(base.state_dict(), strict=False)
         for layer in head_layers(module)[:-1]:  # they start by passing the first token's vector on
             nn.init.eye_(layer.weight)
-            nn.init.zeros_(layer.bias)
+            if layer.bias is not None:  # ModernBERT's has none
+                nn.init.zeros_(layer.bias)
         module.get_input_embeddings().requires_grad_(False)
         module.load_state_dict(self.weights, strict=False)
         return quickened(module).to(self.encoder.device).eval()

@@ -135,6 +135,7 @@ def test_the_export_runs_in_plain_transformers_and_its_card_has_its_own_figures(
     assert f"its micro F1 is {f1:.3f}" in "".join(printed)
     assert next(line for line in card.splitlines() if "All tags" in line).split(" | ")[-1].startswith(f"{f1:.3f}")
     assert "<script>" not in card
+    assert '"raw_scores": true' in card
     assert not [file for file in (tmp_path / "shipped").iterdir() if str(tmp_path.parent).encode() in file.read_bytes()]
     (tmp_path / "shipped" / "notes.txt").touch()
     with pytest.raises(InputError, match="there already"):
@@ -152,7 +153,10 @@ def test_one_group_is_exported_with_a_softmax(tiny_encoder, tmp_path, monkeypatc
     for _ in range(2):
         project.export(tmp_path / "moods", format="transformers")
     assert json.loads((tmp_path / "moods" / "config.json").read_text())["problem_type"].startswith("single")
-    assert "Not measured" in (tmp_path / "moods" / "README.md").read_text()
+    card = (tmp_path / "moods" / "README.md").read_text()
+    assert "Not measured" in card
+    assert "text-embeddings-inference" in card
+    assert "raw_scores" not in card
 
 
 def test_it_needs_an_encoder(tmp_path):
