@@ -19,7 +19,8 @@ class Step(BaseModel):
 
 @router.get("/tuning")
 def state(project: TheProject) -> Any:
-    return project.tuning.state
+    path = project.folder / EXPORT
+    return project.tuning.state | {"exported_at": path.stat().st_mtime if path.is_file() else None}
 
 
 @router.post("/tuning")
@@ -34,6 +35,6 @@ def stop(project: TheProject) -> None:
 
 @router.get("/tuning/export")
 def exported(project: TheProject) -> FileResponse:
-    if project.tuning.state["step"] != "export" or not project.tuning.state["result"]:
+    if not (project.folder / EXPORT).is_file():
         raise InputError("The classifier is not ready. Make it again.")
     return FileResponse(project.folder / EXPORT, media_type="application/octet-stream")

@@ -31,3 +31,12 @@ def test_stop_tune_label_meanwhile_and_download_a_classifier(page, server):
     with page.expect_download() as download:
         button(page, "Download the classifier").click()
     assert "model.safetensors" in zipfile.ZipFile(download.value.path()).namelist()
+
+    page.goto("about:blank")
+    server.kill()
+    server.start()
+    page.goto(f"{server.link}/quality")
+    expect(page.get_by_text("Made on")).to_be_visible()
+    with page.expect_download() as again:
+        button(page, "Download the classifier").click()
+    assert again.value.path().read_bytes() == download.value.path().read_bytes()

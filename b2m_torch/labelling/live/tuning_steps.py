@@ -1,6 +1,7 @@
 """Fine-tuning, as the page starts it."""
 
 import shutil
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,13 @@ class TuningSteps:
         return {"words": "The model uses its encoder as it came."}
 
     def export(self) -> dict[str, Any]:
-        folder = (self._project.folder / EXPORT).with_suffix("")
-        with warnings.catch_warnings(record=True, action="always") as notes:
-            self._project.export(folder, format="transformers")
-        shutil.make_archive(str(folder), "zip", folder)
-        shutil.rmtree(folder)
+        """The archive takes its name last, since the page offers whatever has that name."""
+        path = self._project.folder / EXPORT
+        path.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            folder = Path(scratch, path.stem)
+            with warnings.catch_warnings(record=True, action="always") as notes:
+                self._project.export(folder, format="transformers")
+            Path(shutil.make_archive(str(folder), "zip", folder)).replace(path)
         verdict = " ".join(str(own.message) for own in notes or () if own.category is DataWarning)
         return {"words": f"The classifier is ready, and its README says how to run it. {verdict}"}
