@@ -122,11 +122,17 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
             for name in ("f1", "precision", "recall")
         }
         return (
-            {"way": way["way"]}
+            {"way": way["name"]}
             | figures
             | {name: "" if way[name] is None else f"{way[name]:,}" for name in ("calls", "tokens")}
         )
 
     print(f"On the audit's {verdict['items']:,} items, with 95% intervals. Calls and tokens are for 1,000 items.")
     print_table(list(map(row, verdict["ways"])))
+    for way in verdict["ways"]:
+        print(textwrap.fill(f"{way['name']}: {way['in_words']}", 100, subsequent_indent="  "))
+    print()
     print(textwrap.fill(verdict["in_words"], 100))
+    enough = next(way for way in verdict["ways"] if way["way"] == verdict["enough"])
+    if enough["can_run"] and enough["share"]:
+        print(f"To tag that way, give b2m predict the same LLM and --share {enough['share']:g}.")
