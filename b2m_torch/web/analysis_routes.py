@@ -6,10 +6,10 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from b2m_torch.labelling.analysing.methods import MOST_THEMES
+from b2m_torch.labelling.live.teacher_orders import Connection
 from b2m_torch.labelling.store.themes import Choice
 from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheProject, TheWorkspace
 from b2m_torch.web.start_routes import Source
-from b2m_torch.web.teacher_routes import Connection
 
 router = APIRouter(prefix="/api")
 

@@ -1,39 +1,44 @@
 """An LLM as the project's teacher. Only the owner names where texts go."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from starlette.responses import FileResponse
 
+from b2m_torch.errors import InputError
+from b2m_torch.labelling.live.teacher_orders import Order, Share, Suffix, mix_path
 from b2m_torch.web.dependencies import OWNER_ONLY, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
 
-class Connection(BaseModel):
-    url: str
-    model: Annotated[str, Field(min_length=1)]
-    key: str = ""
-    guidelines: str = ""
-    n_nearest: Annotated[int, Field(ge=0, le=50)] = 0
-
-
-class Job(BaseModel):
-    step: Literal["size", "trial", "ask", "examples", "verdict"]
-    connection: Connection
-    n: Annotated[int, Field(ge=1)] = 400
-
-
 @router.get("/teacher")
 def state(project: TheProject) -> Any:
-    return project.teacher.state | {"summary": project.teacher_summary()}
+    return project.teacher_state()
+
+
+@router.post("/teacher/size")
+def size(order: Order, project: TheProject) -> Any:
+    """The size is the reply, and no part of the job's state, so that it belongs to the tab that asked."""
+    return project.teacher_size(order)
 
 
 @router.post("/teacher")
-def start(job: Job, project: TheProject) -> None:
-    project.teacher.start(job.step, job.connection.model_dump(), job.n)
+def start(order: Order, project: TheProject) -> None:
+    project.teacher.run(order)
 
 
 @router.delete("/teacher")
-def stop(project: TheProject) -> None:
-    project.teacher.stop()
+def stop(project: TheProject, at_once: bool = False) -> None:
+    if at_once:
+        project.teacher.stop()
+    else:
+        project.teacher.stop_gently()
+
+
+@router.get("/teacher/file")
+def mix_file(share: Share, suffix: Suffix, project: TheProject) -> FileResponse:
+    path = mix_path(project.folder, share, suffix)
+    if not path.is_file():
+        raise InputError("That file is gone. Choose its row of the verdict again.")
+    return FileResponse(path, media_type="application/octet-stream")

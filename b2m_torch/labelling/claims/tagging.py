@@ -86,16 +86,30 @@ def for_export(snapshot: Snapshot, precision: float | None) -> FittedTagger:
 
 def pool_predicted(snapshot: Snapshot, cascade: Cascade | None) -> Predicted:
     """For the items that are present. A teacher is asked about those that lack its guess for today's tags."""
-    features, present, predicted = snapshot.features, snapshot.features.present, snapshot.pool_predicted
     if cascade is None:
-        return predicted
+        return snapshot.pool_predicted
+    texts = snapshot.features.outgoing[snapshot.features.present].tolist()
+    return cascade.run(snapshot.tagger.predictor, snapshot.pool_predicted, texts, _is_open(snapshot, cascade))
+
+
+def doubted_items(snapshot: Snapshot, cascade: Cascade | None) -> np.ndarray:
+    """The items that `pool_predicted` would ask about. It sends nothing."""
+    if cascade is None:
+        return np.empty(0, np.int64)
+    items = snapshot.features.present[cascade.doubted(snapshot.pool_predicted, _is_open(snapshot, cascade))]
+    return items[snapshot.features.outgoing[items] != ""]
+
+
+def _is_open(snapshot: Snapshot, cascade: Cascade) -> np.ndarray:
+    """For each item that is present, whether the teacher may be asked about it."""
+    features = snapshot.features
+    present = features.present
     # The audit's items take their chance with the others, so that it measures the mix that is used.
     is_open = np.isnan(snapshot.answers.of(present)).any(1) | np.isin(present, snapshot.ledger.audit.sample)
     is_open &= np.isnan(snapshot.tagger.originals.known(features.digests[present])).any(1)
-    has_its_guess = predicted.teachers == teacher_key(cascade.teacher)
+    has_its_guess = snapshot.pool_predicted.teachers == teacher_key(cascade.teacher)
     has_its_guess &= np.isin(present, snapshot.guesses.up_to_date(cascade.teacher))
-    texts = features.outgoing[present].tolist()
-    return cascade.run(snapshot.tagger.predictor, predicted, texts, is_open & ~has_its_guess)
+    return is_open & ~has_its_guess
 
 
 def _believing(snapshot: Snapshot, precision: float) -> tuple[FittedTagger, str]:

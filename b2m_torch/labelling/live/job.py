@@ -11,10 +11,12 @@ from b2m_torch.labelling.live.worker import Worker
 class Job:
     """One step at a time. Its arguments, which may hold a key, pass through to the worker and are never kept."""
 
-    def __init__(self, steps: str, folder: Path, device: str, *, is_busy: str) -> None:
-        self._recipe, self._is_busy = (f"b2m_torch.labelling.live.{steps}", folder, device), is_busy
+    def __init__(self, steps: str, folder: Path, device: str, *more: object, is_busy: str) -> None:
+        self._steps = f"b2m_torch.labelling.live.{steps}"
+        self._arguments = (folder, device, *more)
+        self._is_busy = is_busy
         self._worker: Worker | None = None
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
         self._state: dict[str, Any] = {"step": None, "is_running": False, "result": None, "error": ""}
 
     @property
@@ -25,7 +27,7 @@ class Job:
         with self._turn:
             if self._state["is_running"]:
                 raise InputError(self._is_busy)
-            self._worker = worker = self._worker or Worker(*self._recipe)
+            self._worker = worker = self._worker or Worker(self._steps, *self._arguments)
             self._state = state = {"step": step, "is_running": True, "result": None, "error": ""}
 
         def run() -> None:

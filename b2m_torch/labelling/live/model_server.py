@@ -16,8 +16,9 @@ from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.learning import picking, reviewing
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live import browsing, check_cards, quality
+from b2m_torch.labelling.live import browsing, check_cards, quality, teacher_steps
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
+from b2m_torch.labelling.live.teacher_orders import Order
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
 from b2m_torch.predictor.cross_validation import N_FOLDS
@@ -76,6 +77,9 @@ class ModelServer:
 
     def checks(self, precision: float, to_check: bool) -> dict[str, Any]:
         return check_cards.next_cards(self._now(), precision, to_check=to_check)
+
+    def teacher_size(self, order: Order) -> dict[str, Any]:
+        return teacher_steps.size_of(self._now(), order)
 
     def splits(self) -> dict[str, Any]:
         """What the shares can be split by."""

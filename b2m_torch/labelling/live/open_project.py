@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.labelling.live import cards, recording
+from b2m_torch.labelling.live import cards, recording, teacher_orders
 from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.next_steps import first_step
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
+from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.status import tag_counts
@@ -44,14 +45,13 @@ class OpenProject:
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
         self.model = cast("ModelServer", self._worker)
         self._queues = Queues(folder, self.model)
-        self.teacher = Job(
-            "teacher_steps:TeacherSteps", folder, device, is_busy="The LLM is at work already. Stop that first."
-        )
+        self.teacher = TeacherJob(folder, device)
         self.theming = Job("theme_steps:ThemeSteps", folder, device, is_busy="Themes are being found already.")
         self.tuning = Job("tuning_steps:TuningSteps", folder, device, is_busy="Fine-tuning is under way already.")
 
     def close(self) -> None:
-        for job in (self.teacher, self.tuning, self.theming):
+        self.teacher.close()
+        for job in (self.tuning, self.theming):
             job.stop()
         self._queues.close(self._worker.close)
         backups.back_up(self.folder)
@@ -85,9 +85,22 @@ class OpenProject:
             "error": self._queues.error,
         }
 
-    def teacher_summary(self) -> dict[str, Any] | None:
+    def teacher_state(self) -> dict[str, Any]:
+        """The LLM's job in hand, and what the project keeps of earlier ones."""
+        state = self.teacher.state  # first, so that a job which has ended has stored all that follows
         with self._store() as store:
-            return StoredGuesses(store).summary()
+            return state | {
+                "summary": StoredGuesses(store).summary(),
+                "remembered": teacher_orders.remembered(store),
+                "unfinished": teacher_orders.unfinished(store),
+            }
+
+    def teacher_size(self, order: teacher_orders.Order) -> dict[str, Any]:
+        """It sends nothing. The project remembers the connection, once that has proved to be well formed."""
+        size = self.model.teacher_size(order)
+        with self._store(write=True) as store:
+            teacher_orders.remember(store, order.connection)
+        return size
 
     def open_themes(self) -> list[dict[str, Any]]:
         with self._store() as store:

@@ -1,7 +1,7 @@
 // Long work on the server: its progress, and a button that stops it.
 
 import { call, get, pause } from "./api.js";
-import { h, reporting } from "./dom.js";
+import { h, reporting, singleClick } from "./dom.js";
 
 /** Calls `draw` whenever the job at `path` has changed, until the screen is left. Gives a function that looks at once. */
 export function watch(path, signal, draw) {
@@ -19,13 +19,18 @@ export function watch(path, signal, draw) {
 /** The same elements for a whole run, so that Stop keeps its focus and cannot vanish under a click. */
 export function progress(path, then) {
   const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("span.grow")];
-  const element = h(".stack", { hidden: true }, bar, h(".row", text, h("button", { onclick: reporting(() => call("DELETE", path).then(then)) }, "Stop")));
+  let isStopping = false; // only a job that waits for replies ever is
+  const stop = h("button", { onclick: singleClick(reporting(() => call("DELETE", `${path}?at_once=${isStopping}`).then(then))) });
+  const element = h(".stack", { hidden: true }, bar, h(".row", text, stop));
   element.show = (job, title) => {
     element.hidden = !job.is_running;
     const [step, share] = job.progress ?? [];
     if (share == null) bar.removeAttribute("value");
     else bar.value = share;
-    text.textContent = `${[...new Set([title, step])].filter(Boolean).join(". ")}. You can go on labelling meanwhile.`;
+    isStopping = Boolean(job.is_stopping);
+    stop.textContent = isStopping ? "Stop at once" : "Stop";
+    const [start, end] = isStopping ? ["Stopping", "It waits for the replies that are paid for"] : [title, "You can go on labelling meanwhile"];
+    text.textContent = `${[...new Set([start, step, end])].filter(Boolean).join(". ")}.`;
   };
   return element;
 }

@@ -5,7 +5,7 @@ import { range } from "./chart.js";
 import { ask, count, field, h, loading, number, panel, percent, put, reporting, saveAs, select } from "./dom.js";
 import { checkAddress } from "./modes.js";
 
-const SUFFIXES = ["csv", "xlsx", "jsonl", "parquet"];
+export const SUFFIXES = ["csv", "xlsx", "jsonl", "parquet"];
 
 const acceptsNothing = (row) => row?.accepted === 0 && row.to_check > 0;
 
