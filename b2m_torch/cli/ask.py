@@ -62,7 +62,7 @@ def ask(
     again: Annotated[bool, Option("--again", help="Take the items that were left with no guess too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the prompt and the job's size, and send nothing.")] = False,
     examples: Annotated[bool, Option("--examples", help="Ask for made-up examples, and send no item.")] = False,
-    verdict: Annotated[bool, Option("--verdict", help="Compare the LLM, the student and mixes on the audit.")] = False,
+    verdict: Annotated[bool, Option("--verdict", help="Compare the LLM, the model and mixes on the audit.")] = False,
     add_guesses: Annotated[Path | None, Option(help="Guesses that you have: a table of id and guess.")] = None,
     add_examples: Annotated[
         Path | None, Option(help="Made-up texts that you have: a table of text and labels.")

@@ -322,7 +322,7 @@ class LabellingProject(Analysing):
     def ask(self, teacher: Any, n: Count = 400, *, again: Flag = False) -> "Asked":
         """Send the texts of up to n items to a teacher, and learn from its guesses. They never count as answers.
 
-        `again` starts with the items that it failed on while others passed.
+        `again` starts with the items that it has failed on, even for good.
         """
         return self._noted(self._asker(teacher).ask(n, again=again))
 

@@ -17,6 +17,7 @@ from serving import Server
 from b2m_torch import GPB2M, Tagger
 from b2m_torch._utils.progress import carry_on
 from b2m_torch.evaluation.promise import Promise
+from b2m_torch.tagger.tagger import fitted_of, tagger_of
 from b2m_torch.web.batching import BATCH_COST, Batcher
 from b2m_torch.web.guard import Address
 from b2m_torch.web.service import MOST_CHARACTERS, MOST_ITEMS, service_app
@@ -130,7 +131,9 @@ def test_a_model_of_features_is_refused(b2m):
 
 def test_a_saved_promise_is_kept_and_named(tagger):
     reply = (
-        client_of(tagger.with_promise(Promise(0.9, 2.0))).post("/predict", json={"items": ["refund invoice"]}).json()
+        client_of(tagger_of(fitted_of(tagger).with_promise(Promise(0.9, 2.0))))
+        .post("/predict", json={"items": ["refund invoice"]})
+        .json()
     )
     assert (reply["predictions"][0]["tags"], reply["predictions"][0]["to_check"]) == ([], ["billing"])
     assert reply["promise"] == {"precision": 0.9, "basis": "model's belief"}

@@ -39,7 +39,8 @@ class Asker:
         self._asking = Asking(teacher, snapshot.scheme)
         self.tally = self._asking.tally
         self._lock = FileLock(self._folder / "cache" / "teacher.lock")
-        self._replies: dict[int, np.ndarray | str] = {}  # by a text's digest: a guess, or the cause of a gap
+        self._replies: dict[int, np.ndarray | str] = {}  # by a text's digest: a guess, or the cause of a final gap
+        self._stored: dict[int, np.ndarray | str] = {}  # the same, with the other gaps
         self.number: int | None = None  # until it has replied
         self._read_replies()
 
@@ -60,13 +61,15 @@ class Asker:
         """About up to n items, of those that this teacher has not guessed with today's tags."""
         with self._turn():
             texts, tried = self.snapshot.features.outgoing, self._settled()
-            first = self._given_up()[:n] if again else np.empty(0, np.int64)
+            first = self._with_gaps(self._stored)[:n] if again else np.empty(0, np.int64)
             if self._asking.job:
                 size = self.size_of(n, again=again)
                 self._asking.job.sized(size["calls"], size["tokens"])
             for digest in digests(texts[first].tolist()).tolist():
                 self._replies.pop(digest, None)
-            answered = np.setdiff1d(self.snapshot.labelled, tried)[: int(ANSWERED_SHARE * (n - len(first)))]
+            answered = np.setdiff1d(self.snapshot.labelled, np.append(tried, first))[
+                : int(ANSWERED_SHARE * (n - len(first)))
+            ]
             items, self.tally.wanted = np.append(first, answered), n
             n_in_a_round = self._round(n)
             while True:
@@ -82,8 +85,8 @@ class Asker:
 
     def size_of(self, n: int, *, again: bool = False) -> dict[str, Any]:
         """Of `ask`, roughly, from items all over the project. No size sends anything."""
-        first = self._given_up()[:n] if again else np.empty(0, np.int64)
-        free = np.delete(np.arange(len(self.snapshot.features.ids)), self._settled())
+        first = self._with_gaps(self._stored)[:n] if again else np.empty(0, np.int64)
+        free = np.delete(np.arange(len(self.snapshot.features.ids)), np.append(self._settled(), first))
         spread = np.linspace(0, len(free) - 1, min(n - len(first), len(free))).astype(int)
         return self._size_for(np.append(first, free[spread]))
 
@@ -141,9 +144,9 @@ class Asker:
     def _read_replies(self) -> None:
         with transaction(self._folder) as store:
             self.number = teachers.find(store, self._name, self.snapshot.tag_set)
-            stored = teachers.replies_of(store, self.number)
+            self._stored = teachers.replies_of(store, self.number)
         self._replies |= {
-            key: own for key, own in stored.items() if not isinstance(own, str) or own.startswith(teachers.FINAL)
+            key: own for key, own in self._stored.items() if not isinstance(own, str) or own.startswith(teachers.FINAL)
         }
 
     def _round(self, n: int) -> int:
@@ -179,10 +182,9 @@ class Asker:
             done = store.column("SELECT tag FROM examples WHERE teacher = ?", self.number)
         return [tag for tag, position in enumerate(self.snapshot.tag_set.positions) if position not in done]
 
-    def _given_up(self) -> np.ndarray:
-        """The items with a final gap."""
+    def _with_gaps(self, replies: dict[int, np.ndarray | str]) -> np.ndarray:
         features = self.snapshot.features
-        keys = [key for key, own in self._replies.items() if isinstance(own, str)]
+        keys = [key for key, own in replies.items() if isinstance(own, str)]
         return np.intersect1d(np.flatnonzero(np.isin(digests(features.outgoing.tolist()), keys)), features.present)
 
     def _settled(self) -> np.ndarray:
@@ -190,7 +192,7 @@ class Asker:
         features = self.snapshot.features
         is_settled = ~np.isin(np.arange(len(features.ids)), features.present) | (features.outgoing == "")
         is_settled[self.snapshot.guesses.up_to_date(self._name)] = True
-        is_settled[self._given_up()] = True
+        is_settled[self._with_gaps(self._replies)] = True
         return np.flatnonzero(is_settled)
 
     def _guesses(self, texts: list[str], items: list[Any], p: np.ndarray | None) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.labelling.claims import advice
 from b2m_torch.labelling.claims.judged import Judged
-from b2m_torch.labelling.claims.measuring import measured_status, on_the_audit
+from b2m_torch.labelling.claims.measuring import audit_scores, measured_status, on_the_audit
 from b2m_torch.labelling.claims.promises import claim_of, under_promise
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.next_steps import next_step
@@ -28,10 +28,17 @@ def curve(snapshot: Snapshot) -> dict[str, Any]:
         return {"on": "suggestions", "points": progress(snapshot.ledger)}
     points = []
     for n in sorted({round(share * len(snapshot.labelled)) for share in CURVE_SHARES}):
-        is_all = n == len(snapshot.labelled)
-        tagger = snapshot.tagger if is_all else snapshot.fits.tagger(snapshot.evidence.with_first_answers(n))
-        points.append({"answers": n} | on_the_audit(snapshot, tagger)["overall"]["f1"])
+        points.append({"answers": n} | _f1_after(snapshot, n))
     return {"on": "audit", "points": points}
+
+
+def _f1_after(snapshot: Snapshot, n_answers: int) -> dict[str, float]:
+    """Today's is the figure that stands beside the curve."""
+    if n_answers < len(snapshot.labelled):
+        tagger = snapshot.fits.tagger(snapshot.evidence.with_first_answers(n_answers))
+        return on_the_audit(snapshot, tagger)["overall"]["f1"]
+    figures = audit_scores(Judged(snapshot))
+    return (figures["new_items"] or figures["overall"])["f1"]
 
 
 def by_precision(snapshot: Snapshot) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """The columns that an earlier release took for texts, held against today's rules."""
 
 from b2m_torch.io.table import TEXT, Table
-from b2m_torch.items.private_columns import main_text, private_columns
 from b2m_torch.labelling.store.queries import Store
 
 N_SAMPLED = 5000
@@ -14,6 +13,8 @@ def choose_again(store: Store) -> None:
     named = [name for name in texts if name not in layout.optional_columns]
     if len(named) == len(texts):
         return
+    from b2m_torch.items.private_columns import main_text, private_columns  # it brings in torch
+
     cells = store.items(range(min(store.n_items(), N_SAMPLED)))[layout.text_columns]
     table = Table(list(texts), cells.set_axis(list(texts), axis=1).astype(TEXT))
     main, private = main_text(table, table.names), set(private_columns(table, table.names))
