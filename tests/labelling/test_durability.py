@@ -96,9 +96,9 @@ def test_commands_at_once_take_turns(project, sheet, answers):
     assert pd.concat(map(pd.read_csv, ["c.csv", "d.csv"]))["item_id"].nunique() == 50
 
 
-def test_teach_and_status_do_without_the_model(project, sheet):
-    sheet(rows(range(30)))
-    for line in ("teach p sheet.csv", "status p"):
+def test_teach_and_a_status_of_few_answers_do_without_the_model(project, sheet):
+    sheet(rows(range(15)), "few.csv"), sheet(rows(range(30)))
+    for line in ("teach p few.csv", "status p", "teach p sheet.csv"):
         assert finish(start(line, "import sys; sys.modules['b2m_torch.models'] = None")) == (0, "")
 
 
