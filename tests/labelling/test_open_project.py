@@ -195,11 +195,11 @@ def test_filters_find_what_a_scan_of_the_tables_finds(live, project, truth):
 
 
 def test_the_quality_screen_has_the_figures_of_the_commands(live, project, truth):
-    project.teach(dict(list(truth.items())[:12]))
-    project.teach({item: truth[item] for item in project.audit(250)["item_id"]})
+    project.teach(dict(list(truth.items())[:60]))
+    project.teach({item: truth[item] for item in project.audit(120)["item_id"]})
     status, points = project.status(), live.model.curve()["points"]
     assert live.model.quality()["audit"] == status["audit"]
-    assert points[-1] == {"answers": 12} | status["audit"]["overall"]["f1"]
+    assert points[-1] == {"answers": 60} | status["audit"]["overall"]["f1"]
     assert points[0]["value"] < points[-1]["value"]
     (promise,) = (own for own in live.model.promises() if own["precision"] == 0.9)
     table = project.predict(precision=0.9).query("source == 'model'")
