@@ -156,5 +156,9 @@ FAILING = {
         refusing(lambda _: True, 400, "the request exceeds the available context size, try increasing it"),
         "beyond the context.*try increasing it",
     ),
+    "tags of its own": (
+        lambda own: own.reply(json.dumps([item | {"sure": ["Rechnung"]} for item in own.items])),
+        "unknown tag.*Rechnung",
+    ),
     "ids that slip": (renumbered(lambda _, own: own - 1), "missing from the reply"),
 }

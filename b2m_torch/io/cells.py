@@ -12,6 +12,7 @@ from b2m_torch._utils.limits import check_memory, check_size
 from b2m_torch.errors import InputError, listed, note, unknown_name
 from b2m_torch.io import documents, exports, label_studio
 from b2m_torch.io.arrow import arrow_parts, read_arrow
+from b2m_torch.io.column_names import is_text_name, is_title
 from b2m_torch.io.delimited import read_delimited
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, in_parts, open_text
 from b2m_torch.io.headers import named_frame
@@ -116,11 +117,21 @@ def _read_json(path: Path, options: ReadOptions, is_one_list: bool) -> Iterator[
                     label_studio.rows_of(record, number, options.answers) if is_task else [exports.with_ids(record)]
                 ):
                     numbers.append(number)
-                    rows.append({name.strip(): as_cell(value, {}) for name, value in row.items()})
+                    rows.append({name.strip(): as_cell(value, {}) for name, value in _with_fields(row).items()})
                 check_size(rows=len(rows))
             cells = pd.DataFrame(rows, index=numbers, dtype=TEXT)
             names = names.append(cells.columns.difference(names, sort=False))
             yield cells.reindex(columns=names).astype(TEXT).fillna("")
+
+
+def _with_fields(record: dict[str, Any]) -> dict[str, Any]:
+    """The strings in an object that holds a text, as Jira's `fields` does, are columns too: `fields.summary`."""
+    fields: dict[str, str] = {}
+    for name, value in record.items():
+        strings = {key: own for key, own in value.items() if isinstance(own, str)} if isinstance(value, dict) else {}
+        if any(is_title(key) or is_text_name(key) or key == "description" for key in strings):
+            fields |= {f"{name}.{key}": own for key, own in strings.items()}
+    return record | fields
 
 
 def _listed_records(text: IO[str]) -> Iterable[tuple[int, dict[str, Any]]]:

@@ -9,12 +9,18 @@ TITLE = re.compile(
     r"(?:article|case|document|e?mail|issue|message|paper|post|question|review|ticket)?(?:title|subject|headline|summary)"
     r"|shortdescription|betreff|titel|titre|objet|asunto|t[ií]tulo|oggetto|titolo|件名|标题"
 )
-PERSON = "customer|client|user|author|contact|sender|patient|employee|respondent"
+PERSON = "customer|client|user|author|contact|sender|patient|employee|respondent|agent|assignee|reporter"
+PERSON += "|kunde|kontakt|betreuer|bearbeiter"
 PERSONAL = re.compile(
     rf"(?:{PERSON})|(?:{PERSON}|your|first|last|full|sur)?name"
     rf"|(?:{PERSON}|your|home|postal|billing|shipping|delivery|street|e?mail)?(?:address|street|e?mail)"
     rf"|(?:{PERSON}|your)?(?:iban|account|card|(?:tele)?phone|mobile|passport)(?:number|no)?|(?:zip|post|postal)code"
 )
+INTERNAL = re.compile(
+    r"(?i)internal|\bintern(e[rs]?)?\b|private|confidential|agent|staff|(?<![a-z])notes?\b|vermerk|notiz"
+    r"|contact details|your (full )?(name|address|e-?mail|phone)"
+)
+BIRTH = re.compile(r"(?i)birth|born|\bdob\b|geburt|naissance|nacimiento|nascita")
 
 
 def is_text_name(name: str) -> bool:
@@ -22,9 +28,18 @@ def is_text_name(name: str) -> bool:
 
 
 def is_title(name: str) -> bool:
-    return bool(TITLE.fullmatch(column_key(name)))
+    return bool(TITLE.fullmatch(column_key(name.rpartition(".")[2] or name)))
 
 
 def is_personal(name: str) -> bool:
     """Whether it says who someone is, or how to reach or pay them."""
     return bool(PERSONAL.fullmatch(column_key(name)))
+
+
+def is_internal(name: str) -> bool:
+    """Whether it has the team's own notes, or asks how to reach someone."""
+    return bool(INTERNAL.search(name.replace("_", " ")))
+
+
+def is_of_birth(name: str) -> bool:
+    return bool(BIRTH.search(name.replace("_", " ")))

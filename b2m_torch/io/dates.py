@@ -13,10 +13,11 @@ from b2m_torch.errors import InputError, how
 from b2m_torch.io.table import folded, is_missing
 
 DAY, MONTH, YEAR = range(3)  # how exact a date is
-DAY_FIRST, MONTH_FIRST, SECONDS, EXCEL = "day first", "month first", "Unix time", "Excel's day numbers"
+YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "year first", "day first", "month first"
+SECONDS, EXCEL = "Unix time", "Excel's day numbers"
 # These read what `_plain` gives, in which May is M5. So separators and languages make no other format.
 FORMATS = {
-    "year first": ("%Y %m %d",),
+    YEAR_FIRST: ("%Y %m %d",),
     DAY_FIRST: ("%d %m %Y", "%d %m %y"),
     MONTH_FIRST: ("%m %d %Y", "%m %d %y"),
     "named months": ("%d M%m %Y", "M%m %d %Y", "%Y M%m %d", "%d M%m %y", "M%m %d %y"),
@@ -24,7 +25,9 @@ FORMATS = {
 # A month or a year alone can be read in one way only, so it fits every format.
 MONTHS = ("%Y %m", "%m %Y", "M%m %Y", "%Y M%m", "M%m %y")
 YEARS = ("%Y",)
+SHORT_YEARS = ("%y %m %d",)
 FIRST_YEAR, LAST_YEAR = 1700, 2200
+LONG_SPAN = 15  # years
 LANGUAGES = "en en_GB de de_AT fr fr_CA es ca it pt nl sv da nb fi pl cs sk hu ro el tr ru uk"
 N_SAMPLED, LONGEST = 200, 100
 
@@ -84,7 +87,7 @@ def has_stamps(cells: pd.Series) -> bool:
     """Whether most of a sample are dates in one long number: 20240503, or Unix time. Ids can look the same."""
     sample = _sample(cells)
     numbers = sample[sample.str.fullmatch(r"\d{8,}(?:\.\d+)?")]
-    is_date = _parsed(numbers.map(_plain), FORMATS["year first"]).notna() | _from_seconds(numbers).notna()
+    is_date = _parsed(numbers.map(_plain), FORMATS[YEAR_FIRST]).notna() | _from_seconds(numbers).notna()
     return bool(is_date.sum() > len(sample) / 2)
 
 
@@ -98,6 +101,9 @@ def read_dates(cells: pd.Series, day_first: bool | None = None) -> Dates:
         del readings[MONTH_FIRST if day_first else DAY_FIRST]
     best = max(readings, key=lambda name: readings[name].count())
     days = readings[best]
+    short = _parsed(plain, SHORT_YEARS)
+    if day_first is None and short.count() >= days.count() > 0 and 2 * _span(short) + LONG_SPAN < _span(days):
+        best, days = YEAR_FIRST, short  # or else days of the month would pass for years
     if day_first is None and best == DAY_FIRST:
         _refuse_a_tie(cells, days, readings[MONTH_FIRST])
     months = _parsed(plain, MONTHS)
@@ -114,6 +120,11 @@ def calendar_places(names: Collection[str]) -> dict[str, int]:
             if all(_key(name) in places for name in names):
                 return {name: places[_key(name)] for name in names}
     return {}
+
+
+def _span(days: pd.Series) -> int:
+    """In years."""
+    return int(days.dt.year.max() - days.dt.year.min())
 
 
 def _refuse_a_tie(cells: pd.Series, day_first: pd.Series, month_first: pd.Series) -> None:

@@ -21,8 +21,13 @@ SIGNS = (*RESPONSE_IDS, "responseset", "lastpage", "networkid", "completiontime"
 def is_record(name: str, cells: pd.DataFrame) -> bool:
     other_names = cells.attrs.get("other_names") or {}
     own_names = [name, *(other for other, column in other_names.items() if column == name)]
-    is_survey = any(column_key(other) in SIGNS for other in (*cells, *other_names))
-    return is_survey and any(RECORDS.fullmatch(column_key(own)) for own in own_names)
+    is_survey = any(_code(other) in SIGNS for other in (*cells, *other_names))
+    return is_survey and any(RECORDS.fullmatch(_code(own)) for own in own_names)
+
+
+def _code(name: str) -> str:
+    """LimeSurvey may add a question to it, as in `seed. Seed`."""
+    return column_key(name.partition(". ")[0])
 
 
 def without_question_rows(cells: pd.DataFrame) -> pd.DataFrame:

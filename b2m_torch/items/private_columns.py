@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.io.cell_kinds import length_in_words
-from b2m_torch.io.column_names import is_personal, is_text_name, is_title
+from b2m_torch.io.column_names import is_internal, is_personal, is_text_name, is_title
 from b2m_torch.io.table import Table, folded, is_missing
 from b2m_torch.items.feature_columns import kind_of
 
@@ -14,6 +14,7 @@ N_SAMPLED = 1000
 FEWEST_WORDS, LONG = 3, 15  # in a cell of prose; from the second on, whatever its words look like
 FEW_VALUES = 7  # so many categories can all differ in a handful of rows
 ACCOUNT_NUMBER = r"\+?(?:\d[ ./-]?){7,}"
+RECORDS = r'\[?\s*\{\s*"'
 WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -24,11 +25,25 @@ def main_text(table: Table, names: list[str]) -> str | None:
     if any(kinds[name] and not is_personal(name) for name in names):
         texts = [name for name in texts if not is_personal(name)]
 
-    def rank(name: str) -> tuple[bool, bool, int]:
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
         cells = table.text(name)
-        return folded(name) == "text", is_text_name(name) or _is_written(cells), cells.str.len().sum()
+        is_written = is_text_name(name) or _is_written(cells)
+        # What many rows repeat, such as a form's options, counts once.
+        return (
+            folded(name) == "text",
+            is_written,
+            not is_held_back(table, name),
+            cells.drop_duplicates().str.len().sum(),
+        )
 
     return max(texts, key=rank, default=None)
+
+
+def is_held_back(table: Table, name: str) -> bool:
+    """Whether it is the main text only where there is no other: notes, contact details, or nested records."""
+    questions = [other for other, own in (table.cells.attrs.get("other_names") or {}).items() if own == name]
+    filled = table.text(name)[table.text(name) != ""][:N_SAMPLED]
+    return any(map(is_internal, [name, *questions])) or filled.str.match(RECORDS).mean() > 0.5
 
 
 def private_columns(table: Table, names: list[str]) -> list[str]:

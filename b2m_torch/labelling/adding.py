@@ -13,7 +13,7 @@ import pandas as pd
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.options import usable_device
 from b2m_torch.data.scheme import Scheme
-from b2m_torch.errors import InputError, listed, note
+from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.features.encoders import Encoder
 from b2m_torch.io import tag_columns
 from b2m_torch.io.files import path_of, reading_source
@@ -52,6 +52,9 @@ def create(folder: Path, pool: Any, request: Request, device: str, **settings: A
         _store_items(store, found, path_of(pool))
     ids = f"ids come from {layout.id_column!r}" if layout.id_column else "items are numbered from 1"
     note(f"{layout.summary}, and {ids}.")
+    if layout.outgoing_columns != layout.text_columns:
+        only = listed(layout.outgoing_columns)
+        note(f"An LLM or a report gets only {only}. {how('--text-column names others.', '')}".strip())
     if not first.scheme.names:
         note("There are no tags yet. b2m themes proposes some, and b2m add takes your own.")
     if layout.text_columns and not layout.vector_width and encoder is None:

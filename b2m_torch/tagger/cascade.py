@@ -89,5 +89,5 @@ def asking(teacher: Teacher, scheme: Scheme, kept_in: Path | None = None) -> Ask
 def outgoing_texts(items: Items) -> list[str]:
     """All that a teacher is ever sent of an item."""
     if items.outgoing is None:
-        raise InputError("A teacher reads texts, and these items have none that is their main one, or was named.")
+        raise InputError("A teacher reads texts, and no column of these items was taken for one, or named as one.")
     return [text.strip() for text in items.outgoing]

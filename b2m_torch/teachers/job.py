@@ -1,5 +1,6 @@
 """The requests of one job: which to send next, whose fault a failure is, and when to stop paying."""
 
+import json
 import signal
 import threading
 from collections import deque
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from b2m_torch.errors import how
 from b2m_torch.teachers import faults
-from b2m_torch.teachers.endpoint import Endpoint, Outcome
+from b2m_torch.teachers.endpoint import LONGEST_QUOTE, Endpoint, Outcome
 from b2m_torch.teachers.faults import Fault
 from b2m_torch.teachers.prompts import Prompt
 from b2m_torch.teachers.replies import Asked, Gap, Reply
@@ -21,7 +22,7 @@ MOST_FAILURES = 6  # in a row, after which the cause is not the items'
 FEWEST_CALLS = 6  # that any job may take, so that a small one can find the item that spoils a batch
 LONGEST_WAIT = 60.0
 NOT_SENT = "not sent"
-AGAIN = "What came is kept, and asking again goes on from there."
+AGAIN = "What came is kept, and is not asked for again."
 
 
 class Question(NamedTuple):
@@ -60,6 +61,7 @@ class Job:
     _n_failures: int = 0  # in a row
     _largest: float = float("inf")  # batch that the server's context may hold
     _pause: float = 0
+    _latest: Fault | None = None
     _waiting: deque[Batch] = field(default_factory=deque)
     _given_up: list[Batch] = field(default_factory=list)
 
@@ -121,12 +123,14 @@ class Job:
             self._n_passed += 1
             self._n_failures, self._pause = 0, 0
             return Reply(found, 1, outcome.tokens)
-        self._failed(batch, outcome.items if isinstance(outcome.items, Fault) else Fault(gaps[0].cause))
+        said = json.dumps(outcome.items, ensure_ascii=False)[:LONGEST_QUOTE]
+        self._failed(batch, outcome.items if isinstance(outcome.items, Fault) else Fault(gaps[0].cause, said))
         return Reply({}, int(outcome.is_paid), outcome.tokens)
 
     def _failed(self, batch: Batch, fault: Fault) -> None:
         """Other items go first, which shows whether these are to blame."""
         self._n_failures += 1
+        self._latest = fault
         batch.n_tries += 1
         is_new = batch.failed_at is None
         batch.fault, batch.failed_at = fault, self._n_passed if is_new else batch.failed_at
@@ -158,8 +162,7 @@ class Job:
             )
         if self.tally.calls + len(coming) <= max(self._most_calls, FEWEST_CALLS) and self._spent < self._most_tokens:
             return ""
-        latest = next((batch.fault for batch in reversed(self._waiting) if batch.fault), None)
-        cause = f", as requests fail: {latest.cause}" if latest else ""
+        cause = f", as requests fail: {self._latest.cause}" if self._latest else ""
         advice = how("With --token-budget, it may take more.", "With a token budget, it may take more.")
         return f"The job stopped at twice its stated size{cause}. {advice} {AGAIN}"
 
@@ -184,6 +187,8 @@ def _in_words(fault: Fault) -> str:
         sentences.append(f"The server says: “{fault.said}”")
     if fault.cause == faults.TOO_LONG:
         sentences.append("Give the server a larger context, as with Ollama's OLLAMA_CONTEXT_LENGTH.")
+    if fault.cause == faults.CUT_REPLY:
+        sentences.append("The server allows too few tokens for a reply, or the model spends them on thought.")
     return " ".join([*sentences, AGAIN])
 
 

@@ -14,7 +14,9 @@ from b2m_torch._utils.options import Count, Positive, checked
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.table import as_text
+from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.io.tag_lists import Tags, scheme_of
+from b2m_torch.items.guesses import read_guess
 from b2m_torch.teachers import faults, prompts
 from b2m_torch.teachers.endpoint import Endpoint
 from b2m_torch.teachers.job import Job, Question
@@ -124,10 +126,11 @@ class LLM:
 
     def replies(self, job: Job, texts: Sequence[str], scheme: Scheme, known: Help) -> Iterator[Reply]:
         """As they arrive. Each text is in one of them."""
+        reader = TagReader(scheme.names, aliases=scheme.aliases)
 
         def question(batch: list[int]) -> Question:
             prompt = self._for_guesses(texts, batch, scheme, known)
-            return Question(prompt, lambda items: _guesses(batch, items, job.tally))
+            return Question(prompt, lambda items: _guesses(batch, items, reader, job.tally))
 
         return job.run(prompts.batches(texts, self.batch_size), question)
 
@@ -182,7 +185,7 @@ def _only(scheme: Scheme, tags: np.ndarray) -> Scheme:
     return Scheme(descriptions, groups, {tag: parent for tag, parent in scheme.parents.items() if tag in descriptions})
 
 
-def _guesses(batch: list[int], items: list[Any], tally: Asked) -> dict[int, Any]:
+def _guesses(batch: list[int], items: list[Any], reader: TagReader, tally: Asked) -> dict[int, Any]:
     said, ids = _valid(ItemGuess, items), prompts.item_ids(len(batch))
     numbers = [own.id for own in said]
     if numbers in (list(range(len(batch))), list(range(1, len(batch) + 1))):  # it has counted them all, in order
@@ -192,9 +195,14 @@ def _guesses(batch: list[int], items: list[Any], tally: Asked) -> dict[int, Any]
     for own in said:
         if own.id in places:
             scores = dict.fromkeys(own.perhaps, 0.5) | dict.fromkeys(own.sure, 1)
-            guesses[places[own.id]] = scores if times[own.id] == 1 else Gap("twice in the reply")
+            guesses[places[own.id]] = Gap("twice in the reply") if times[own.id] > 1 else _known(scores, reader)
     tally.extra_items += sum(number not in places for number in numbers)
     return guesses
+
+
+def _known(scores: dict[str, float], reader: TagReader) -> dict[str, float] | Gap:
+    _, unknown = read_guess(as_text(scores), reader)
+    return Gap("unknown tag") if unknown else scores
 
 
 def _names(batch: list[int], items: list[Any]) -> dict[int, Any]:

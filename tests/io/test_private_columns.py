@@ -152,3 +152,31 @@ def test_times_that_all_differ_are_no_ids():
     )
     project = LabellingProject.create("p", pool, labels=TAGS)
     assert project.shares(by="month")["month"].unique().tolist() == ["2025-01", "2025-02", "2025-03"]
+
+
+@pytest.mark.parametrize("name", ["Agent notes", "internal_comment", "Bearbeitungsvermerk", "Your contact details"])
+def test_notes_are_not_the_main_text_though_they_are_longer(name):
+    options = ["a question about my bill, my contract or anything else to do with money", "something else"] * 30
+    pool = pd.DataFrame({name: [own * 3 for own in NOTES], "Department": [own * 2 for own in options]})
+    with pytest.warns(DataWarning, match="gets only 'Anliegen'"):
+        LabellingProject.create("p", pool.assign(Anliegen=POOL["text"]), labels=TAGS)
+
+
+def test_of_nested_records_only_the_text_goes():
+    fields = [
+        {"summary": f"Case {row}", "description": POOL["text"][row], "by": {"name": SURNAMES[row]}} for row in ROWS
+    ]
+    Path("issues.json").write_text(json.dumps({"issues": [{"fields": own} for own in fields]}))
+    project = LabellingProject.create("p", "issues.json", labels=TAGS)
+    assert layout_of(project).outgoing_columns == ["fields.summary", "fields.description"]
+
+
+def test_a_report_splits_by_no_person_and_by_no_date_of_birth():
+    days = pd.date_range("2025-01-01", periods=60, freq="2D").strftime("%y-%m-%d")
+    pool = POOL.assign(
+        born="1970-05-04", sent=days, agent=SURNAMES[:3] * 20, more=NOTES[:2] * 30, channel=["a", "b"] * 30
+    )
+    project = LabellingProject.create("p", pool, labels=TAGS)
+    project.report("report.html")
+    page = Path("report.html").read_text()
+    assert [words in page for words in ("By <bdi>channel", "2025-Q2", "Qza", "1970-")] == [True, True, False, False]

@@ -10,8 +10,8 @@ from b2m_torch.analysis.report import MOST_TAGS, Content, Example, rendered
 from b2m_torch.analysis.splits import PERIODS, Split, by_period, date_columns, dates_in
 from b2m_torch.data.images import thumbnail
 from b2m_torch.errors import InputError, how, listed, note
-from b2m_torch.io.cell_kinds import ADDRESS, CLOCK
-from b2m_torch.io.column_names import is_personal
+from b2m_torch.io.cell_kinds import ADDRESS, CLOCK, length_in_words
+from b2m_torch.io.column_names import is_internal, is_of_birth, is_personal
 from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import folded
 from b2m_torch.labelling.analysing.counting import Counting
@@ -20,6 +20,7 @@ from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.storage.atomic import replacing
 
 MOST_VALUES, MOST_COLUMNS, MOST_PERIODS = 12, 4, 36
+LONGEST_HEADING = 5  # words
 ITEMS_IN_A_PERIOD = 30  # on average, at least
 N_EXAMPLES, LONGEST, PICTURE_SIDE = 2, 200, 200
 
@@ -37,7 +38,9 @@ def write_report(
     features, present, census = snapshot.features, snapshot.features.present, counting.census
     notes = []
     if by is None:
-        names = [name for name in categories(snapshot, features.items(present)) if not is_personal(name)][:MOST_COLUMNS]
+        names = [
+            name for name in categories(snapshot, features.items(present)) if _may_be_shown(name, counting.cells[name])
+        ][:MOST_COLUMNS]
         splits = [counting.split(name, day_first=day_first) for name in names]
         try:
             splits = _by_a_period(counting, date_column, day_first) + splits
@@ -72,6 +75,12 @@ def write_report(
         draft.write_text(rendered(content), encoding="utf-8")
 
 
+def _may_be_shown(name: str, cells: pd.Series) -> bool:
+    """Unasked, as the headings of a split: not people, and not what they wrote."""
+    is_written = max(map(length_in_words, cells.unique())) > LONGEST_HEADING
+    return not (is_written or is_internal(name) or any(map(is_personal, name.split("/"))))
+
+
 def _limits(counting: Counting) -> str:
     """For a reader who can take none of the steps that would end them."""
     if not counting.is_audited:
@@ -102,7 +111,7 @@ def categories(snapshot: Snapshot, cells: pd.DataFrame, most_values: int = MOST_
 def _by_a_period(counting: Counting, date_column: str | None, day_first: bool | None) -> list[Split]:
     """The shortest that leaves each enough items, and that most dates are exact enough for."""
     cells = counting.cells
-    found = [date_column] if date_column else date_columns(cells)
+    found = [date_column] if date_column else [name for name in date_columns(cells) if not is_of_birth(name)]
     if not found:
         return []
     dates = dates_in(cells, found[0], day_first)

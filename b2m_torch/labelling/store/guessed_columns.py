@@ -13,14 +13,15 @@ def choose_again(store: Store) -> None:
     named = [name for name in texts if name not in layout.optional_columns]
     if len(named) == len(texts):
         return
-    from b2m_torch.items.private_columns import main_text, private_columns  # it brings in torch
+    from b2m_torch.items.private_columns import is_held_back, main_text, private_columns  # it brings in torch
 
     cells = store.items(range(min(store.n_items(), N_SAMPLED)))[layout.text_columns]
     table = Table(list(texts), cells.set_axis(list(texts), axis=1).astype(TEXT))
     main, private = main_text(table, table.names), set(private_columns(table, table.names))
     optional = layout.optional_columns
-    if len(named) == 1 and main and named[0] in private:  # the longest column was taken for the main one
-        optional = [name for name in optional if name != main]
+    was_the_longest = len(named) == 1 and (named[0] in private or is_held_back(table, named[0]))
+    if main and was_the_longest:
+        optional = [name for name in dict.fromkeys([*optional, *named]) if name != main]
     else:
         private -= set(named)
     store.change_settings(
