@@ -208,3 +208,5 @@ def test_no_checks_are_advised_that_could_not_pay(project):
     outlook = project.predict(precision=0.9).attrs["outlook"]
     assert outlook["more_checks"] == 0
     assert "90% confidence" not in outlook["in_words"]
+    project.teach({item: TRUTH[item] for item in project.audit(30)["item_id"]})
+    assert "judged every tag" in project.status()["audit"]["scope"]["limits"]

@@ -13,6 +13,7 @@ from b2m_torch.labelling.status import FEWEST, status
 from b2m_torch.labelling.store.audits import USEFUL_AUDIT
 from b2m_torch.tagger.fitted import FittedTagger
 
+ALL_JUDGED = "People have judged every tag that the model gives, so these figures are for its own items, as if new."
 STALE = 0.6  # of its draws: an audit that is worth fewer than that has been overtaken by later answers
 # With few answers a weak model is too sure of itself: by this part of what its belief lacks of a good score, at so many
 # answers, and less in proportion with more.
@@ -42,6 +43,8 @@ def audit_scores(judged: Judged) -> dict[str, Any]:
     figures = open_scores(cells, judged.sample, names)
     scope = judged.audit.scope(names)
     scope["limits"] = limits_of(judged)
+    if cells.is_open.any() and not (cells.given & cells.is_open).any():
+        scope["limits"] = f"{scope['limits']} {ALL_JUDGED}".strip()
     is_helped = snapshot.pool_predicted.is_helped[snapshot.features.places(judged.audit.items)].any()
     new_items = on_the_audit(snapshot, snapshot.tagger)["overall"] if is_helped else None
     return figures | {"items": len(judged.audit.items), "scope": scope, "new_items": new_items}
