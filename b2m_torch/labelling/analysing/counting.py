@@ -11,7 +11,7 @@ from b2m_torch.analysis.shares import BELIEVED, FEW_OUTSIDE, Census
 from b2m_torch.analysis.splits import MOST_PARTS, Split, split_by
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.labelling.claims.judged import Judged
-from b2m_torch.labelling.claims.measuring import staleness
+from b2m_torch.labelling.claims.measuring import limits_of
 from b2m_torch.labelling.learning.snapshot import Snapshot
 
 FEWEST_AUDITED = 20
@@ -70,9 +70,8 @@ class Counting:
 
     def limits(self, bases: np.ndarray) -> str:
         """Why some shares have no interval or a wide one, and the step that ends that."""
-        audit, names = self.judged.audit, self.snapshot.scheme.names
         has_beliefs = (bases == BELIEVED).any()
-        of_audit = f"{audit.scope(names)['limits']} {staleness(self.judged)}".strip() if audit.n_answered else ""
+        of_audit = limits_of(self.judged) if self.judged.audit.n_answered else ""
         sentences = []
         if has_beliefs and not self.is_audited:
             sentences.append(f"With no audit of {FEWEST_AUDITED} items or more, a share is the model's belief.")

@@ -48,9 +48,7 @@ def of_pool(judged: Judged, precision: float, claim: Claim | None) -> Outlook:
     grounds += [f"{n_checked:,} checks"] if n_checked else []
     sentences = [_verdict(" and ".join(grounds), promise, reachable, claim.n_accepted), step]
     if is_by_audit:
-        limits = audit.scope(snapshot.scheme.names)["limits"]
-        if promise.basis != CHECKED:
-            limits = limits_of(judged)
+        limits = audit.scope(snapshot.scheme.names)["limits"] if promise.basis == CHECKED else limits_of(judged)
         if promise.more_items and not limits:
             limits = f"It needs about {promise.more_items:,} more items, if you would rather extend it."
         sentences += [f"About the audit: {limits}"] if limits else []

@@ -60,10 +60,10 @@ def on_the_audit(snapshot: Snapshot, tagger: FittedTagger) -> dict[str, Any]:
 def limits_of(judged: Judged) -> str:
     """What the audit lacks, in words, with one step at a time."""
     scope = judged.audit.scope(judged.snapshot.scheme.names)
-    return scope["limits"] if scope["top_up"] else f"{scope['limits']} {staleness(judged)}".strip()
+    return scope["limits"] if scope["top_up"] else f"{scope['limits']} {_staleness(judged)}".strip()
 
 
-def staleness(judged: Judged) -> str:
+def _staleness(judged: Judged) -> str:
     """What to say if the audit's frames hold much that is no longer open, or ''."""
     if not len(judged.sample):
         return ""
