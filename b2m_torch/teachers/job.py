@@ -157,9 +157,8 @@ class Job:
             return f"The job was stopped. {AGAIN}"
         tokens = self._spent + sum(coming) * (self._spent / self._estimated if self._estimated else 1)
         if self.token_budget is not None:
-            return f"The job stopped at its budget of {self.token_budget:,} tokens. {AGAIN}" * (
-                tokens > self.token_budget
-            )
+            is_over = tokens > self.token_budget
+            return f"The job stopped at its budget of {self.token_budget:,} tokens. {AGAIN}" if is_over else ""
         if self.tally.calls + len(coming) <= max(self._most_calls, FEWEST_CALLS) and self._spent < self._most_tokens:
             return ""
         cause = f", as requests fail: {self._latest.cause}" if self._latest else ""

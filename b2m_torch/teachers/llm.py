@@ -178,11 +178,9 @@ class LLM:
 
 
 def _only(scheme: Scheme, tags: np.ndarray) -> Scheme:
-    """These tags and their ancestors. A group that lacks some is none, as the right one may be among those."""
+    """These tags and their ancestors."""
     kept = {*tags.tolist(), *(above for tag in tags.tolist() for above in scheme.ancestors.get(tag, ()))}
-    descriptions = {scheme.names[tag]: scheme.descriptions[scheme.names[tag]] for tag in sorted(kept)}
-    groups = {group: names for group, names in scheme.groups.items() if descriptions.keys() >= set(names)}
-    return Scheme(descriptions, groups, {tag: parent for tag, parent in scheme.parents.items() if tag in descriptions})
+    return scheme.only([scheme.names[tag] for tag in sorted(kept)])
 
 
 def _guesses(batch: list[int], items: list[Any], reader: TagReader, tally: Asked) -> dict[int, Any]:

@@ -61,15 +61,14 @@ class Asker:
         """About up to n items, of those that this teacher has not guessed with today's tags."""
         with self._turn():
             texts, tried = self.snapshot.features.outgoing, self._settled()
-            first = self._with_gaps(self._stored)[:n] if again else np.empty(0, np.int64)
+            first = self._retried(n, again=again)
             if self._asking.job:
                 size = self.size_of(n, again=again)
                 self._asking.job.sized(size["calls"], size["tokens"])
             for digest in digests(texts[first].tolist()).tolist():
                 self._replies.pop(digest, None)
-            answered = np.setdiff1d(self.snapshot.labelled, np.append(tried, first))[
-                : int(ANSWERED_SHARE * (n - len(first)))
-            ]
+            n_answered = int(ANSWERED_SHARE * (n - len(first)))
+            answered = np.setdiff1d(self.snapshot.labelled, np.append(tried, first))[:n_answered]
             items, self.tally.wanted = np.append(first, answered), n
             n_in_a_round = self._round(n)
             while True:
@@ -85,7 +84,7 @@ class Asker:
 
     def size_of(self, n: int, *, again: bool = False) -> dict[str, Any]:
         """Of `ask`, roughly, from items all over the project. No size sends anything."""
-        first = self._with_gaps(self._stored)[:n] if again else np.empty(0, np.int64)
+        first = self._retried(n, again=again)
         free = np.delete(np.arange(len(self.snapshot.features.ids)), np.append(self._settled(), first))
         spread = np.linspace(0, len(free) - 1, min(n - len(first), len(free))).astype(int)
         return self._size_for(np.append(first, free[spread]))
@@ -182,6 +181,10 @@ class Asker:
             done = store.column("SELECT tag FROM examples WHERE teacher = ?", self.number)
         return [tag for tag, position in enumerate(self.snapshot.tag_set.positions) if position not in done]
 
+    def _retried(self, n: int, *, again: bool) -> np.ndarray:
+        """The items that a job starts with."""
+        return self._with_gaps(self._stored)[:n] if again else np.empty(0, np.int64)
+
     def _with_gaps(self, replies: dict[int, np.ndarray | str]) -> np.ndarray:
         features = self.snapshot.features
         keys = [key for key, own in replies.items() if isinstance(own, str)]
@@ -198,6 +201,7 @@ class Asker:
     def _guesses(self, texts: list[str], items: list[Any], p: np.ndarray | None) -> np.ndarray:
         """Those with an item are learned from."""
         keys, tags = digests(texts).tolist(), self.snapshot.tag_set
+        guidelines = self.teacher.guidelines if isinstance(self.teacher, LLM) else ""
         places: dict[int, list[int]] = {}
         for place, key in enumerate(keys):
             places.setdefault(key, []).append(place)
@@ -209,11 +213,8 @@ class Asker:
                 rows = [(key, items[place], own) for key, own in found.items() for place in places[key]]
                 teachers.add_replies(store, self.number, tags, rows)
                 teachers.add_cost(store, self.number, calls, tokens, len(found) * bool(calls))
-                if isinstance(self.teacher, LLM) and self.teacher.guidelines not in (
-                    "",
-                    store.settings().get("guidelines"),
-                ):
-                    store.change_settings(guidelines=self.teacher.guidelines)
+                if guidelines and guidelines != store.settings().get("guidelines"):
+                    store.change_settings(guidelines=guidelines)
 
         if known := {
             key: self._replies[key] for key, own in places.items() if key in self._replies and items[own[0]] is not None
