@@ -11,9 +11,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from b2m_torch._utils.cluster import client_of
+from b2m_torch._utils.seeding import keep_off_the_global_generator
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.runs import Failure, Outcome, Run, attempt
-from b2m_torch.studies.seeding import keep_off_the_global_generator
 
 Datasets = Mapping[str, Data]
 Outcomes = Generator[tuple[Run, Outcome], None, None]

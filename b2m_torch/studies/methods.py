@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from b2m_torch._utils.options import Count, Flag, Probability, Seed, check, one_of
+from b2m_torch._utils.seeding import seeded
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.models.base import Model
 from b2m_torch.registry.resolving import as_model, as_strategy, check_pair
@@ -15,7 +16,6 @@ from b2m_torch.studies.importing import Importer
 from b2m_torch.studies.inputs import INPUTS
 from b2m_torch.studies.measures import THRESHOLDS
 from b2m_torch.studies.method_parts import Part, Source
-from b2m_torch.studies.seeding import seeded
 from b2m_torch.studies.setfit import SetFit
 
 LIMITS = {"sizes": Count, "seeds": Seed, "datasets": str}  # for a method that is too slow for the whole study

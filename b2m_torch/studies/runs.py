@@ -9,6 +9,7 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+from b2m_torch._utils.seeding import seeded
 from b2m_torch.data.loaders import as_rows
 from b2m_torch.evaluation import simulation
 from b2m_torch.learner import ActiveLearner
@@ -17,7 +18,6 @@ from b2m_torch.studies.data import Data
 from b2m_torch.studies.fingerprints import plain
 from b2m_torch.studies.measures import OwnMeasure, measure
 from b2m_torch.studies.methods import Method
-from b2m_torch.studies.seeding import seeded
 
 WHOLE_POOL = 2**31  # as a size
 LIBRARIES = ("b2m_torch", "torch", "gpytorch", "numpy", "scipy", "scikit-learn")
