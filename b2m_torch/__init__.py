@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from b2m_torch.models.gpb2m.mixture import BernoulliMixture as BernoulliMixture
     from b2m_torch.models.gpb2m.model import GPB2M as GPB2M
     from b2m_torch.models.gpb2m.network_head import B2MHead as B2MHead
+    from b2m_torch.models.network.model import NetworkModel as NetworkModel
     from b2m_torch.plots.model_pictures import plot_model as plot_model
     from b2m_torch.prediction import Prediction as Prediction
     from b2m_torch.predictor.trust import Trust as Trust
@@ -49,6 +50,7 @@ _HOMES = {
     "LabelFrequency": "models.baselines.frequency",
     "LabellingProject": "labelling.project",
     "MultiLabelDataset": "data.dataset",
+    "NetworkModel": "models.network.model",
     "Prediction": "prediction",
     "State": "strategies.base",
     "Tagger": "tagger.tagger",

@@ -20,6 +20,7 @@ from b2m_torch._utils.options import (
     one_of,
     usable_device,
 )
+from b2m_torch.data.examples import Examples
 from b2m_torch.data.groups import checked_groups, normalised, with_one_of_each, with_rivals_absent
 from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import as_rows
@@ -30,22 +31,26 @@ from b2m_torch.models.base import THRESHOLD_ROWS, Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
 from b2m_torch.models.decisions import GOALS, f1_thresholds, with_evidence
 from b2m_torch.models.first_guess import FirstGuess
+from b2m_torch.models.network.model import NetworkModel
 from b2m_torch.prediction import probabilities_of
 from b2m_torch.registry import names
 from b2m_torch.registry.loading import rebuild_model
 from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
 from b2m_torch.storage.tensor_files import complete, read_file, write_file
 from b2m_torch.strategies.base import State, pick
+from b2m_torch.strategies.network_state import NetworkState
 
 
 class ActiveLearner:
     """Picks rows of a pool to label, and learns from the answers.
 
     Args:
-        pool: features (M, D), or for a model of your own any `Dataset`. It is not copied, so leave it unchanged.
+        pool: features (M, D), or for a `NetworkModel` or a model of your own any array or `Dataset`. It is not
+            copied, so leave it unchanged.
         n_labels: L.
-        model: a name, a scikit-learn classifier, or an object that has `fit(x, y, *, unlabeled=None)` and returns a
-            Prediction when called. One that is fitted already is used as it is until the first `teach`.
+        model: a name, a `NetworkModel`, a scikit-learn classifier, or an object that has
+            `fit(x, y, *, unlabeled=None)` and returns a Prediction when called. One that is fitted already is used as
+            it is until the first `teach`.
         strategy: a name, or an object that has `select(state, n)`. By default, the one that suits the model.
         groups: lists of labels' positions, for a built-in model. Each row has exactly one label of each list.
         seed: fixes the picks, and a model that is given by name.
@@ -68,13 +73,14 @@ class ActiveLearner:
         check_size(labels=self.n_labels)
         self._model = as_model(model, self.seed)
         self.groups = checked_groups(groups, n_labels)
-        if self.groups and not isinstance(self._model, Model):
+        is_network = isinstance(self._model, NetworkModel)
+        if self.groups and not isinstance(self._model, Model | NetworkModel):
             raise InputError("Only the built-in models take groups.")
-        is_users = not isinstance(self._model, Model | ScikitLearnModel)
-        self._pool = Pool(pool, self.seed, allow_items=is_users)
-        self.strategy = as_strategy(
-            "entropy" if strategy is None and not self._pool.has_features else strategy, self._model
-        )
+        is_users = not isinstance(self._model, Model | NetworkModel | ScikitLearnModel)
+        self._pool = Pool(pool, self.seed, allow_items=is_users, for_network=is_network)
+        if strategy is None and is_users and not self._pool.has_features:
+            strategy = "entropy"
+        self.strategy = as_strategy(strategy, self._model)
         check_pair(self._model, self.strategy)
         self._device = None if device is None else usable_device(device)
         if self._device is not None and isinstance(self._model, torch.nn.Module):
@@ -132,8 +138,10 @@ class ActiveLearner:
         """What the strategy would see in `query`."""
         done = self._labelled[~self._labels.isnan().any(1).numpy()] if partly_labelled else self._labelled
         taken = np.concatenate([done, self._pool.positions(exclude, "Excluded rows")])
-        device = self._model.labels.device if isinstance(self._model, Model) else self._device or torch.device("cpu")
-        state = State.of(
+        is_network = isinstance(self._model, NetworkModel)
+        head = self._model.head if is_network else self._model
+        device = head.labels.device if isinstance(head, Model) else self._device or torch.device("cpu")
+        state = (NetworkState if is_network else State).of(
             self._pool,
             lambda: self.model,
             self.labelled,
@@ -183,6 +191,8 @@ class ActiveLearner:
         """Each label's probability, (M, L). Before any labels it is a guess from the hints or, with none, ½."""
         if not self._can_predict:
             rows = as_rows(x).like(self._pool.rows) if self._pool.has_features else x
+            if isinstance(self._model, NetworkModel):
+                rows = Examples.of(x)
             if self._has_hints:
                 return self._first_guess().predict_proba(rows)
             return normalised(torch.full((len(rows), self.n_labels), 0.5, device=self._device), self.groups)
@@ -206,7 +216,7 @@ class ActiveLearner:
             if not self._has_hints:
                 raise InputError("There are no labels to predict from yet. Call teach first.")
             return self._first_guess().thresholds(goal)
-        if isinstance(self._model, Model):
+        if isinstance(self._model, Model | NetworkModel):
             return self.model.thresholds(goal)
         p = self.predict_proba(self._pool.take(self._pool.order[:THRESHOLD_ROWS], self._model))
         if isinstance(goal, str):
@@ -219,7 +229,7 @@ class ActiveLearner:
         content = {
             "rows": torch.from_numpy(self._labelled),
             "labels": self._labels,
-            "row_keys": torch.from_numpy(self._pool.keys[self._labelled].view(np.int64)),
+            "row_keys": torch.from_numpy(self._pool.keys_of(self._labelled).view(np.int64)),
             "groups": self.groups,
             "seed": self.seed,
             "model": describe(self._model),
@@ -252,8 +262,8 @@ class ActiveLearner:
                 content[key] for key in ("rows", "labels", "row_keys", "groups", "seed")
             )
         learner = cls(pool, labels.shape[1], model=model, strategy=strategy, groups=groups, seed=seed, device=device)
-        pool_keys = learner._pool.keys.view(np.int64)
-        if (rows >= len(pool_keys)).any() or (pool_keys[rows.numpy()] != keys.numpy()).any():
+        are_there = (rows < len(learner._pool)).all()
+        if not are_there or (learner._pool.keys_of(rows.numpy()).view(np.int64) != keys.numpy()).any():
             raise InputError(f"The labels in {path} belong to another pool, or to this one in another order.")
         learner.teach(rows, labels)
         return learner

@@ -28,9 +28,14 @@ MOST_HELD_ROWS, MOST_HELD_BYTES, PART_ROWS = 50_000, 2**28, 500
 
 def as_rows(x: Any, *, keep_order: bool = True) -> Rows:
     """Checked features. With `keep_order`, a loader that shuffles is refused: results are matched by position."""
-    if keep_order and _shuffles(x):
-        raise InputError("This DataLoader shuffles, so its rows could not be matched to results. Use shuffle=False.")
+    if keep_order:
+        refuse_shuffling(x)
     return _split(x, with_labels=False)[0]
+
+
+def refuse_shuffling(x: Any) -> None:
+    if shuffles(x):
+        raise InputError("This DataLoader shuffles, so its rows could not be matched to results. Use shuffle=False.")
 
 
 def as_training_data(x: Any, y: Any) -> tuple[Rows, Tensor]:
@@ -94,7 +99,7 @@ def _shuffled(loader: DataLoader) -> DataLoader:
     return DataLoader(loader.dataset, shuffle=True, generator=Generator().manual_seed(0), **kept)
 
 
-def _shuffles(x: Any) -> bool:
+def shuffles(x: Any) -> bool:
     if not isinstance(x, DataLoader):
         return False
     sampler = getattr(x.batch_sampler, "sampler", x.sampler)

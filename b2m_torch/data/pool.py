@@ -9,6 +9,7 @@ import pandas as pd
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, SequentialSampler, Subset
 
+from b2m_torch.data.examples import Examples
 from b2m_torch.data.loaders import as_rows, features_and_labels
 from b2m_torch.data.rows import Rows, as_matrix
 from b2m_torch.data.views import Views
@@ -18,16 +19,21 @@ from b2m_torch.errors import InputError
 class Pool:
     """Feature rows or, for a model that can read them, items of any kind: a `Dataset`, or an array of more axes."""
 
-    def __init__(self, x: Any, seed: int, *, allow_items: bool = False) -> None:
+    examples: Examples  # only a network's pool has them
+
+    def __init__(self, x: Any, seed: int, *, allow_items: bool = False, for_network: bool = False) -> None:
         items = _as_items(x) if allow_items else None
+        self._is_for_network = for_network
+        if for_network:
+            items = self.examples = Examples.of(x)
         self.has_features = items is None
         # Nothing is known of an item but its position, so that stands in for it.
         self._rows = as_rows(x) if items is None else Rows(np.arange(1, len(items) + 1)[:, None])
         if len(self._rows) == 0:
             raise InputError("The pool has no rows.")
-        self.as_given = (
-            x if isinstance(x, Tensor | pd.DataFrame | Views) else self._rows.matrix if items is None else items
-        )
+        self.as_given = self._rows.matrix if items is None else items
+        if for_network or isinstance(x, Tensor | pd.DataFrame | Views):
+            self.as_given = x
         self.keys, self.order = self._rows.keys, self._rows.shuffled(seed)
         # Copies share a group, and lie side by side in that order.
         keys = self.keys[self.order]
@@ -42,17 +48,26 @@ class Pool:
     @property
     def rows(self) -> Rows:
         if not self.has_features:
-            raise InputError("This needs a pool of feature rows. For other items, use a strategy such as 'entropy'.")
+            raise InputError(
+                "This needs a pool of feature rows. For other items, use a NetworkModel, "
+                "or a strategy such as 'entropy'."
+            )
         return self._rows
 
     def take(self, positions: np.ndarray | None, model: object) -> Any:
         """Rows (all, for None) for a model: checked ones for a built-in model, and the user's type for their own."""
-        source = self.rows if getattr(model, "takes_checked_rows", False) else self.as_given
+        source = self.as_given
+        if getattr(model, "takes_checked_rows", False):
+            source = self.examples if self._is_for_network else self.rows
         if positions is None:
             return source
         if isinstance(source, Dataset):
             return Subset(source, positions.tolist())
         return source.iloc[positions] if isinstance(source, pd.DataFrame) else source[positions]
+
+    def keys_of(self, positions: np.ndarray) -> np.ndarray:
+        """(n,) hashes by which a saved learner knows these rows again."""
+        return self.examples[positions].keys() if self._is_for_network else self.keys[positions]
 
     def free(self, taken: np.ndarray) -> np.ndarray:
         """The positions that are not taken, in the pool's seeded order."""

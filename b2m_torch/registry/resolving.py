@@ -3,11 +3,13 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from torch import nn
 
 from b2m_torch.errors import InputError
 from b2m_torch.features.kernel_descriptions import CUSTOM
 from b2m_torch.models.base import Model
 from b2m_torch.models.baselines.from_sklearn import ScikitLearnModel
+from b2m_torch.models.network.model import NetworkModel
 from b2m_torch.registry import names
 from b2m_torch.strategies.base import Strategy
 
@@ -17,6 +19,8 @@ def as_model(model: Any, seed: int) -> Any:
         return names.make_model(model, seed=seed)
     if isinstance(model, BaseEstimator) and not callable(model):
         return ScikitLearnModel(model, seed)
+    if isinstance(model, nn.Module) and not hasattr(model, "fit"):
+        raise InputError("This module has no fit. If it is a network that gives features, pass NetworkModel(network).")
     if isinstance(model, type) or not (hasattr(model, "fit") and callable(model)):
         raise InputError(
             "model must be a name, a scikit-learn classifier, or an object that has fit(x, y, *, unlabeled) and can "
@@ -40,6 +44,10 @@ def check_pair(model: Any, strategy: Any) -> None:
         getattr(strategy, "check_model", lambda model: None)(model)
     elif isinstance(model, Model):
         names.check_pair(model.name, names.MODELS[model.name].offers, strategy.name)
+    elif isinstance(model, NetworkModel):
+        head = names.MODELS.get(model.head.name)
+        offers = names.MIXTURE if head is not None and head.offers == names.MIXTURE else None
+        names.check_pair(f"a network with the head {model.head.name}", offers, strategy.name)
     elif isinstance(model, ScikitLearnModel):
         names.check_pair(model.name, None, strategy.name)
     elif not hasattr(model, "target_variances"):

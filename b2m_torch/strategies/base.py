@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -82,9 +82,9 @@ class State:
         """The pool's features as they were given; an array, if they came from a loader."""
         return self._pool.as_given
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
-        """The pool's features as the built-in strategies take them."""
+        """The pool's features as the built-in strategies take them. With a `NetworkModel` they are the network's."""
         return self._pool.rows
 
     @cached_property
@@ -142,9 +142,13 @@ class State:
             model.fit(self.features(rows), labels, unlabeled=self._pool.take(None, model), **groups)
             return model
 
-        state = State(self._pool, fitted_copy, rows, labels, self.candidates, self.generator, self.device)
+        state = type(self)(self._pool, cache(fitted_copy), rows, labels, self.candidates, self.generator, self.device)
         state.groups = self.groups
         return state
+
+    def without_copies(self) -> "State":
+        """The state without the candidates that turn out to be copies once the pool is read."""
+        return self
 
     def best(self, scores: Tensor, n: int) -> np.ndarray:
         """The n candidates with the highest scores."""
@@ -157,6 +161,8 @@ class State:
 
 def pick(strategy: Any, state: State, n: int) -> np.ndarray:
     """The strategy's n picks, checked, or all rows that are not taken."""
+    if getattr(strategy, "reads_the_pool", False):
+        state = state.without_copies()
     pool, candidates = state._pool, state.candidates
     if len(candidates) < n:  # only now are copies worth a label
         copies = pool.free(np.concatenate([state.taken, candidates]))
@@ -173,6 +179,7 @@ class Strategy(ABC):
     """A built-in strategy. Its fields are its options."""
 
     name: ClassVar[str]  # its key in names.STRATEGIES
+    reads_the_pool: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for field in fields(self):
