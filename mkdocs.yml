@@ -55,6 +55,7 @@ nav:
   - The library:
       - tagger.md
       - python.md
+      - networks.md
       - pytorch.md
       - commands.md
       - studies.md

@@ -1,9 +1,11 @@
 import copy
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
+from pretend_gpu import PretendGPU, patch_torch
 from safetensors.torch import load, save
 from scipy import sparse
 from torch import nn
@@ -283,3 +285,16 @@ def test_a_fit_that_fails_does_not_leave_an_old_head_on_a_new_network():
     with pytest.raises(InputError):
         model.fit(X.where(X < 2, torch.nan), Y)
     assert not model.is_fitted
+
+
+@pytest.mark.parametrize("head", ["b2m", "linear"])
+def test_it_follows_the_learners_device(monkeypatch, head):
+    if not torch.cuda.is_available():
+        patch_torch(monkeypatch)
+    with nullcontext() if torch.cuda.is_available() else PretendGPU():
+        model = NetworkModel(network(nn.Dropout()), head=head, n_steps=2)
+        learner = ActiveLearner(TensorDataset(X), 3, model=model, strategy="bald", device="cuda")
+        learner.teach(range(20), Y[:20])
+        assert len(learner.query(3)) == 3
+        assert learner.predict(X).device.type == model.features(X).device.type == "cuda"
+        assert next(model.network.parameters()).device.type == "cuda"
