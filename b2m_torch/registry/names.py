@@ -45,6 +45,10 @@ STRATEGIES = {
     "entropy": NamedStrategy("entropy:Entropy"),
     "bald": NamedStrategy("bald:BALD"),
     "besra": NamedStrategy("besra:BESRA"),
+    "badge": NamedStrategy("badge:BADGE"),
+    "coreset": NamedStrategy("coreset:CoreSet"),
+    "typiclust": NamedStrategy("typiclust:TypiClust"),
+    "probcover": NamedStrategy("probcover:ProbCover"),
     "random": NamedStrategy("random:RandomRows"),
 }
 
