@@ -17,7 +17,7 @@ class BADGE(Strategy):
     """Seeds k-means++ on g = (p − ŷ) ⊗ z, the gradient of a linear head's loss if the model's guesses ŷ were right.
 
     The first pick has the longest g. Each later one is drawn in proportion to its squared distance from the nearest
-    row that is picked or out. Before any labels it picks at random.
+    row that is picked or out, or from 0 if that is nearer. Before any labels it picks at random.
     """
 
     name = "badge"
@@ -50,15 +50,15 @@ class Gradients(NamedTuple):
 
 
 def kmeans_plus_plus(gradients: Gradients, n_given: int, n: int, generator: np.random.Generator) -> Tensor:
-    """The places of n more centres, where the first `n_given` rows are centres already."""
-    nearest = torch.full_like(gradients.squared_lengths, torch.inf)
+    """The places of n more centres, where the origin and the first `n_given` rows are centres already."""
+    nearest = gradients.squared_lengths
     is_free = torch.ones_like(nearest)
     centres = []
     for step in range(n_given + n):
         if step < n_given:
             centre = torch.tensor([step], device=nearest.device)
         elif step == 0:
-            centre = gradients.squared_lengths.argmax(0, keepdim=True)
+            centre = nearest.argmax(0, keepdim=True)
         else:
             weights = nearest * is_free
             centre = _draw(torch.where(weights.sum() > 0, weights, is_free), generator)
