@@ -10,6 +10,7 @@ from torch import Tensor
 
 from b2m_torch.data.rows import Rows
 from b2m_torch.strategies.base import State
+from b2m_torch.strategies.geometry import covered_rows
 
 NOISE = 0.25
 MAX_GIVEN = 3000  # the latest labelled rows of a large pool; they cost time by the cube
@@ -29,7 +30,7 @@ _KEPT: WeakKeyDictionary[Rows, Kept] = WeakKeyDictionary()  # for as long as the
 def of_rows(state: State, rows: np.ndarray) -> Tensor:
     """S on these pool positions, (M, M)."""
     kernel = state.kernel.of_pool(state.rows, state.device)
-    points, given = kernel.embed(state.rows[rows]), _settled(state)[-MAX_GIVEN:]
+    points, given = kernel.embed(state.rows[rows]), covered_rows(state)[-MAX_GIVEN:]
     if not len(given):
         return kernel(points, points)
     labelled = kernel.embed(state.rows[given])
@@ -44,7 +45,7 @@ def of_whole_pool(state: State) -> tuple[Tensor, np.ndarray]:
     resumed learner gets the same numbers as one that never stopped.
     """
     _, distinct, slots = np.unique(state.rows.keys, return_index=True, return_inverse=True)
-    given, key = slots[_settled(state)], (state.kernel.identity(), state.device, torch.get_default_dtype())
+    given, key = slots[covered_rows(state)], (state.kernel.identity(), state.device, torch.get_default_dtype())
     kept = _KEPT.get(state.rows)
     if kept is None or kept.key != key or not np.array_equal(kept.given, given[: len(kept.given)]):
         kernel = state.kernel.of_pool(state.rows, state.device)
@@ -58,11 +59,6 @@ def of_whole_pool(state: State) -> tuple[Tensor, np.ndarray]:
         if len(block) == BLOCK:
             _KEPT[state.rows] = Kept(key, given[: start + BLOCK], s)
     return s, slots
-
-
-def _settled(state: State) -> np.ndarray:
-    """The labelled rows that will not be asked about again, and those that are out."""
-    return np.concatenate([state.labelled[np.isin(state.labelled, state.taken)], state.pending])
 
 
 def _given(prior: Tensor, cross: Tensor, gram: Tensor) -> Tensor:
