@@ -51,8 +51,12 @@ class OwnMeasure:
     def code(self) -> str:
         return fingerprint(self.function)
 
+    @property
+    def takes_tags(self) -> bool:
+        return "tags" in inspect.signature(self.function).parameters
+
     def __call__(self, y: np.ndarray, p: np.ndarray, tags: np.ndarray) -> float:
-        more = {"tags": tags.copy()} if "tags" in inspect.signature(self.function).parameters else {}
+        more = {"tags": tags.copy()} if self.takes_tags else {}
         return float(self.function(y.copy(), p.copy(), **more))
 
 

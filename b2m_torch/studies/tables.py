@@ -9,6 +9,7 @@ import pandas as pd
 from b2m_torch.evaluation.metrics import METRICS
 from b2m_torch.evaluation.simulation import evenly_spaced
 from b2m_torch.studies import statistics
+from b2m_torch.studies.contenders import ONE_SIDED, contenders
 from b2m_torch.studies.measures import MEASURES, SECONDS, SET_MEASURES, TAG_MEASURES, bounds
 from b2m_torch.studies.plan import Study
 from b2m_torch.studies.statistics import METHOD, by_run, mean_and_margin
@@ -64,9 +65,12 @@ def all_tables(study: Study, table: pd.DataFrame) -> dict[str, Table]:
     seconds = steps["fit_seconds"] + steps["query_seconds"]
     whole = table[pd.MultiIndex.from_frame(table[statistics.RUN]).isin(final.index)]  # the curves that go all the way
     total_seconds = whole.groupby(statistics.RUN, observed=True)[list(SECONDS)].sum()
-    ranks = statistics.mean_ranks(final[main], lower)
+    may_win = contenders(study, table)
+    ranked = [name for name in main if name not in ONE_SIDED]
+    ranks = statistics.mean_ranks(final[ranked], lower)
+    contending_ranks = ranks.where(may_win[ranked].groupby("method", observed=True).all())
     needed = statistics.labels_needed(whole, main, study.reference, lower)
-    means = partial(_means, lower)
+    means = partial(_means, lower, may_win)
     tables = {
         "scores": means("Final scores", "After the last round. The best mean is bold.", final[main]),
         "differences": _differences(study.reference, final[main]),
@@ -74,12 +78,14 @@ def all_tables(study: Study, table: pd.DataFrame) -> dict[str, Table]:
             "Ranks",
             "By final score, averaged over the data sets and seeds that every method finished. 1 is the best.",
             ranks.map(lambda rank: _text(rank, np.nan, ".2f")),
-            ranks == ranks.min(),
+            contending_ranks == contending_ranks.min(),
         ),
-        "rank_test": _rank_test(study, final[main]),
+        "rank_test": _rank_test(study, final[ranked], may_win),
         "by_size": means(
             f"{study.titles[study.metric]} by labelled rows",
-            "The best mean is bold.",
+            "More tags can only improve it, so none is bold."
+            if study.metric in ONE_SIDED
+            else "The best mean is bold.",
             steps[study.metric].unstack(),
             study.metric,
         ),
@@ -97,13 +103,15 @@ def all_tables(study: Study, table: pd.DataFrame) -> dict[str, Table]:
             "Label sets and calibration",
             "After the last round; lower is better. The joint log loss is that of a row's whole set of labels. It lies "
             "below the log loss where a model knows which labels go together. The Hamming loss is the share of wrong "
-            "decisions, at the same thresholds as the tags below. Runs that an earlier release stored lack these.",
+            "decisions, at the same thresholds as the tags below. Label frequency is never bold in that or in "
+            "calibration, since it can win them without telling any rows apart. Runs that an earlier release stored lack these.",
             final[["log_loss", *SET_MEASURES]],
         ),
         "tags": means(
             "Tags",
             "After the last round. Labels are cut into thirds by their frequency in the pool. A label is missed if it "
-            "has held-out positives and none of them is tagged.",
+            "has held-out positives and none of them is tagged. Recall and missed labels have no best, since tagging "
+            "everything wins them.",
             final[list(TAG_MEASURES)],
         ),
         "round_seconds": means(
@@ -121,7 +129,7 @@ def headline(study: Study, table: pd.DataFrame) -> str:
     """The final scores, for a terminal."""
     if table.empty:
         return "No run finished."
-    scores = _means(study.lower_is_better, "", "", by_run(table)[_main_measures(study)])
+    scores = _means(study.lower_is_better, contenders(study, table), "", "", by_run(table)[_main_measures(study)])
     return scores.cells.rename(columns=TITLES).rename_axis([None, None]).to_string()
 
 
@@ -129,24 +137,30 @@ def _main_measures(study: Study) -> list[str]:
     return list(dict.fromkeys([*METRICS, study.metric, *study.measures]))
 
 
-def _means(lower: list[str], title: str, caption: str, values: pd.DataFrame, measure: str | None = None) -> Table:
-    """For values by run. Their columns are measures, unless `measure` names the one that all of them are."""
+def _means(
+    lower: list[str], may_win: pd.DataFrame, title: str, caption: str, values: pd.DataFrame, measure: str | None = None
+) -> Table:
+    """For values by run. Their columns are measures, unless `measure` names the one that all of them are.
+
+    `may_win` has the `contenders`, of which the best is bold.
+    """
     mean, margin = mean_and_margin(values, METHOD)
     measures = [measure or column for column in values.columns]
     cells = _cells(mean, margin, [f".{DIGITS.get(name, 3)}f" for name in measures], list(map(bounds, measures)))
     if measures[0] in SECONDS:
         return Table(title, caption, cells)
     oriented = statistics.oriented(mean.set_axis(measures, axis=1), lower).set_axis(mean.columns, axis=1)
+    oriented = oriented.where(may_win.loc[mean.index, measures].to_numpy())
     return Table(title, caption, cells, oriented == oriented.groupby("dataset", observed=True).transform("max"))
 
 
-def _rank_test(study: Study, final: pd.DataFrame) -> Table:
+def _rank_test(study: Study, final: pd.DataFrame, may_win: pd.DataFrame) -> Table:
     """Label frequency is left out: that it comes last would make any test significant."""
     means = statistics.oriented(final, study.lower_is_better).groupby(METHOD, observed=True).mean()
     means = means.drop([m.name for m in study.methods if m.model.name == "frequency"], level="method", errors="ignore")
     cells, bold = {}, {}
     for name in means.columns:
-        scores = means[name].unstack().dropna(axis=1, how="all").dropna()
+        scores = means[name].where(may_win[name]).unstack().dropna(axis=1, how="all").dropna()
         if min(scores.shape) > 1:
             ranks, p, difference = statistics.rank_test(scores.to_numpy())
             column = dict(zip(scores.columns, map("{:.2f}".format, ranks), strict=True))
