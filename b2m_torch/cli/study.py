@@ -10,15 +10,16 @@ from b2m_torch.cli.shared import Device
 from b2m_torch.errors import InputError
 
 QUICK_STUDY = Path(__file__).parent.parent / "studies" / "quick.toml"
+FILE_HELP = "A TOML file, or mosaics for a study of a small network. Without one, a quick study on synthetic data."
 
 
 def study(
-    file: Annotated[Path | None, Argument(help="A TOML file. Without one, a quick study on synthetic data.")] = None,
+    file: Annotated[Path | None, Argument(help=FILE_HELP)] = None,
     out: Annotated[Path, Option(help="The folder for the report. Runs that it holds are reused.")] = Path("b2m-study"),
     jobs: Annotated[int, Option(min=1, help="Local processes, with one thread each.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the runs to.")] = None,
     allow_imports: Annotated[
-        bool, Option("--allow-imports", help="Let the file name code as module:Name, which is then run.")
+        bool, Option("--allow-imports", help="Let the file name code as file.py:name, which is then run.")
     ] = False,
     device: Device = "cpu",
 ) -> None:

@@ -13,6 +13,7 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError
 from b2m_torch.learner import ActiveLearner
 from b2m_torch.models.gpb2m.model import GPB2M
+from b2m_torch.models.network.model import NetworkModel
 from b2m_torch.prediction import prediction_of
 
 MAX_ROWS = 500
@@ -62,7 +63,10 @@ def summarise(source: Any, x: Any = None) -> ModelSummary:
     state = source.state()
     if state.model is None:
         raise InputError("There are no labels to draw a model from yet. Call teach first.")
-    summary = _of_model(state.model, state.rows if x is None else x)
+    if x is None:  # a network's rows are its features, which its head reads
+        summary = _of_model(state.model.head if isinstance(state.model, NetworkModel) else state.model, state.rows)
+    else:
+        summary = _of_model(state.model, x)
     if summary.gate is None:
         return summary
     summary = replace(summary, labelled=state.rows[state.labelled].dense())
@@ -74,6 +78,8 @@ def summarise(source: Any, x: Any = None) -> ModelSummary:
 
 
 def _of_model(model: Any, x: Any) -> ModelSummary:
+    if isinstance(model, NetworkModel):
+        return _of_model(model.head, model.features(x))
     rows = as_rows(x)
     prediction = prediction_of(model, rows.sample(MAX_ROWS).unchecked())
     p = prediction.probabilities

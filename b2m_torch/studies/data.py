@@ -1,4 +1,4 @@
-"""A study's data set: features, or raw items with named tags, and how it is split."""
+"""A study's data set: features, examples for a network, or raw items with named tags, and how it is split."""
 
 import copy
 import hashlib
@@ -17,6 +17,7 @@ from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import GUESSES_ARE_A_FEATURE, Featuriser
 from b2m_torch.features.recorded import recorded_views
 from b2m_torch.studies import inputs
+from b2m_torch.studies.example_sets import ExampleSet
 from b2m_torch.studies.splits import Splitter, with_noise
 from b2m_torch.tagger.encoding import readable
 
@@ -24,7 +25,7 @@ from b2m_torch.tagger.encoding import readable
 @dataclass(frozen=True)
 class Data:
     name: str
-    x: Any  # a matrix (N, D), or Items
+    x: Any  # a matrix (N, D), an ExampleSet, or Items
     y: np.ndarray  # (N, L)
     label_names: list[str]
     views: Featuriser | None = None  # for items; it has seen no pool
@@ -50,10 +51,17 @@ class Data:
         return replace(self, x=items, y=self.y[kept], views=views, splitter=self.splitter[kept], raw=raw)
 
     def split(self, seed: int, max_pool: int | None, form: str, *, tag_examples: bool) -> Split:
-        """In one of the `INPUTS`. Every statistic comes from the pool, and only its labels are noisy."""
+        """In one of the `INPUTS`, or a form that `ExampleSet.take` has.
+
+        Every statistic comes from the pool, and only its labels are noisy.
+        """
         pool, test = self.rows(seed, max_pool)
         y = with_noise(self.y[pool], self.label_noise, seed) if self.label_noise else self.y[pool]
-        split = Split(self.x[pool], y, self.x[test], self.y[test])
+        if isinstance(self.x, ExampleSet):
+            taken = "flat" if form == "axes" else form
+            split = Split(self.x.take(pool, taken), y, self.x.take(test, taken), self.y[test])
+        else:
+            split = Split(self.x[pool], y, self.x[test], self.y[test])
         if self.views is not None:
             statistics = self.views.statistics | {GUESSES_ARE_A_FEATURE: True}
             views = Featuriser(self.views.tags, copy.copy(self.views.encoder), statistics)
@@ -73,7 +81,9 @@ class Data:
     def checksum(self) -> str:
         """Of all that decides a run. Stored runs are found by it, so what has been hashed must stay as it is."""
         y = np.nan_to_num(self.y, nan=-1).astype(np.int8)
-        if self.views is None:
+        if isinstance(self.x, ExampleSet):
+            parts = [np.array(y.shape, "<i8").tobytes(), self.x.digest, y.tobytes()]
+        elif self.views is None:
             rows = Rows.checked(self.x)
             parts = [np.array([*y.shape, rows.width], "<i8").tobytes(), rows.keys.astype("<u8").tobytes(), y.tobytes()]
         else:
@@ -82,7 +92,10 @@ class Data:
         return hashlib.sha256(b"".join([*parts, self.splitter.digest(), noise])).hexdigest()
 
     def __str__(self) -> str:
-        kind = f"rows of {self.x.shape[1]:,} features" if self.views is None else "texts" if self.x.texts else "images"
+        if self.views is not None:
+            kind = "texts" if self.x.texts else "images"
+        else:
+            kind = str(self.x) if isinstance(self.x, ExampleSet) else f"rows of {self.x.shape[1]:,} features"
         about = [f"{len(self.y):,} {kind}", f"{len(self.label_names)} labels", str(self.splitter)]
         about += [f"encoded by {self.encoder_name}"] * bool(self.encoder_name)
         return ", ".join(about + [f"label noise {self.label_noise:g}"] * bool(self.label_noise))

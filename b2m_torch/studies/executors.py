@@ -58,8 +58,11 @@ def on_cluster(runs: list[Run], datasets: Datasets, address: str) -> Outcomes:
         from distributed import as_completed
 
         # As tasks, and not scattered: the scheduler can then hand a data set out again when its worker dies.
+        # Pickled here, as Dask would send a user's Dataset by its class's name alone.
         needed = {run.data_name for run in runs}
-        held = {name: client.submit(_itself, datasets[name], pure=False) for name in needed}
+        held = {
+            name: client.submit(cloudpickle.loads, cloudpickle.dumps(datasets[name]), pure=False) for name in needed
+        }
         pending = {
             client.submit(_unpacked, cloudpickle.dumps(run), held[run.data_name], pure=False, priority=-position): run
             for position, run in enumerate(runs)
@@ -87,7 +90,3 @@ def _unpacked(run: bytes, data: Data) -> Outcome:
 def _torch_uses_several_threads() -> bool:
     """`torch.get_num_threads` leaves out those of MKL."""
     return set(re.findall(r"get_(?:num|max)_threads\(\) : (\d+)", torch.__config__.parallel_info())) != {"1"}
-
-
-def _itself(data: Data) -> Data:
-    return data

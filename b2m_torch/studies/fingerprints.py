@@ -13,8 +13,10 @@ from joblib.hashing import NumpyHasher
 from b2m_torch.errors import note
 from b2m_torch.features.kernel_descriptions import CUSTOM, describe
 
+UNHASHABLE = (PicklingError, OSError, TypeError, AttributeError, ValueError, RuntimeError)
 
-class _Hasher(NumpyHasher):
+
+class StateHasher(NumpyHasher):
     """A pickle knows a tensor by its address and a function by its name, and neither says what it is."""
 
     def save(self, value: Any) -> None:
@@ -42,8 +44,8 @@ def fingerprint(value: Any) -> str:
     kind = value if isinstance(value, type) else type(value)
     try:
         sources = [inspect.getsource(base) for base in kind.__mro__ if base.__module__ != "builtins"]
-        return _Hasher().hash((value, sources))
-    except (PicklingError, OSError, TypeError, AttributeError, ValueError, RuntimeError):
+        return StateHasher().hash((value, sources))
+    except UNHASHABLE:
         note(f"Changes to {kind.__name__} cannot be told, so its runs are never reused. Define it in a file.")
         return uuid.uuid4().hex
 

@@ -62,6 +62,10 @@ class Source:
         except Exception as error:  # a user's constructor can raise anything
             raise InputError(f"{self.name} could not be made: {type(error).__name__}: {error}") from error
 
+    def stand_in(self, options: dict[str, Any], offered: dict[str, Any]) -> Any:
+        """One that is good enough to check the options with, before the data is read."""
+        return self.make(options, offered)
+
     @property
     def _signature(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.given).parameters.values()) if self.is_maker else []

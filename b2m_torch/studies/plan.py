@@ -25,6 +25,7 @@ ACTIVE_KEYS = ("budget", "batch_size", "initial")
 REPORT_KEYS = ("title", "reference", "metric", "pictures")
 KEYS = ("datasets", "methods", "seeds", *ACTIVE_KEYS, "sizes", "max_pool", "label_noise", "measures", *REPORT_KEYS)
 USUAL_SEEDS = [0, 1, 2]
+BUILT_IN = ("quick", "mosaics")  # files beside this one
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,14 @@ class Study:
             for data in (data for data in self.data.values() if seed in self.seeds_of(data)):
                 for method in (method for method in self.methods if _takes_part(method, data, seed)):
                     own = [(size, size, size) for size in sorted(set(method.limits.get("sizes", ())))]
+                    network = method.network_code(data, seed, self.max_pool)
                     for initial, budget, batch_size in own or self.schedules:
                         schedule = initial, budget, batch_size
                         pictures = self.pictures and (seed, schedule) == (self.seeds[0], self.schedules[-1])
-                        yield Run(
+                        run = Run(
                             data.name, data.checksum, method, seed, *schedule, self.max_pool, pictures, self.measures
                         )
+                        yield replace(run, network=network)
 
 
 def _takes_part(method: Method, data: Data, seed: int) -> bool:
@@ -95,6 +98,8 @@ def read_study(
     if isinstance(study, Mapping):
         return _checked(study, "Study", Importer(Path(), allow_imports), device)
     path = Path(study)
+    if str(study) in BUILT_IN and not path.is_file():
+        path = Path(__file__).with_name(f"{study}.toml")
     with reading(path):
         try:
             settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -125,7 +130,7 @@ def _checked(given: Mapping[str, Any], title: str, importer: Importer, device: s
     refuse_repeats("method", [method.name for method in methods], "Give each a name.")
     reference = _reference(settings.get("reference", methods[0].name), methods)
 
-    data, absent = _read_datasets(settings, importer.folder, device)  # last, since they take longest
+    data, absent = _read_datasets(settings, importer, device)  # last, since they take longest
     study = Study(
         title, data, absent, methods, seeds, schedules, passive, max_pool, reference, metric, pictures, measures
     )
@@ -139,20 +144,21 @@ def _checked(given: Mapping[str, Any], title: str, importer: Importer, device: s
     return study
 
 
-def _read_datasets(settings: dict[str, Any], folder: Path, device: str) -> tuple[dict[str, Data], list[str]]:
+def _read_datasets(settings: dict[str, Any], importer: Importer, device: str) -> tuple[dict[str, Data], list[str]]:
     """Those that are there, by name, and the names of the optional ones that are not."""
     data, absent, shared = [], [], {key: settings[key] for key in ("label_noise",) if key in settings}
     for position, entry in enumerate(as_list("datasets", settings.get("datasets")), start=1):
         with within(f"Data set {position}"):
             entry = entry if isinstance(entry, Mapping) else {"source": entry}
             entry = shared | as_table("A data set", entry, data_entries.KEYS)
-            source = data_entries.source_of(entry, folder)
+            entry = data_entries.with_imports(entry, importer)
+            source = data_entries.source_of(entry, importer.folder)
             is_optional = check("optional", entry.get("optional", False), Flag)
             if is_optional and isinstance(source, Path) and not source.exists():
                 note(f"{source} is not there, so it is left out.")
                 absent.append(entry.get("name", source.stem))
             else:
-                data.append(data_entries.read_data(entry, folder, device))
+                data.append(data_entries.read_data(entry, importer.folder, device))
     if not data:
         raise InputError("None of the data sets is there.")
     refuse_repeats("data set", [entry.name for entry in data], "Give each a name.")

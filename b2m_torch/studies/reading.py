@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from torch.utils.data import DataLoader, Dataset
 
 from b2m_torch._utils.options import Count, Flag, Probability, check
+from b2m_torch._utils.seeding import seeded
 from b2m_torch.data.dataset import MultiLabelDataset
 from b2m_torch.data.labels import as_labels
+from b2m_torch.data.mosaics import N_POOL, mosaics
 from b2m_torch.data.pool import checked_positions
-from b2m_torch.data.rows import Rows
+from b2m_torch.data.rows import Rows, as_matrix
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import full_name
 from b2m_torch.features.featuriser import Featuriser
@@ -27,28 +30,64 @@ from b2m_torch.io.tag_lists import read_tag_list
 from b2m_torch.items.datasets import locate, read_named, read_table
 from b2m_torch.items.labelled import LabelledItems, Request, read_labelled
 from b2m_torch.studies.data import Data
-from b2m_torch.studies.entries import as_list, as_text
+from b2m_torch.studies.entries import as_list, as_text, refuse_repeats
+from b2m_torch.studies.example_sets import holds_examples, read_examples
+from b2m_torch.studies.importing import NAME, Importer
 from b2m_torch.studies.splits import Splitter
 from b2m_torch.tagger.encoding import encoder_for
 
 ITEM_KEYS = ("tags", "encoder", "text_column", "image_column", "guess_column", "blank_is_none")
 SPLIT_KEYS = ("test", "split_column", "folds")
 KEYS = (
-    *("source", "name", "labels", "top_labels", "optional", "ignore_columns", "encoding"),
+    *("source", "name", "labels", "label_names", "top_labels", "optional", "ignore_columns", "encoding"),
     *ITEM_KEYS,
     *SPLIT_KEYS,
     *("fold_pattern", "train_folds", "label_noise"),
 )
+FILE_KEYS = ("labels", "ignore_columns", "encoding", *ITEM_KEYS)
 Source = MultiLabelDataset | Path | str
 
 
-def source_of(entry: dict[str, Any], folder: Path, key: str = "source") -> Source:
+def with_imports(entry: dict[str, Any], importer: Importer) -> dict[str, Any]:
+    """With the data itself in place of code that names it or makes it."""
+    entry = dict(entry)
+    for key in ("source", "test"):
+        given = entry.get(key)
+        is_code = isinstance(given, str) and NAME.fullmatch(given) and not (importer.folder / given).exists()
+        if not is_code and not _is_maker(given):
+            continue
+        name = str(given).rpartition(":")[2] if is_code else getattr(given, "__name__", "data")
+        with seeded(0):  # it may draw its items, or split them at random
+            entry[key] = _made(importer(given), name)
+        if not isinstance(entry[key], MultiLabelDataset) and not holds_examples(entry[key]):
+            raise InputError(f"{name} must give a Dataset, a DataLoader or a pair (x, y).")
+        entry.setdefault("name", name)
+    return entry
+
+
+def _is_maker(given: Any) -> bool:
+    return callable(given) and not isinstance(given, Dataset | DataLoader)
+
+
+def _made(given: Any, name: str) -> Any:
+    try:
+        return given() if _is_maker(given) else given
+    except Exception as error:  # a user's function can raise anything
+        raise InputError(f"{name} could not be made: {type(error).__name__}: {error}") from error
+
+
+def source_of(entry: dict[str, Any], folder: Path, key: str = "source") -> Any:
+    """A `Source`, or what `holds_examples`."""
     source = entry.get(key)
-    if isinstance(source, MultiLabelDataset):
+    if isinstance(source, MultiLabelDataset) or holds_examples(source):
         return source
+    if hasattr(source, "shape"):
+        raise InputError(f"An array needs its labels. Give {key} as a pair (x, y).")
     source = as_text(key, os.fspath(source) if isinstance(source, os.PathLike) else source)
     path = folder / Path(source).expanduser()
-    is_name = source.lower() in ("synthetic", *NAMED_SETS) or (source.isalnum() and not entry.get("optional"))
+    is_name = source.lower() in ("synthetic", "mosaics", *NAMED_SETS) or (
+        source.isalnum() and not entry.get("optional")
+    )
     return source.lower() if is_name and not path.is_file() else path
 
 
@@ -58,8 +97,14 @@ def read_data(entry: dict[str, Any], folder: Path, device: str) -> Data:
     if "folds" not in entry and (stray := [key for key in ("fold_pattern", "train_folds") if key in entry]):
         raise InputError(f"{stray[0]} needs folds.")
     sources = [source_of(entry, folder)]
-    if isinstance(entry.get("test"), str | os.PathLike | MultiLabelDataset):
+    if isinstance(entry.get("test"), str | os.PathLike | MultiLabelDataset) or holds_examples(entry.get("test")):
         sources.append(source_of(entry, folder, "test"))
+    if isinstance(sources[0], str) and sources[0] == "mosaics":
+        if given:
+            raise InputError(f"mosaics has its own test set, so {given[0]} does not apply.")
+        x, y = mosaics()
+        sources = [(x[:N_POOL], y[:N_POOL]), (x[N_POOL:], y[N_POOL:])]
+        entry = {"name": "mosaics"} | entry
     labels = entry.get("labels")
     if labels is not None and not isinstance(labels, str):
         labels = [as_text("Each of the labels", name) for name in as_list("labels", labels)]
@@ -67,7 +112,14 @@ def read_data(entry: dict[str, Any], folder: Path, device: str) -> Data:
     ignored = [*comma_list(entry.get("ignore_columns")), *filter(None, [column])]  # it must not be learned from
     cells = None if column is None else _column(sources[0], column, ReadOptions(entry.get("encoding")))
     options, is_items = ReadOptions(entry.get("encoding"), ignored=ignored), any(key in entry for key in ITEM_KEYS)
-    data = _items(entry, sources, labels, options, folder, device) if is_items else _features(sources, labels, options)
+    if any(map(holds_examples, sources)):
+        data = _examples(entry, sources)
+    elif is_items:
+        data = _items(entry, sources, labels, options, folder, device)
+    else:
+        data = _features(sources, labels, options)
+    if "label_names" in entry:
+        data = _with_label_names(data, entry["label_names"])
     if "top_labels" in entry:
         data = _most_frequent(data, check("top_labels", entry["top_labels"], Count))
     name, noise = as_text("name", entry.get("name", data.name)), entry.get("label_noise", 0.0)
@@ -91,6 +143,33 @@ def _features(sources: list[Source], labels: Any, options: ReadOptions) -> Data:
         y = np.vstack([y, as_labels(test.y, len(test)).numpy()])
     Rows.checked(x)
     return Data(first.name, x, y, first.label_names, splitter=Splitter(np.arange(len(y)) >= len(first)))
+
+
+def _examples(entry: dict[str, Any], sources: list[Any]) -> Data:
+    if stray := [key for key in FILE_KEYS if key in entry]:
+        raise InputError(f"{stray[0]} is for files. The labels of a Dataset or an array are named by label_names.")
+    if not all(map(holds_examples, sources)):
+        raise InputError("If one of source and test is a Dataset, a DataLoader or a pair (x, y), both must be.")
+    if all(isinstance(source, tuple) and len(getattr(source[0], "shape", ())) == 2 for source in sources):
+        return _features([_as_features(*source) for source in sources], None, ReadOptions())
+    examples, y = read_examples(sources)
+    is_test = np.arange(len(y)) >= len(examples.parts[0])
+    return Data("data", examples, y, [str(label) for label in range(y.shape[1])], splitter=Splitter(is_test))
+
+
+def _as_features(x: Any, y: Any) -> MultiLabelDataset:
+    labels = as_labels(y, x.shape[0]).numpy()
+    return MultiLabelDataset(as_matrix(x, "Features"), labels, [str(label) for label in range(labels.shape[1])])
+
+
+def _with_label_names(data: Data, given: Any) -> Data:
+    names = [as_text("Each of the label_names", name) for name in as_list("label_names", given)]
+    refuse_repeats("label name", names)
+    if data.views is not None:
+        raise InputError("A collection's labels are named by its tags, so label_names does not apply.")
+    if len(names) != len(data.label_names):
+        raise InputError(f"There are {len(names)} label_names, for {len(data.label_names)} labels.")
+    return replace(data, label_names=names)
 
 
 def _items(
@@ -153,7 +232,7 @@ def _most_frequent(data: Data, n: int) -> Data:
 
 def _column(source: Source, name: str, options: ReadOptions) -> pd.Series:
     if (
-        isinstance(source, MultiLabelDataset)
+        not isinstance(source, Path | str)
         or source == "synthetic"
         or not (table := read_table(locate(str(source))[0], options))
     ):

@@ -46,12 +46,13 @@ def run_study(
     """Run a study, and write its results and report into the folder `out`. Runs that it holds are not done again.
 
     Args:
-        study: a TOML file, or a dictionary with the same keys, which may also hold data sets, models and strategies.
+        study: a TOML file, the name "quick" or "mosaics", or a dictionary with the keys of a file, which may also hold
+            data sets, models, networks and strategies.
         jobs: the number of local processes.
         scheduler: the address of a Dask scheduler, whose workers then do the runs.
         device: where each run computes, such as "cuda".
         progress: is called with a line of text as each run ends, such as `print`.
-        allow_imports: whether the study may name code as module:Name, which is then imported and run.
+        allow_imports: whether the study may name code as file.py:name or module:Name, which is then imported and run.
     """
     if jobs > 1 and scheduler is not None:
         raise InputError("Give jobs or a scheduler, not both.")

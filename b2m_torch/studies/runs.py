@@ -10,7 +10,6 @@ from importlib.metadata import version
 from typing import Any
 
 from b2m_torch._utils.seeding import seeded
-from b2m_torch.data.loaders import as_rows
 from b2m_torch.evaluation import simulation
 from b2m_torch.learner import ActiveLearner
 from b2m_torch.plots.model_summary import summarise
@@ -35,6 +34,7 @@ class Run:
     max_pool: int | None
     pictures: bool
     measures: dict[str, OwnMeasure]
+    network: str | None = None  # a hash of the one that it starts from
     device: str = "cpu"  # no setting: like the machine, it changes only rounding and timings
 
     @cached_property
@@ -43,6 +43,7 @@ class Run:
         own = ("checksum", "seed", "initial", "budget", "batch_size", "max_pool", "pictures")
         settings = {name: getattr(self, name) for name in own} | self.method.settings()
         settings |= {"measures": {name: own.code for name, own in self.measures.items()}} if self.measures else {}
+        settings |= {"network": self.network} if self.network else {}
         return json.loads(json.dumps(settings, default=plain))
 
     @cached_property
@@ -79,10 +80,7 @@ def attempt(run: Run, data: Data) -> Outcome:
 def _perform(run: Run, data: Data) -> dict[str, Any]:
     method, form, n_labels = run.method, run.method.form(data), len(data.label_names)
     split = data.split(run.seed, run.max_pool, form, tag_examples=method.tag_examples)
-    offered = {"seed": run.seed, "n_labels": n_labels, "encoder_name": data.encoder_name}
-    offered |= {} if form == "items" else {"n_features": as_rows(split.test[:1]).width}
-    is_prepared = form == "axes" and isinstance(method.model.source.given, str)
-    model, strategy = method.make(offered | ({"features": "raw"} if is_prepared else {}))
+    model, strategy = method.make(data, split, run.seed)
     learner = ActiveLearner(split.pool, n_labels, model=model, strategy=strategy, seed=run.seed, device=run.device)
     (pool_rows, _), rounds = data.rows(run.seed, run.max_pool), []
     for step in simulation.simulate(learner, split, run.budget, run.batch_size, run.initial):
@@ -94,5 +92,5 @@ def _perform(run: Run, data: Data) -> dict[str, Any]:
         **{name: version(name) for name in LIBRARIES},
         "device": run.device,
     }
-    portrait = summarise(learner).plain() if run.pictures and form != "items" and not method.tag_examples else None
+    portrait = summarise(learner).plain() if run.pictures and method.can_be_drawn(data) else None
     return {"versions": versions, "rounds": rounds, "reliability": bins.tolist(), "portrait": portrait}

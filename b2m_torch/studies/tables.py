@@ -104,7 +104,8 @@ def all_tables(study: Study, table: pd.DataFrame) -> dict[str, Table]:
             "After the last round; lower is better. The joint log loss is that of a row's whole set of labels. It lies "
             "below the log loss where a model knows which labels go together. The Hamming loss is the share of wrong "
             "decisions, at the same thresholds as the tags below. Label frequency is never bold in that or in "
-            "calibration, since it can win them without telling any rows apart. Runs that an earlier release stored lack these.",
+            "calibration, since it can win them without telling any rows apart. Runs that an earlier release "
+            "stored lack these.",
             final[["log_loss", *SET_MEASURES]],
         ),
         "tags": means(
