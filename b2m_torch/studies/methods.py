@@ -126,14 +126,13 @@ class Method:
         with within(f"The method {self.name!r} on {data.name}"), seeded(seed):
             split = data.split(seed, max_pool, self.form(data), tag_examples=self.tag_examples)
             model, _ = self.make(data, split, seed)
-            code = network_fingerprint(model)
             try:
                 model.features(Examples.of(split.test)[:2])
             except InputError:
                 raise
             except Exception as error:  # a user's network can raise anything
                 raise InputError(f"The network cannot read these rows: {type(error).__name__}: {error}") from error
-        return code
+            return network_fingerprint(model)  # now that it has imported what it needs
 
     def settings(self) -> dict[str, Any]:
         """All that decides its results, which its name does not. What is not set is left out, as in older runs."""

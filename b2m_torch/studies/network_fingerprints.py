@@ -1,5 +1,6 @@
 """What tells one network from another in a run's key: its layers, its weights, and the user's code that it runs."""
 
+import dis
 import inspect
 import site
 import sys
@@ -69,9 +70,7 @@ def _content(value: Any) -> Any:
     if not _is_users(sys.modules.get(value.__globals__.get("__name__", ""))):
         # A decorator or a factory of a library may hold the user's code or settings.
         return value.__module__, value.__qualname__, cells
-    names = sorted(set(_names_in(value.__code__)))
-    used = _used(value.__globals__, names, ())
-    return value.__code__, value.__defaults__, value.__kwdefaults__, cells, used
+    return value.__code__, value.__defaults__, value.__kwdefaults__, cells, _used_by(value)
 
 
 def _is_bookkeeping(name: str, member: Any) -> bool:
@@ -79,20 +78,32 @@ def _is_bookkeeping(name: str, member: Any) -> bool:
     return is_special or name in BOOKKEEPING or inspect.ismemberdescriptor(member)
 
 
-def _used(namespace: dict[str, Any], names: list[str], outer: tuple[ModuleType, ...]) -> dict[str, Any]:
-    """What these names mean there, and in the user's modules that are among them."""
-    used = {name: namespace[name] for name in names if name in namespace and not name.startswith("__")}
-    for name, value in used.items():
-        if isinstance(value, ModuleType) and value not in outer and _is_users(value):
-            used[name] = _used(vars(value), names, (*outer, value))
+def _used_by(function: FunctionType) -> dict[str, Any]:
+    """The global values that it reads, and the modules that it imports itself."""
+    steps = list(_instructions(function.__code__))
+    attributes = sorted({step.argval for step in steps if step.opcode in dis.hasname})
+    used = {}
+    for step in steps:
+        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__ and step.argval[:2] != "__":
+            used[step.argval] = _opened(function.__globals__[step.argval], attributes)
+        elif step.opname == "IMPORT_NAME" and step.argval in sys.modules and _is_users(sys.modules[step.argval]):
+            used[step.argval] = _opened(sys.modules[step.argval], attributes)
     return used
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _opened(value: Any, attributes: list[str], outer: tuple[ModuleType, ...] = ()) -> Any:
+    """A user's module as those of its attributes that may be read. All else stays as it is."""
+    if not isinstance(value, ModuleType) or value in outer or not _is_users(value):
+        return value
+    names = [name for name in attributes if name in vars(value) and not name.startswith("__")]
+    return {name: _opened(vars(value)[name], attributes, (*outer, value)) for name in names}
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _instructions(constant)
 
 
 def _is_users(module: ModuleType | None) -> bool:

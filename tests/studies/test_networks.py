@@ -128,7 +128,7 @@ def test_a_run_is_what_a_learner_gives_with_a_network_made_under_its_seed():
 
 def test_a_key_follows_the_networks_code_its_weights_and_the_data(own_file):
     (first,) = keys_of(own_file)
-    Path("code/nets.py").write_text(NETS + "# A remark.\n")
+    Path("code/nets.py").write_text(NETS + "layer = torch.rand(1)  # not the attribute of that name\n")
     assert keys_of(own_file) == [first]
     keys = {first}
     changes = [("2.0", "3.0"), ("tanh", "relu"), ("squashed(self", "-squashed(self"), ("noise=0.1", "noise=0.2")]
