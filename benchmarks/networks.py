@@ -86,7 +86,8 @@ def main() -> None:
     mean, margin = mean_and_margin(by_run(result.table)[list(MEASURES)], METHOD)
     protocol.print_header(["Data", "Method", *MEASURES.values()])
     for row in mean.index:
-        protocol.print_row(*row, *(f"{mean.at[row, name]:.3f} ± {margin.at[row, name]:.3f}" for name in MEASURES))
+        cells = [f"{mean.at[row, name]:.3f} ± {margin.at[row, name]:.3f}" for name in MEASURES]
+        protocol.print_row(*row, *(cell.removesuffix(" ± nan") for cell in cells))
     if result.failures:
         raise SystemExit("\n".join(f"Failed: {run}: {cause}" for run, cause in result.failures.items()))
 

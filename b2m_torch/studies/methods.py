@@ -102,8 +102,8 @@ class Method:
                 f"Use a network, or one of the strategies {', '.join(WITHOUT_FEATURES)}."
             )
 
-    def make(self, data: Data, split: Split, seed: int) -> tuple[Any, Any]:
-        """A fresh model and strategy for a run."""
+    def offered(self, data: Data, split: Split, seed: int) -> dict[str, Any]:
+        """What its model and strategy get in a run, if they have parameters for it."""
         form = self.form(data)
         offered = {"seed": seed, "n_labels": len(data.label_names), "encoder_name": data.encoder_name}
         if isinstance(data.x, ExampleSet) and form != "axes":
@@ -112,7 +112,11 @@ class Method:
             offered["n_features"] = as_rows(split.test[:1]).width
         if form == "axes" and isinstance(self.model.source.given, str):
             offered["features"] = "raw"  # they are prepared already
-        with seeded(seed) if self.kind == "network" else nullcontext():  # so a run's network is that of its key
+        return offered
+
+    def make(self, offered: dict[str, Any]) -> tuple[Any, Any]:
+        """A fresh model and strategy. A network is drawn from the seed alone, so that it is the one in the key."""
+        with seeded(offered["seed"]) if self.kind == "network" else nullcontext():
             model, strategy = (part.source.make(part.options, offered) for part in (self.model, self.strategy))
         return model, strategy
 
@@ -125,7 +129,7 @@ class Method:
             return None
         with within(f"The method {self.name!r} on {data.name}"), seeded(seed):
             split = data.split(seed, max_pool, self.form(data), tag_examples=self.tag_examples)
-            model, _ = self.make(data, split, seed)
+            model, _ = self.make(self.offered(data, split, seed))
             try:
                 model.features(Examples.of(split.test)[:2])
             except InputError:

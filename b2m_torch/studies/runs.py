@@ -80,7 +80,7 @@ def attempt(run: Run, data: Data) -> Outcome:
 def _perform(run: Run, data: Data) -> dict[str, Any]:
     method, form, n_labels = run.method, run.method.form(data), len(data.label_names)
     split = data.split(run.seed, run.max_pool, form, tag_examples=method.tag_examples)
-    model, strategy = method.make(data, split, run.seed)
+    model, strategy = method.make(method.offered(data, split, run.seed))
     learner = ActiveLearner(split.pool, n_labels, model=model, strategy=strategy, seed=run.seed, device=run.device)
     (pool_rows, _), rounds = data.rows(run.seed, run.max_pool), []
     for step in simulation.simulate(learner, split, run.budget, run.batch_size, run.initial):
