@@ -1,7 +1,8 @@
-"""`partial_fit`: one pass beside the full fit, a million rows, and a race with GPyTorch's variational GP."""
+"""`partial_fit`: one pass beside the full fit, poor starts, a million rows, and a race with GPyTorch's variational GP."""
 
 import argparse
 import time
+import warnings
 from collections.abc import Iterator
 from itertools import cycle, product
 from pathlib import Path
@@ -12,9 +13,10 @@ import protocol
 import torch
 from gpytorch import kernels, variational
 from matplotlib.figure import Figure
+from sklearn.metrics import f1_score
 from torch.utils.data import DataLoader, IterableDataset
 
-from b2m_torch import GPB2M, synthetic_dataset
+from b2m_torch import GPB2M, DataWarning, synthetic_dataset
 from b2m_torch.evaluation.metrics import evaluate
 
 BATCH, N_ROWS, N_TEST = 200, 8000, 2000
@@ -41,6 +43,50 @@ def one_pass(options: argparse.Namespace) -> None:
             )
             cells += [f"{scores['macro_auc']:.3f}", f"{scores['log_loss']:.3f}", f"{seconds:.0f}"]
         protocol.print_row(Path(name).stem, f"{len(rows):,}", *cells)
+
+
+def _table(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ten measurements on scales from 0.01 to 100, and eight labels that are noisy linear rules of them."""
+    generator = np.random.default_rng(seed)
+    x = generator.normal(size=(n_rows, 10))
+    scores = x @ generator.normal(size=(10, 8)) + 0.5 * generator.normal(size=(n_rows, 8))
+    return x * np.logspace(-2, 2, 10), (scores > np.quantile(scores, 0.75, axis=0)).astype(float)
+
+
+def poor_starts(options: argparse.Namespace) -> None:
+    """Each stream beside the full fit to the same rows. Cells are micro F1 / log loss / CPU seconds."""
+    warnings.simplefilter("ignore", DataWarning)
+    x, y = _table(options.rows + N_TEST, options.seed)
+    x_test, x = np.split(x, [N_TEST])
+    y_test, y = np.split(y, [N_TEST])
+    by_label = np.lexsort(y.T)
+
+    def constant_for(n_rows: int) -> np.ndarray:
+        changed = x.copy()
+        changed[:n_rows, :5] = 0
+        return changed
+
+    def cell(rows: np.ndarray, labels: np.ndarray, n_fitted: int, size: int) -> str:
+        start = time.process_time()
+        model = GPB2M(n_inducing=options.inducing)
+        if n_fitted:
+            model.fit(rows[:n_fitted], labels[:n_fitted])
+        for first in range(n_fitted, len(rows), size):
+            model.partial_fit(rows[first : first + size], labels[first : first + size])
+        seconds = time.process_time() - start
+        f1 = f1_score(y_test, model.predict(x_test).numpy(), average="micro")
+        return f"{f1:.3f} / {evaluate(y_test, model.predict_proba(x_test).numpy())['log_loss']:.3f} / {seconds:.0f}"
+
+    streams = {  # the rows, their labels, how many go to a first fit, and the batches' size
+        "Shuffled": (x, y, 0, BATCH),
+        "After a fit to 3 rows": (x, y, 3, BATCH),
+        "After a fit to 200 rows with 5 constant features": (constant_for(200), y, 200, BATCH),
+        "5 features constant in the first half": (constant_for(len(x) // 2), y, 0, BATCH),
+        "Sorted by label, in batches of 10": (x[by_label], y[by_label], 0, 10),
+    }
+    protocol.print_header(["Stream", "Full fit", "One pass"])
+    for name, (rows, labels, n_fitted, size) in streams.items():
+        protocol.print_row(name, cell(rows, labels, len(rows), size), cell(rows, labels, n_fitted, size))
 
 
 class Stream(IterableDataset):
@@ -162,11 +208,14 @@ def peer(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (one_pass, scale, peer)}
+    parts = {own.__name__: own for own in (one_pass, poor_starts, scale, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--datasets", nargs="+", default=["synthetic", "bibtex", "delicious"])
     parser.add_argument("--seconds", type=float, default=60, help="that GPyTorch gets")
+    parser.add_argument("--rows", type=int, default=5000, help="for poor_starts")
+    parser.add_argument("--inducing", type=int, default=2000, help="for poor_starts")
+    parser.add_argument("--seed", type=int, default=0, help="for poor_starts")
     parser.add_argument("--plot", default="streams.png")
     parser.add_argument("--device", default="cpu", help="for one_pass and scale")
     options = parser.parse_args()

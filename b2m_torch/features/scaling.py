@@ -21,6 +21,7 @@ MANY_COLUMNS = 5000
 FENCE = 30.0
 FARTHEST = 1e4  # in deviations; a kernel centres its rows, and would lose the others to rounding
 FENCE_ROWS = 1000
+OUTGROWN_SHARE = 0.05  # of the rows, beyond 3 deviations of a column whose spread has doubled
 TABLE_KNEE = 1.5  # in standard deviations: where asinh starts to bend
 
 
@@ -88,6 +89,11 @@ def tell_kind(columns: ColumnStatistics, n_rows: int) -> str:
     return "table" if has_measurement and varies.sum() <= MANY_COLUMNS else "counts"
 
 
+def _unit(kind: str, varies: np.ndarray) -> float:
+    """How many standard deviations are 1 in a scaled table, or in coordinates."""
+    return TABLE_KNEE if kind == "table" else np.sqrt(max(varies.sum(), 1))
+
+
 class Features(Stateful):
     """The preparation of each kind. asinh is linear near 0 and logarithmic beyond, so no single value takes over a row.
 
@@ -124,8 +130,7 @@ class Features(Stateful):
             is_rare = (columns.nonzero <= 1) & (rows.width == N_BUCKETS)
             scale = (varies | is_rare) * (1 + np.log((1 + len(rows)) / (1 + columns.nonzero.clip(min=1)))) ** idf_power
         elif kind != "raw":
-            unit = TABLE_KNEE if kind == "table" else np.sqrt(max(varies.sum(), 1))
-            shift, scale = columns.mean, varies / np.where(varies, columns.deviation, 1) / unit
+            shift, scale = columns.mean, varies / np.where(varies, columns.deviation, 1) / _unit(kind, varies)
         is_sparse = kind == "counts" or (kind == "raw" and columns.nonzero.mean() < len(rows) / 20)
         self.store(
             shift=torch.from_numpy(shift),
@@ -138,6 +143,28 @@ class Features(Stateful):
             chunks = rows.sample(10_000).chunks(values_per_row=rows.width)
             sums = torch.stack([self._scaled(chunk).clamp(-FENCE, FENCE).asinh().sum(0) for chunk in chunks])
             self.store(centre=sums.sum(0) / min(len(rows), 10_000))
+
+    def is_outgrown_by(self, rows: Rows) -> bool:
+        """Whether many of these rows vary in a column that was constant in the fit, or far narrower."""
+        if self.kind == "raw":
+            return False
+        rows = rows.sample(FENCE_ROWS)
+        scale = self.scale.double().cpu().numpy()
+        was_constant = scale == 0
+        if self.kind == "counts":
+            columns = ColumnStatistics.of(rows)
+            is_common = columns.nonzero >= OUTGROWN_SHARE * len(rows)
+            return bool((was_constant & is_common & (columns.deviation > 0)).any())
+
+        x = rows.dense()
+        old_deviation = ~was_constant / np.where(was_constant, 1, scale) / _unit(self.kind, ~was_constant)
+        # The stored shift is rounded, so a column that was constant is measured from its present median.
+        fence = Fence.around(x)
+        centre = np.where(was_constant, fence.median, self.shift.double().cpu().numpy())
+        share_outside = (np.abs(x - centre) > 3 * old_deviation).mean(0)
+        has_spread = ColumnStatistics.of(rows, fence).deviation > 2 * old_deviation
+        has_moved = np.abs(fence.median - centre) > 3 * old_deviation
+        return bool(((share_outside >= OUTGROWN_SHARE) & (has_spread | has_moved)).any())
 
     def _describe(self, rows: Rows, fence: Fence | None = None) -> tuple[ColumnStatistics, str]:
         columns = ColumnStatistics.of(rows, fence)

@@ -97,6 +97,10 @@ def _version_4(state: State) -> None:
     """A GP-B²M keeps all that belongs to a stream under `stream`. A state from before streams gets an empty one."""
     if "gate.solver.offset" not in state:
         return
+    for name in ("n_pool", "capacity", "n_offered", "n_unsampled", "unsampled_examples", "n_reviewed", "is_renewed"):
+        state[f"stream.{name}"] = torch.empty(0, dtype=torch.int64)
+    for name in ("earlier", "window", "n_in_window", "is_sorted"):
+        state[f"stream.order.{name}"] = torch.empty(0, dtype=torch.int64)
     if "n_given" in state:
         for name in ("n_given", "held.", "steps."):
             _rename(state, name, f"stream.{name}")

@@ -39,6 +39,7 @@ from b2m_torch.prediction import Prediction
 
 MAX_COMPONENTS = 50
 MOST_DENSE_ROWS = 400  # that a stream rests on, with the dense solver
+HELD_PER_INDUCING = 4  # the most rows in a stream's sample, for each inducing row
 
 
 class GPB2M(Model):
@@ -118,7 +119,11 @@ class GPB2M(Model):
             self.weighting = AtTheMean()
         self.head = LabelHead() if settings.label_wise else MixtureHead()
         self.takes_hints = settings.label_wise
-        self.stream = Stream(min(n_inducing, MOST_DENSE_ROWS) if solver == "dense" else n_inducing)
+        if solver == "dense":  # every row of its fit is an inducing one
+            n_dense = min(n_inducing, MOST_DENSE_ROWS)
+            self.stream = Stream(n_dense, most_held=n_dense)
+        else:
+            self.stream = Stream(n_inducing, most_held=HELD_PER_INDUCING * n_inducing)
 
     @classmethod
     def paper(cls, **options: Any) -> Self:
@@ -178,17 +183,28 @@ class GPB2M(Model):
     def fit(self, x: Any, y: Any = None, **options: Any) -> Self:
         """As `Model.fit`. A loader of more than 50,000 rows or 256 MiB is learned in one pass, by `partial_fit`."""
         if y is not None or not is_loader(x) or options.get("steered") is not None:
-            return super().fit(x, y, **options)
-        batches = labelled_parts(x)
+            super().fit(x, y, **options)
+        else:
+            self._fit_loader(x, options)
+        self.stream.drop_rows()
+        return self
+
+    def _fit_loader(self, loader: Any, options: dict[str, Any]) -> None:
+        batches = labelled_parts(loader)
         rows, labels, is_all = next(batches)
         if is_all:
-            return super().fit(rows, labels, **options)
+            super().fit(rows, labels, **options)
+            return
 
         if options.get("unlabeled") is None:
             options["unlabeled"] = rows
         inducing, others = np.split(rows.shuffled(0), [self.stream.n_inducing])
         super().fit(rows[inducing], labels[inducing], **options)
         try:
+            self.stream.drop_rows()
+            self.stream.open(self.labels[:0], rows)
+            self.stream.offer(rows[inducing], self.labels, self.kernel.layout, n_rows=None)
+            self.stream.rest_on_the_sample(is_renewal=False)
             if len(others):
                 self.partial_fit(rows[others], labels[others])
             for batch, batch_labels, _ in batches:
@@ -196,7 +212,6 @@ class GPB2M(Model):
         except BaseException:
             self.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
             raise
-        return self
 
     def _fit(self, rows: Rows, y: Tensor, pool: Rows) -> None:
         self._fit_parts(rows, y, pool)
@@ -207,7 +222,7 @@ class GPB2M(Model):
     def _fit_parts(
         self, rows: Rows, y: Tensor, pool: Rows, *, steered: np.ndarray | None = None, earlier: Points | None = None
     ) -> None:
-        """Fit the kernel, the three factors and the head to labels y, (N, L), and forget any stream.
+        """Fit the kernel, the three factors and the head to labels y, (N, L), and forget any stream's steps.
 
         Args:
             earlier: rows that are embedded already, and come before `rows` in y. The embedding then stays as it is.
@@ -225,6 +240,7 @@ class GPB2M(Model):
 
         if earlier is None:
             self.kernel.fit(pool, rows, y)
+            self.stream.store(n_pool=torch.tensor(len(pool)))
             points = self.kernel.embed(rows)
         else:
             points = earlier.followed_by(self.kernel.embed(rows))
@@ -240,7 +256,7 @@ class GPB2M(Model):
         self.report = self._infer(x, y, rho=settings.rho)
         self.weighting.fit(self.inference, generator)
         self.head.fit(self.inference, x, Labelled(y, self.groups, steered), pool, self.inputs, self.kernel.gram)
-        self.stream.reset(like=y)
+        self.stream.drop_steps(like=y)
 
     def _start_mixture(self, rows: Rows, y: Tensor, n_components: int, generator: torch.Generator) -> None:
         settings = self.settings
@@ -301,14 +317,19 @@ class GPB2M(Model):
         labels = with_rivals_absent(labels, groups).to(self.labels)
 
         with torch.inference_mode(False), torch.no_grad(), full_precision():
-            n_learned = self._add_inducing_rows(rows, labels, groups, n_rows)
-            for start in range(n_learned, len(rows), STEP_ROWS):
-                batch = slice(start, start + STEP_ROWS)
-                inputs = self.inputs(rows[batch])
-                if not self.stream.has_begun:
-                    self.stream.begin(self._parts, inputs, self.labels)
-                self.stream.learn(self._parts, inputs, labels[batch], groups, n_rows)
-                self.store(f1_thresholds=torch.empty(0))
+            if self.is_fitted:
+                self.stream.open(self.labels, rows)
+                n_inducing = self.stream.room(n_rows)
+            else:
+                self.stream.drop_rows()
+                self.stream.drop_steps(like=labels)
+                self.stream.open(labels[:0], rows)
+                n_inducing = self.stream.n_inducing
+            if n_inducing:
+                self._take(rows[:n_inducing], labels[:n_inducing], groups, n_rows, is_inducing=True)
+            for start in range(n_inducing, len(rows), STEP_ROWS):
+                part = slice(start, start + STEP_ROWS)
+                self._take(rows[part], labels[part], groups, n_rows, is_inducing=False)
         return self
 
     def _checked_batch(self, rows: Rows, y: Tensor, groups: Iterable[Iterable[int]] | None) -> tuple[Rows, Tensor]:
@@ -319,50 +340,61 @@ class GPB2M(Model):
         self.predict_proba(rows[:1])
         return rows, as_labels(y, len(rows), self.labels.shape[1])
 
-    def _add_inducing_rows(self, rows: Rows, y: Tensor, groups: Groups, n_rows: int | None) -> int:
-        """Hold as many of a batch's first rows as can become inducing ones, and fit anew if the held rows have grown.
-
-        Gives how many of the batch's rows that fit has learned, which is 0 if none was due.
-        """
+    def _take(self, rows: Rows, y: Tensor, groups: Groups, n_rows: int | None, *, is_inducing: bool) -> None:
+        """Learn part of a batch by a fit to the held rows, if one is due, and else by steps."""
         stream = self.stream
-        if self.is_fitted:
-            stream.follow_fit(len(self.labels), has_hints=rows.hints is not None)
-            n_given = int(stream.n_given)
-            n_new = min(stream.room(n_rows), len(y))
+        layout = self.kernel.layout if self.is_fitted else rows.block_shapes
+        stepped = stream.offer(rows, y, layout, n_rows)
+        is_full = not stream.room(n_rows)
+        has_grown = int(stream.n_given) + len(stream.held) >= GROWTH * len(self.labels)
+
+        if self.is_fitted and stream.review(self.kernel, self.labels):
+            self._renew(groups)
+        elif is_inducing and (is_full or has_grown):
+            self._grow(stream.held.rows(layout), groups, is_full=is_full)
         else:
-            n_given = 0
-            n_new = min(stream.n_inducing, len(y))
-        if not n_new:
-            return 0
+            for start in range(0, len(stepped), STEP_ROWS):
+                part = stepped[start : start + STEP_ROWS]
+                self._step(rows[part], y[torch.from_numpy(part).to(y.device)], groups, n_rows)
 
-        rows = rows[:n_new]
-        y = y[:n_new]
-        if self.is_fitted and len(stream.held):
-            rows = stream.held.rows(self.kernel.layout).followed_by(rows)
-            y = torch.cat([stream.held.labels, y])
-        is_full = n_given + len(y) >= stream.n_wanted(n_rows)
-        is_due = is_full or n_given + len(y) >= GROWTH * len(self.labels)
+    def _grow(self, rows: Rows, groups: Groups, *, is_full: bool) -> None:
+        """Fit to a stream's first rows, which are all held, after those of any `fit` that it went on from."""
+        stream = self.stream
+        if stream.n_given:
+            earlier = self.kernel.anchors.take(torch.arange(int(stream.n_given), device=self.labels.device))
+            labels = torch.cat([self.labels[: len(earlier.rows)], stream.held.labels])
+            self._fit_parts(rows, labels, pool=rows, earlier=earlier)
+            self.store(labels=labels, f1_thresholds=torch.empty(0))
+            self._threshold_rows = (rows, rows, False)
+        else:
+            super().fit(rows, stream.held.labels, groups=groups)
+            stream.rest_on_the_sample(is_renewal=False)
+        if is_full:
+            stream.store(n_given=torch.tensor(stream.n_inducing))
+        self._begin_steps(rows[-STEP_ROWS:], with_held_out=not is_full)
 
-        if is_due:
-            self._fit_held_rows(rows, y, groups, n_given)
-        stream.store(n_given=torch.tensor(stream.n_inducing if is_full else n_given))
-        if not is_full:
-            stream.held.keep(rows, y)
-        if not is_due:
-            return 0
-        stream.begin(self._parts, self.inputs(rows[-STEP_ROWS:]), self.labels)
-        return n_new
+    def _renew(self, groups: Groups) -> None:
+        """Fit to the stream's sample alone, which gives a new scale and new inducing rows."""
+        held = self.stream.held
+        rows = held.rows(self.kernel.layout)
+        order = rows.shuffled(self.settings.seed)  # so that the last rows, which set the thresholds, are like all
+        rows = rows[order]
+        super().fit(rows, held.labels[torch.from_numpy(order).to(held.labels.device)], groups=groups)
+        self.stream.rest_on_the_sample(is_renewal=True)
+        self._begin_steps(rows[-STEP_ROWS:], with_held_out=True)
 
-    def _fit_held_rows(self, rows: Rows, y: Tensor, groups: Groups, n_given: int) -> None:
-        """Fit to a stream's first rows, after the `n_given` rows of the `fit` that it went on from."""
-        if not n_given:
-            super().fit(rows, y, groups=groups)
-            return
-        earlier = self.kernel.anchors.take(torch.arange(n_given, device=y.device))
-        labels = torch.cat([self.labels[:n_given], y])
-        self._fit_parts(rows, labels, pool=rows, earlier=earlier)
-        self.store(labels=labels, f1_thresholds=torch.empty(0))
-        self._threshold_rows = (rows, rows, False)
+    def _begin_steps(self, rows: Rows, *, with_held_out: bool) -> None:
+        """Start the steps from the last fit. The rows are like those to come."""
+        held_out = self.head.held_out_probabilities() if with_held_out else None
+        recent = self.labels[:0] if held_out is None else held_out
+        self.stream.steps.begin(self._parts, self.inputs(rows), self.labels, recent)
+
+    def _step(self, rows: Rows, y: Tensor, groups: Groups, n_rows: int | None) -> None:
+        stream = self.stream
+        if not stream.has_begun:
+            self._begin_steps(rows, with_held_out=bool(stream.n_given < stream.n_inducing))
+        stream.steps.take(self._parts, self.inputs(rows), y, groups, n_rows, is_sorted=bool(stream.order.is_sorted))
+        self.store(f1_thresholds=torch.empty(0))
 
     @property
     def _parts(self) -> Parts:

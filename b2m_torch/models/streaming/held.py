@@ -1,4 +1,4 @@
-"""The first rows of a stream, kept in a module's state until there are enough to rest the model on."""
+"""A uniform sample of a stream's rows, kept in a module's state, from which the model can be fitted anew."""
 
 import numpy as np
 import torch
@@ -6,12 +6,12 @@ from scipy import sparse
 from torch import Tensor
 
 from b2m_torch._utils.stateful import Stateful
-from b2m_torch.data.rows import BlockShapes, Hints, Rows
+from b2m_torch.data.rows import BlockShapes, Hints, Rows, scramble
 from b2m_torch.data.views import Views
 
 
 class HeldRows(Stateful):
-    """Rows as a sparse matrix, with hints and labels.
+    """Rows as a sparse matrix, with hints and labels. Until it is full, it has all rows in the order of their arrival.
 
     Numbers are stored as the bits of float64, so that the module's dtype does not round them.
     """
@@ -29,19 +29,35 @@ class HeldRows(Stateful):
     def __len__(self) -> int:
         return len(self.labels)
 
-    def keep(self, rows: Rows, y: Tensor) -> None:
-        """Hold these rows and their labels, (N, L), in the place of any earlier ones."""
-        cells = rows.sparse()
-        hints = rows.hints or Hints(np.empty(0))
-        hint_prior = np.empty(0) if hints.prior is None else hints.prior
-        self.store(values=_bits(cells.data), columns=torch.tensor(cells.indices), ends=torch.tensor(cells.indptr))
-        self.store(labels=y, hints=_bits(hints.scores), hint_prior=_bits(hint_prior))
+    def offer(self, rows: Rows, y: Tensor, layout: BlockShapes, n_earlier: int, capacity: int) -> np.ndarray:
+        """Reservoir sampling of rows with the labels y, (B, L), after `n_earlier` others. Gives those that it takes."""
+        slots = _slots(np.arange(n_earlier, n_earlier + len(y)), capacity)
+        taken = np.flatnonzero(slots < capacity)
+        if not len(taken):
+            return taken
+        # Each slot's row, as a position among the held rows followed by the taken ones. A later row replaces an earlier.
+        kept = np.arange(min(len(self) + len(taken), capacity))
+        np.maximum.at(kept, slots[taken], len(self) + np.arange(len(taken)))
+
+        rows = rows[taken]
+        cells = sparse.hstack([block.sparse() for block in rows.blocks_like(layout).values()], format="csr")
+        labels = y[torch.from_numpy(taken).to(y.device)]
+        hints = rows.hints
+        if len(self):
+            cells = sparse.vstack([self._matrix(cells.shape[1]), cells], format="csr")
+            labels = torch.cat([self.labels, labels])
+            hints = self._hints_followed_by(hints)
+        cells = cells[kept]
+        self.store(values=_bits(cells.data), columns=torch.from_numpy(cells.indices))
+        self.store(ends=torch.from_numpy(cells.indptr), labels=labels[torch.from_numpy(kept).to(y.device)])
+        self.store(hints=_bits(np.empty(0) if hints is None else hints.scores[kept]))
+        self.store(hint_prior=_bits(np.empty(0) if hints is None or hints.prior is None else hints.prior))
+        return taken
 
     def rows(self, layout: BlockShapes) -> Rows:
         """The held rows, cut into the blocks of columns that `layout` names."""
         edges = np.cumsum([0, *(width for width, _ in layout.values())])
-        cells = (_numbers(self.values), self.columns.cpu().numpy(), self.ends.cpu().numpy())
-        matrix = sparse.csr_matrix(cells, (len(self), edges[-1]))
+        matrix = self._matrix(edges[-1])
         blocks = {
             name: Rows(matrix[:, start:end], names)
             for (name, (_, names)), start, end in zip(layout.items(), edges, edges[1:], strict=False)
@@ -51,6 +67,22 @@ class HeldRows(Stateful):
         hint_prior = _numbers(self.hint_prior) if len(self.hint_prior) else None
         hints = Hints(_numbers(self.hints), hint_prior) if len(self.hints) else None
         return Views(hints=hints, **blocks)
+
+    def _matrix(self, width: int) -> sparse.csr_matrix:
+        cells = (_numbers(self.values), self.columns.cpu().numpy(), self.ends.cpu().numpy())
+        return sparse.csr_matrix(cells, (len(self), width))
+
+    def _hints_followed_by(self, hints: Hints | None) -> Hints | None:
+        if hints is None or not len(self.hints):
+            return None
+        return hints._replace(scores=np.concatenate([_numbers(self.hints), hints.scores]))
+
+
+def _slots(numbers: np.ndarray, capacity: int) -> np.ndarray:
+    """Row t goes to slot t while there is room, and later to one of 0 to t at random. Only its number decides that."""
+    counts = numbers.astype(np.uint64) + np.uint64(1)
+    drawn = (scramble(counts) % counts).astype(np.int64)
+    return np.where(numbers < capacity, numbers, drawn)
 
 
 def _bits(values: np.ndarray) -> Tensor:

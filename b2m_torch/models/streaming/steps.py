@@ -16,6 +16,7 @@ from b2m_torch.models.gpb2m.head import Inputs, MixtureHead
 from b2m_torch.models.gpb2m.inference import Inference
 from b2m_torch.models.gpb2m.steps import Step
 from b2m_torch.models.gpb2m.weighting import AverageOverDraws
+from b2m_torch.models.streaming.order import label_counts
 from b2m_torch.models.streaming.weights import RunningWeights
 
 WIDER = 4.0  # the priors' variance, over that of the fit, whose few Newton steps hold its weights back as well
@@ -60,7 +61,7 @@ class Steps(Stateful):
         root, vectors = _spectrum(gram, parts.kernel.jitter)
         basis = (vectors * root).to(gram)  # Φ at the inducing rows, (Z, R)
         self.store(rotation=vectors / root, centre=basis.mean(0))
-        self.store(n_rows=torch.tensor(len(y)), counts=_label_counts(y), recent=recent)
+        self.store(n_rows=torch.tensor(len(y)), counts=label_counts(y), recent=recent)
         n_others = len(y) - len(gram)
         others_squared = (x.cross @ self.rotation).square().mean(0)  # the mean Φ² of such a row, (R,)
 
@@ -81,8 +82,13 @@ class Steps(Stateful):
             scale = torch.full_like(head.offsets, head.label_variance(x))
             start(self.own, head.coefficients, p * (1 - p) * share_known, scale)
 
-    def take(self, parts: Parts, x: Inputs, y: Tensor, groups: Groups, n_rows: int | None) -> None:
-        """Learn a batch with the labels y, (B, L). `n_rows` is the most rows that the statistics may stand for."""
+    def take(self, parts: Parts, x: Inputs, y: Tensor, groups: Groups, n_rows: int | None, *, is_sorted: bool) -> None:
+        """Learn a batch with the labels y, (B, L).
+
+        Args:
+            n_rows: the most rows that the statistics may stand for.
+            is_sorted: whether the batch is unlike the earlier rows. The blend, which follows the latest, then stays.
+        """
         n_before = int(self.n_rows)
         n_after = n_before + len(y)
         if n_rows is not None:
@@ -98,10 +104,11 @@ class Steps(Stateful):
         of_mixture = (weights @ parts.factors.mixture.mean).clamp(max=1)
         p = normalised(head.probabilities(of_mixture, x, groups), groups)
         self.store(recent=torch.cat([self.recent, p])[-RECENT_ROWS:])
-        self.store(n_rows=torch.tensor(n_after), counts=self.counts + _label_counts(y))
+        self.store(n_rows=torch.tensor(n_after), counts=self.counts + label_counts(y))
 
         if isinstance(head, LabelHead):
-            self._move_blend(head, head.terms(of_mixture, x), y)
+            if not is_sorted:
+                self._move_blend(head, head.terms(of_mixture, x), y)
             self.own.step(basis, head.prior_mean(x), lambda m: OneVsRest.sites_at(m, y), keep, pace)
             head.store(coefficients=self.rotation @ self.own.mean)
             head.group_blend.store(weights=torch.empty(0))  # its regression cannot follow, so the blend takes over
@@ -150,8 +157,3 @@ def _spectrum(gram: Tensor, jitter: float) -> tuple[Tensor, Tensor]:
     is_kept = eigenvalues - jitter > max(jitter / 100, 1e-7 * float(eigenvalues[-1]))
     is_kept[-1] = True
     return eigenvalues[is_kept].sqrt(), vectors[:, is_kept]
-
-
-def _label_counts(y: Tensor) -> Tensor:
-    """How often each label is absent, and present, (2, L), in labels (N, L)."""
-    return torch.stack([(y == 0).sum(0), (y == 1).sum(0)])
