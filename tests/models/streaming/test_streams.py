@@ -26,16 +26,20 @@ def loss(model, x=X_TEST, y=Y_TEST):
     return evaluate(y, model.predict_proba(x).numpy())["log_loss"]
 
 
-def test_one_pass_comes_near_the_full_fit_in_a_state_that_does_not_grow():
+def test_the_state_stops_growing_once_the_sample_is_full():
     def size(model):
         return sum(own.numel() for name, own in model.state_dict().items() if name != "stream.steps.recent")
 
+    model = streamed(GPB2M(n_inducing=50), X[:500], Y[:500], size=500)
+    n_values = size(model)
+    assert size(streamed(model, X[500:], Y[500:], size=500)) == n_values
+
+
+def test_one_pass_comes_near_the_full_fit():
     model = streamed(GPB2M(n_inducing=300), X[:600], Y[:600])
     early = loss(model)
-    n_values = size(streamed(model, X[600:1200], Y[600:1200]))  # the sample is full at four times the inducing rows
     full = GPB2M(n_inducing=300).fit(X, Y)
-    assert loss(streamed(model, X[1200:], Y[1200:])) < min(1.05 * loss(full), 0.85 * early)
-    assert size(model) == n_values
+    assert loss(streamed(model, X[600:], Y[600:])) < min(1.05 * loss(full), 0.85 * early)
     assert (model.predict(X_TEST) == full.predict(X_TEST)).float().mean() > 0.98
     assert_close(model(X_TEST).probabilities, model.predict_proba(X_TEST), atol=1e-4, rtol=0)
 
