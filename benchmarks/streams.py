@@ -1,4 +1,4 @@
-"""`partial_fit`: one pass beside the full fit, poor starts, a million rows, and a race with GPyTorch's variational GP."""
+"""`partial_fit`: one pass beside the full fit, poor starts, a million rows, and a race with GPyTorch."""
 
 import argparse
 import time

@@ -145,7 +145,7 @@ class Features(Stateful):
             self.store(centre=sums.sum(0) / min(len(rows), 10_000))
 
     def is_outgrown_by(self, rows: Rows) -> bool:
-        """Whether many of these rows vary in a column that was constant in the fit, or far narrower."""
+        """Whether many of these rows vary in a column that was constant in the fit, or on another scale."""
         if self.kind == "raw":
             return False
         rows = rows.sample(FENCE_ROWS)
@@ -162,9 +162,14 @@ class Features(Stateful):
         fence = Fence.around(x)
         centre = np.where(was_constant, fence.median, self.shift.double().cpu().numpy())
         share_outside = (np.abs(x - centre) > 3 * old_deviation).mean(0)
-        has_spread = ColumnStatistics.of(rows, fence).deviation > 2 * old_deviation
+        deviation = ColumnStatistics.of(rows, fence).deviation
+        has_spread = deviation > 2 * old_deviation
         has_moved = np.abs(fence.median - centre) > 3 * old_deviation
-        return bool(((share_outside >= OUTGROWN_SHARE) & (has_spread | has_moved)).any())
+        is_too_narrow = (share_outside >= OUTGROWN_SHARE) & (has_spread | has_moved)
+        is_measurement = (x != fence.median).mean(0) > 0.5  # a rare category's deviation varies too much by chance
+        # A fit to more columns has no fence, so a few wild values would make it seem too wide every time.
+        is_too_wide = is_measurement & (deviation < old_deviation / 4) & (rows.width <= MANY_COLUMNS)
+        return bool((is_too_narrow | is_too_wide).any())
 
     def _describe(self, rows: Rows, fence: Fence | None = None) -> tuple[ColumnStatistics, str]:
         columns = ColumnStatistics.of(rows, fence)

@@ -39,7 +39,8 @@ from b2m_torch.prediction import Prediction
 
 MAX_COMPONENTS = 50
 MOST_DENSE_ROWS = 400  # that a stream rests on, with the dense solver
-HELD_PER_INDUCING = 4  # the most rows in a stream's sample, for each inducing row
+HELD_PER_INDUCING = 10  # the most rows in a stream's sample, for each inducing row
+MOST_HELD_ROWS = 8000  # unless there are more inducing rows
 
 
 class GPB2M(Model):
@@ -123,7 +124,8 @@ class GPB2M(Model):
             n_dense = min(n_inducing, MOST_DENSE_ROWS)
             self.stream = Stream(n_dense, most_held=n_dense)
         else:
-            self.stream = Stream(n_inducing, most_held=HELD_PER_INDUCING * n_inducing)
+            most_held = min(HELD_PER_INDUCING * n_inducing, MOST_HELD_ROWS)
+            self.stream = Stream(n_inducing, most_held=max(most_held, n_inducing))
 
     @classmethod
     def paper(cls, **options: Any) -> Self:

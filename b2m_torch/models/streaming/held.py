@@ -35,7 +35,7 @@ class HeldRows(Stateful):
         taken = np.flatnonzero(slots < capacity)
         if not len(taken):
             return taken
-        # Each slot's row, as a position among the held rows followed by the taken ones. A later row replaces an earlier.
+        # Each slot's row, as a position among the held rows followed by the taken ones. The latest wins.
         kept = np.arange(min(len(self) + len(taken), capacity))
         np.maximum.at(kept, slots[taken], len(self) + np.arange(len(taken)))
 

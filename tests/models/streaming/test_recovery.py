@@ -20,8 +20,8 @@ Y, Y_TEST = np.split(ALL_Y, [1000])
 BY_LABEL = np.lexsort(Y.T)
 
 
-def small():
-    return GPB2M(n_inducing=100, n_components=4, n_mixtures=1)
+def small(n_inducing=80):
+    return GPB2M(n_inducing=n_inducing, n_components=4, n_mixtures=1)
 
 
 def streamed(model, x, y, size=100, **options):
@@ -32,12 +32,6 @@ def streamed(model, x, y, size=100, **options):
 
 def f1(model):
     return f1_score(Y_TEST, model.predict(X_TEST), average="micro")
-
-
-def with_constants(n_rows):
-    x = X.copy()
-    x[:n_rows, :3] = 7.1
-    return x
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +45,12 @@ def test_a_fit_to_three_rows_is_outgrown(has_pool, full_f1):
     assert f1(streamed(model, X[3:], Y[3:])) > full_f1 - 0.03
 
 
-@pytest.mark.parametrize(("n_constant", "n_fitted"), [(100, 0), (100, 100), (500, 0)])
-def test_features_that_were_constant_come_into_use(n_constant, n_fitted):
-    x = with_constants(n_constant)
+@pytest.mark.parametrize(("value", "n_constant", "n_fitted"), [(7.1, 100, 0), (7.1, 100, 100), (0.001, 500, 0)])
+def test_features_that_were_constant_come_into_use(value, n_constant, n_fitted, full_f1):
+    x = X.copy()
+    x[:n_constant, :3] = value
     model = small().fit(x[:n_fitted], Y[:n_fitted]) if n_fitted else small()
-    assert f1(streamed(model, x[n_fitted:], Y[n_fitted:])) > f1(small().fit(x, Y)) - 0.03
+    assert f1(streamed(model, x[n_fitted:], Y[n_fitted:])) > full_f1 - 0.03
 
 
 def test_a_sorted_stream_in_batches_of_ten_is_noted_and_learned(full_f1):
@@ -63,7 +58,7 @@ def test_a_sorted_stream_in_batches_of_ten_is_noted_and_learned(full_f1):
         model = streamed(small(), X[BY_LABEL], Y[BY_LABEL], size=10)
     assert len(notes) == 1
     assert f1(model) > full_f1 - 0.05
-    assert len(model.stream.held) == 400
+    assert len(model.stream.held) == 800
 
 
 @pytest.mark.filterwarnings("error::b2m_torch.DataWarning")
@@ -83,11 +78,11 @@ def test_a_fit_is_not_forgotten_for_a_stream_that_lacks_its_labels():
 
 @pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 def test_a_stream_that_is_saved_between_renewals_goes_on_as_if_unbroken(tmp_path):
-    y = np.column_stack([Y, 1 - Y[:, 3]])[BY_LABEL][300:]
-    x = Views(sizes=X[BY_LABEL][300:], hints=y + np.random.default_rng(1).normal(size=y.shape))
+    y = np.column_stack([Y, 1 - Y[:, 3]])[BY_LABEL][580:]
+    x = Views(sizes=X[BY_LABEL][580:], hints=y + np.random.default_rng(1).normal(size=y.shape))
     y[::5, 1] = np.nan
-    unbroken = small()
-    resumed = small()
+    unbroken = small(n_inducing=30)
+    resumed = small(n_inducing=30)
     for start in range(0, len(y), 140):
         for model in (unbroken, resumed):
             streamed(model, x[start : start + 140], y[start : start + 140], size=110, groups=[[3, 4]])
