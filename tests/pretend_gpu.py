@@ -6,6 +6,7 @@ torch's meta device has such rules too, but no values, and a round needs values 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._device import _device_constructors
 from torch.utils._pytree import tree_leaves, tree_map
 
 CUDA = torch.device("cuda", 0)
@@ -42,6 +43,13 @@ class HostGenerator(torch.Generator):
     def __new__(cls, device="cpu"):
         return super().__new__(cls)
 
+    def __init__(self, device="cpu"):
+        self._device = CUDA if _names_cuda(device) else torch.device("cpu")
+
+    @property
+    def device(self):
+        return self._device
+
 
 def patch_torch(monkeypatch):
     """Covers the calls that a TorchFunctionMode does not see."""
@@ -54,8 +62,10 @@ def patch_torch(monkeypatch):
 
 
 class PretendGPU(TorchFunctionMode):
-    def __init__(self):
+    def __init__(self, *, is_default=False):
+        """With `is_default`, factories make their tensors on it, as after `torch.set_default_device("cuda")`."""
         super().__init__()
+        self.is_default = is_default
         self.waits = 0
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -71,6 +81,9 @@ class PretendGPU(TorchFunctionMode):
             args[0]._on_pretend_gpu = is_marked(args[1])
             return function(*args)
 
+        if self.is_default and function in _device_constructors() and kwargs.get("device") is None:
+            kwargs = {**kwargs, "device": CUDA}
+
         leaves = tree_leaves((args, kwargs))
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         places = [leaf for leaf in leaves if isinstance(leaf, str | torch.device) and str(leaf).startswith(DEVICES)]
@@ -82,6 +95,9 @@ class PretendGPU(TorchFunctionMode):
             on_gpu = name != "cpu" and is_marked(tensors[0 if name == "new_tensor" else -1])
         elif on_gpu and name not in CROSS_DEVICES:
             self._check_rules(name, args, tensors)
+        generator = kwargs.get("generator")
+        if generator is not None and _names_cuda(generator.device) != on_gpu:
+            raise RuntimeError(f"{name} got a generator of another device.")
 
         args, kwargs = tree_map(lambda leaf: "cpu" if _names_cuda(leaf) else leaf, (args, kwargs))
         result = function(*args, **kwargs)

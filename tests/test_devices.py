@@ -10,6 +10,7 @@ from b2m_torch import (
     GPB2M,
     ActiveLearner,
     B2MHead,
+    GPGate,
     InputError,
     LabellingProject,
     load,
@@ -34,6 +35,14 @@ def cuda(request, monkeypatch):
         patch_torch(monkeypatch)
         with PretendGPU():
             yield "cuda"
+
+
+@pytest.fixture(params=["pretend", pytest.param("real", marks=NEEDS_CUDA)])
+def cuda_by_default(request, monkeypatch):
+    if request.param == "pretend":
+        patch_torch(monkeypatch)
+    with torch.device("cuda") if request.param == "real" else PretendGPU(is_default=True):
+        yield
 
 
 def two_rounds(x=COUNTS, n=10, **options):
@@ -129,3 +138,30 @@ def test_a_head_trains_and_a_kernel_is_learned_on_the_gpu(cuda):
     assert head.loss(x, LABELS[:20]).device.type == head.fit(x, LABELS[:20])(x).probabilities.device.type == "cuda"
     model = GPB2M(learn_kernel=True, n_components=2).to(cuda).fit(x, LABELS[:20])
     assert model.predict_proba(x).device.type == "cuda"
+
+
+@pytest.mark.usefixtures("cuda_by_default")
+def test_the_stand_in_catches_a_generator_on_the_wrong_device():
+    with pytest.raises(RuntimeError, match="generator"):
+        torch.randn(2, generator=torch.Generator())
+
+
+@pytest.mark.usefixtures("cuda_by_default")
+@pytest.mark.parametrize("name", ["b2m_paper", "cbm", "cs_bpca_gp", "miml"])
+def test_the_models_that_draw_learn_with_the_gpu_as_the_default_device(name):
+    model = make_model(name).fit(COUNTS[:20], LABELS[:20])
+    assert model.predict(COUNTS[:5]).device.type == model(COUNTS[:5]).sample().device.type == "cuda"
+
+
+@pytest.mark.usefixtures("cuda_by_default")
+def test_streams_groups_heads_and_gates_run_with_the_gpu_as_the_default_device():
+    y = LABELS.copy()
+    y[:, 1] = 1 - y[:, 0]
+    model = GPB2M(n_inducing=30, n_components=2).fit(COUNTS[:3], y[:3], groups=[[0, 1]])
+    assert model.partial_fit(COUNTS[3:], y[3:]).stream.is_renewed
+    assert model.predict(COUNTS).device.type == "cuda"
+
+    x = torch.tensor(COUNTS[:20], dtype=torch.float32)
+    assert B2MHead(6).loss(x, y[:20]).device.type == "cuda"
+    assert GPB2M(learn_kernel=True, n_components=2).fit(x, y[:20]).predict_proba(x).device.type == "cuda"
+    assert GPGate().start(x @ x.T, 2, inducing=5)()[0].device.type == "cuda"

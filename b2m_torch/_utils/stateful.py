@@ -1,9 +1,11 @@
 """The base of every module whose buffers get their size from the data."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+
+from b2m_torch._utils.inference_mode import ordinary_tensors
 
 SPARSE_PARTS = ("indices", "values", "shape")
 
@@ -12,8 +14,10 @@ class Stateful(nn.Module):
     """Buffers start empty, so `.to(device, dtype)` works before a fit, and take any shape from a checkpoint.
 
     In `state_dict()` every buffer is dense, contiguous and a copy of its own, as safetensors requires.
+    State that is made under `torch.inference_mode` can take part in gradients later.
     """
 
+    @ordinary_tensors()
     def __init__(self, *buffers: str, integers: tuple[str, ...] = (), unsaved: tuple[str, ...] = ()) -> None:
         super().__init__()
         for name in (*buffers, *unsaved):
@@ -28,7 +32,16 @@ class Stateful(nn.Module):
         for name, value in values.items():
             buffer = self.get_buffer(name)
             value = value.to(buffer.device, buffer.dtype)
-            setattr(self, name, value if value.is_sparse else value.contiguous())
+            value = value if value.is_sparse else value.contiguous()
+            if value.is_inference():
+                with ordinary_tensors():
+                    value = value.clone()
+            setattr(self, name, value)
+
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        """The way of `to`, `double` and the like."""
+        with ordinary_tensors():
+            return super()._apply(*arguments, **options)
 
     def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
         """Called before a checkpoint is loaded. It may change `state`, and add the modules that it needs."""

@@ -1,5 +1,8 @@
 """GPyTorch kernels on prepared rows. Gradients reach the rows and the kernel's parameters."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,6 +12,7 @@ from gpytorch import kernels
 from gpytorch.kernels import Kernel
 from torch import Tensor
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.limits import check_memory
 from b2m_torch._utils.linalg import inner_products, scale_columns, squared_distances, squared_lengths, take_rows
 from b2m_torch.errors import InputError
@@ -18,6 +22,16 @@ def rbf(length_scale: float) -> Kernel:
     kernel = kernels.RBFKernel().double()
     kernel.lengthscale = torch.tensor(length_scale, dtype=torch.float64)
     return kernel.to(torch.get_default_dtype())
+
+
+def copied(kernel: Kernel) -> Kernel:
+    """A copy that shares nothing. GPyTorch's own of an `InducingPointKernel` shares its likelihood and its caches."""
+    other = copy.deepcopy(kernel)
+    for part in list(other.modules()):
+        if isinstance(part, kernels.InducingPointKernel):
+            part.likelihood = copy.deepcopy(part.likelihood)
+            part._clear_cache()
+    return other
 
 
 class Points(NamedTuple):
@@ -79,13 +93,38 @@ def _is_plain_rbf(kernel: Kernel) -> bool:
     return type(kernel) is kernels.RBFKernel and kernel.lengthscale.numel() == 1 and kernel.active_dims is None
 
 
+@contextmanager
+def _as_a_plain_function(kernel: Kernel) -> Iterator[None]:
+    """Make each value of the kernel depend on its two rows and the present parameters alone.
+
+    An `InducingPointKernel` takes two sets of rows only in eval mode. There it adds to the diagonal if they happen to
+    be equal and, like the grid kernels, caches matrices that go stale with the next step of an optimiser.
+    """
+    parts = [part for part in kernel.modules() if isinstance(part, Kernel)]
+    switched = [part for part in parts if isinstance(part, kernels.InducingPointKernel) and part.training]
+
+    def prepare(*, training: bool) -> None:
+        for part in parts:
+            part._clear_cache()
+        for part in switched:
+            part.training = training
+
+    prepare(training=False)
+    try:
+        with gpytorch.settings.lazily_evaluate_kernels(False), gpytorch.settings.sgpr_diagonal_correction(False):
+            yield
+    finally:
+        prepare(training=True)
+
+
+@ordinary_tensors()  # a kernel may draw or build buffers at its first call
 def _evaluate(kernel: Kernel, x: Tensor, other: Tensor, diag: bool) -> Tensor:
     # GPyTorch takes dense rows only, and in float32 it misjudges the distance between copies of a long row.
     check_memory(24 * (len(x) + len(other)) * x.shape[1], "This kernel, on dense rows,", "Use the default kernel")
     state = chain(kernel.named_parameters(), kernel.named_buffers())
     widened = {name: tensor.double() for name, tensor in state if tensor.is_floating_point()}
     try:
-        with gpytorch.settings.lazily_evaluate_kernels(False):
+        with _as_a_plain_function(kernel):
             inputs = x.to_dense().double(), other.to_dense().double()
             values = torch.func.functional_call(kernel, widened, inputs, {"diag": diag})
     except (RuntimeError, IndexError) as error:

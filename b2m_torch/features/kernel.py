@@ -1,6 +1,5 @@
 """The one owner of the kernel: how rows are prepared, the covariance function, and the rows that a fit rests on."""
 
-import copy
 import json
 from collections.abc import Hashable
 from dataclasses import replace
@@ -10,10 +9,11 @@ import torch
 from gpytorch.kernels import Kernel, RFFKernel
 from torch import Tensor, nn
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.rows import BlockShapes, Rows
 from b2m_torch.errors import InputError
-from b2m_torch.features.covariance import Points, covariance, prior_variance, rbf, side_by_side
+from b2m_torch.features.covariance import Points, copied, covariance, prior_variance, rbf, side_by_side
 from b2m_torch.features.embedding import LENGTH_SCALE, Embedding
 from b2m_torch.features.hyperparameters import KernelHyperparameters
 from b2m_torch.features.kernel_descriptions import describe
@@ -38,12 +38,13 @@ class RowKernel(Stateful):
     block_weights: Tensor  # of each block's squared distances, (B,); they sum to 1
     layout_text: Tensor  # the blocks' names, widths and columns, as the bytes of JSON
 
+    @ordinary_tensors()
     def __init__(self, function: Kernel | None = None, features: str = "auto", jitter: float = 0.0) -> None:
         super().__init__("anchor_rows", "anchor_others", "block_weights", integers=("layout_text",))
         self.features, self.jitter, self.is_adaptive = features, jitter, function is None
         self.embeddings = nn.ModuleList([Embedding(features, adaptive=self.is_adaptive)])
         self._layout: BlockShapes = {}
-        self.function = rbf(LENGTH_SCALE) if function is None else copy.deepcopy(function).to(self.anchor_rows)
+        self.function = rbf(LENGTH_SCALE) if function is None else copied(function).to(self.anchor_rows)
         self._given = {name: value.detach().clone() for name, value in self.function.named_parameters()}
 
     def fit(self, pool: Rows, rows: Rows | None = None, y: Tensor | None = None) -> None:
@@ -75,7 +76,7 @@ class RowKernel(Stateful):
     def of_pool(self, pool: Rows, device: torch.device) -> "RowKernel":
         """This kernel as a strategy uses it: no label has shaped its embedding, so rounds can share it."""
         other = RowKernel(None if self.is_adaptive else self.function, self.features)
-        other.function, other.hyperparameters = copy.deepcopy(self.function), self.hyperparameters
+        other.function, other.hyperparameters = copied(self.function), self.hyperparameters
         other.to(device, torch.get_default_dtype()).fit(pool)
         return other
 
@@ -143,6 +144,7 @@ class RowKernel(Stateful):
     def values_per_row(self) -> int:
         return max(len(self.anchor_rows), sum(embedding.values_per_row() for embedding in self._embeddings))
 
+    @ordinary_tensors()
     def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
         if len(text := state.get(f"{prefix}layout_text", ())):
             self._lay_out(json.loads(bytes(text.tolist())))

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch.errors import EncoderError
 
 
@@ -41,6 +42,7 @@ def cache_first(load: Callable[..., Any], name: str, revision: str | None, first
 
 
 @lru_cache(maxsize=2)
+@ordinary_tensors()
 def loaded_once(load: Callable[..., Any], *arguments: Any, last_change: int) -> tuple[Any, int]:
     """The model, and a checksum of its weights that does not depend on their names or order."""
     with quietly(), torch.random.fork_rng(devices=[]):

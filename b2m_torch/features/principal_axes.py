@@ -55,7 +55,7 @@ class PrincipalAxes(Stateful):
     def fit(self, pool: Rows, numbers: KernelHyperparameters) -> None:
         """The same rows again cost nothing."""
         key = self.features.requested_kind, self.adaptive, self.axes.dtype, numbers
-        fingerprint = torch.tensor([pool.fingerprint >> 1, crc32(repr(key).encode())])
+        fingerprint = torch.tensor([pool.fingerprint >> 1, crc32(repr(key).encode())], device="cpu")
         fitted = _FITTED.setdefault(pool, {})
         if not torch.equal(self.fingerprint.cpu(), fingerprint):
             self.store(fingerprint=torch.empty(0))
@@ -102,7 +102,7 @@ class PrincipalAxes(Stateful):
         transposed_times = product_with(columns_as_rows(x, columns), torch.arange(len(x), device=x.device))
 
         generator = torch.Generator().manual_seed(0)
-        basis = torch.randn(len(columns), n_axes + SPARE_AXES, generator=generator).to(self.axes)
+        basis = torch.randn(len(columns), n_axes + SPARE_AXES, generator=generator, device="cpu").to(self.axes)
         for _ in range(5):
             scores = times(basis)
             basis = transposed_times(torch.linalg.qr(scores - scores.mean(0)).Q)

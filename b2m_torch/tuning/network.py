@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.progress import carry_on
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder, batches_by_length
@@ -61,6 +62,7 @@ class Network:
         return str(checksum(self.weights.values()))
 
     @cached_property
+    @ordinary_tensors()
     def module(self) -> Any:
         from transformers import AutoModelForSequenceClassification
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.progress import report
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import batches_by_length
@@ -47,6 +48,7 @@ class Trainer:
         self._last.bias.data.copy_(logits.mean(0) - inputs.mean(0) @ weight)
         self._input_length = float(inputs.norm(dim=1).mean())
 
+    @ordinary_tensors()
     def train(self, material: Material, progress: tuple[float, float]) -> None:
         """AdamW, with a rate that rises and then falls to 0. `progress` is the whole job's, before and after."""
         module, tokens = self.network.module, self.network.tokens(material.texts)

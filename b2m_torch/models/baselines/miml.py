@@ -90,7 +90,8 @@ def _sensing_matrix(m: int, n_labels: int, seed: int) -> Tensor:
     check_memory(40 * m * n_labels, "Compressing the labels", "Use a lower rate, or fewer labels")
     if m == n_labels:
         return torch.eye(m)
-    a = 2 * torch.rand(m, n_labels, generator=torch.Generator().manual_seed(seed), dtype=torch.float64) - 1
+    generator = torch.Generator().manual_seed(seed)
+    a = 2 * torch.rand(m, n_labels, generator=generator, dtype=torch.float64, device="cpu") - 1
     return a / a.norm(dim=0)
 
 

@@ -19,4 +19,4 @@ def n_measurements(y: Tensor, rate: float | None = None) -> int:
 
 def sensing_matrix(m: int, n_labels: int, generator: torch.Generator) -> Tensor:
     """A, (m, L) in float64, with entries N(0, 1/m), so that |A y|² is |y|² on average."""
-    return torch.randn(m, n_labels, generator=generator, dtype=torch.float64) / math.sqrt(m)
+    return torch.randn(m, n_labels, generator=generator, dtype=torch.float64, device=generator.device) / math.sqrt(m)

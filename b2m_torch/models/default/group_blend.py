@@ -76,7 +76,7 @@ def softmax_mode(terms: Tensor, y: Tensor, prior_levels: Tensor, groups: Groups)
     A row's likelihood is the summed probability of the group's labels that it does not refuse.
     """
     parts = [(group, terms[:, group].double().cpu(), (y[:, group] == 0).cpu()) for group in groups]
-    weight_mean, weight_deviation = torch.tensor(PRIOR, dtype=torch.float64).T
+    weight_mean, weight_deviation = torch.tensor(PRIOR, dtype=torch.float64, device="cpu").T
     mean = torch.cat([weight_mean, prior_levels.double().cpu()])
     deviation = torch.cat([weight_deviation, torch.full_like(mean[len(PRIOR) :], LEVEL_DEVIATION)])
 

@@ -38,7 +38,7 @@ def improve_kernel(kernel: RowKernel, x: Points, factors: Inference, generator: 
     solver, optimiser = factors.gate.solver, torch.optim.Adam(parameters, LEARNING_RATE)
     for _ in range(STEPS):
         rows, outputs = (
-            torch.randperm(size, generator=generator)[:most].to(precision.device)
+            torch.randperm(size, generator=generator, device=generator.device)[:most].to(precision.device)
             for size, most in zip(precision.shape, (MAX_ROWS, MAX_OUTPUTS), strict=True)
         )
         h, kappa = precision[rows][:, outputs], shift[rows][:, outputs]

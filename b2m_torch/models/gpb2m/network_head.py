@@ -12,6 +12,7 @@ from b2m_torch._utils.options import Count, Seed, checked
 from b2m_torch._utils.precision import full_precision
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.labels import as_labels, label_rates
+from b2m_torch.data.loaders import as_rows
 from b2m_torch.data.rows import refuse_tracing
 from b2m_torch.errors import InputError
 from b2m_torch.features.covariance import Points, rbf
@@ -30,6 +31,7 @@ class B2MHead(Stateful):
     """Train a network with `loss`, then `fit` to its features of the labelled rows, and call the head to predict.
 
     Features (M, D) are centred and divided by their root mean squared length, so the network's scale does not matter.
+    Once a gradient has passed through `loss`, the head refuses to predict until it is fitted again.
 
     Args:
         n_labels: L.
@@ -39,16 +41,23 @@ class B2MHead(Stateful):
 
     centre: Tensor  # of the fitted features, (D,)
     radius: Tensor
+    is_stale: Tensor  # whether training has gone on since the fit
 
     @checked
     def __init__(self, n_labels: Count, *, kernel: Kernel | None = None, seed: Seed = 0) -> None:
-        super().__init__("centre", "radius")
+        super().__init__("centre", "radius", integers=("is_stale",))
+        self.store(is_stale=torch.tensor(False))
         self.n_labels = n_labels
         self.model = GPB2M(kernel=rbf(1.0) if kernel is None else kernel, features="raw", seed=seed)
 
     @property
     def kernel(self) -> Kernel:
         return self.model.kernel.function
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it can predict: it was fitted, and has not been trained since."""
+        return self.model.is_fitted and not self.is_stale
 
     @full_precision()
     def loss(self, features: Tensor, y: Any) -> Tensor:
@@ -68,24 +77,50 @@ class B2MHead(Stateful):
             logits = self._logits(gram[seen, seen], gram[scored, seen], y[seen])
             losses = binary_cross_entropy_with_logits(logits, y[scored].nan_to_num(0.0), reduction="none")
             total = total + (losses * ~y[scored].isnan()).sum()
+        if total.requires_grad:  # a loss that is only looked at, as in validation, changes nothing
+            total.register_hook(self._mark_as_stale)
         return (total / len(x)).to(torch.promote_types(features.dtype, torch.float32))
 
     @full_precision()
-    def fit(self, features: Tensor, y: Any) -> Self:
-        """Condition on all labelled rows. Do it again whenever the network or the kernel has changed."""
-        x = self._checked(features).detach().to(self.centre)
+    def fit(self, features: Any, y: Any, *, unlabeled: Any = None) -> Self:
+        """Condition on all labelled rows. Do it again whenever the network or the kernel has changed.
+
+        Args:
+            unlabeled: not used, as the head scales its features just as `loss` does. An `ActiveLearner` passes it.
+        """
+        x = self._checked(self._as_tensor(features)).detach().to(self.centre)
         centre, radius = _centre_and_radius(x)
         self.model.fit((x - centre) / radius, as_labels(y, len(x), self.n_labels))
-        self.store(centre=centre, radius=radius)
+        self.store(centre=centre, radius=radius, is_stale=torch.tensor(False))
         return self
 
     @full_precision()
-    def forward(self, features: Tensor) -> Prediction:
-        """It is differentiable in the features."""
+    def forward(self, features: Any) -> Prediction:
+        """The prediction for features (M, D). It is differentiable in a tensor of them."""
         if not self.model.is_fitted:
             raise InputError("This head is not fitted yet. Call fit(features, y) with the labelled rows first.")
-        x = self._checked(features, width=self.centre.shape[0]).to(self.centre.dtype)
+        if self.is_stale:
+            raise InputError(
+                "Training has gone on since this head was fitted, so its predictions would be wrong. "
+                "Call fit(features, y) again, with the network's present features of the labelled rows."
+            )
+        x = self._checked(self._as_tensor(features), width=self.centre.shape[0]).to(self.centre)
         return self.model.predict_points(Points.of((x - self.centre) / self.radius))
+
+    def prepare_for(self, state: dict[str, Any], prefix: str) -> None:
+        if f"{prefix}centre" in state:
+            state.setdefault(f"{prefix}is_stale", torch.tensor(0))  # earlier releases did not record it
+
+    def _mark_as_stale(self, _gradient: Tensor) -> None:
+        self.store(is_stale=torch.tensor(True))
+
+    def _as_tensor(self, features: Any) -> Tensor:
+        """A dense tensor of floats as it is, and any other features as one."""
+        if isinstance(features, Tensor) and features.is_floating_point() and features.layout == torch.strided:
+            return features
+        rows = as_rows(features)
+        check_memory(16 * len(rows) * rows.width, "A head, on dense rows,", "Use GPB2M")
+        return torch.from_numpy(rows.dense())
 
     def _logits(self, gram: Tensor, cross: Tensor, y: Tensor) -> Tensor:
         """(M, L) from a small GP-B²M on labels (N, L): the mean of one mixture's logit and the label-wise one."""

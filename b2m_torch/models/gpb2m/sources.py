@@ -5,6 +5,7 @@ from gpytorch.kernels import Kernel
 from linear_operator import LinearOperator, to_dense, to_linear_operator
 from torch import Tensor, nn
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.shapes import check_shape
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.errors import InputError
@@ -17,6 +18,7 @@ N_INDUCING = 256
 class FromKernel(nn.Module):
     """Rows x are features, (B, D). The kernel and the inducing points are parameters."""
 
+    @ordinary_tensors()
     def __init__(self, kernel: Kernel, inducing: object) -> None:
         super().__init__()
         if not isinstance(inducing, Tensor) or not inducing.is_floating_point():
@@ -41,7 +43,7 @@ class FromOperator(Stateful):
     def __init__(self, gram: Tensor | LinearOperator, inducing: int | Tensor | None) -> None:
         super().__init__(integers=("points",))
         if not isinstance(inducing, Tensor):
-            order = torch.randperm(gram.shape[0], generator=torch.Generator().manual_seed(0))
+            order = torch.randperm(gram.shape[0], generator=torch.Generator().manual_seed(0), device="cpu")
             inducing = order[: inducing or N_INDUCING].sort().values
         self.gram = to_linear_operator(gram)
         self.to(gram.device).store(points=self._positions("inducing", inducing))

@@ -14,7 +14,8 @@ def cluster_label_sets(
     """One-hot φ (N, R·K) by R runs of k-means++ on unit-length label rows. An unknown label stands at its rate."""
     points = unit_length(torch.where(y.isnan(), rates, y))
     # The largest weight / exponential noise is a draw in proportion to the weights.
-    noise = torch.empty(n_components, len(y), n_mixtures).exponential_(generator=generator).to(y)
+    device = "cpu" if generator is None else generator.device
+    noise = torch.empty(n_components, len(y), n_mixtures, device=device).exponential_(generator=generator).to(y)
     distance, chosen = torch.full_like(noise[0], 4), []
     lengths = squared_lengths(points)
     for draw in noise:

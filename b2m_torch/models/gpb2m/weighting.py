@@ -19,7 +19,7 @@ class AverageOverDraws(Stateful):
         super().__init__("draws", *buffers)
 
     def fit(self, factors: Inference, generator: torch.Generator) -> None:
-        half = torch.randn(N_DRAWS // 2, len(factors.mixture.a), generator=generator)
+        half = torch.randn(N_DRAWS // 2, len(factors.mixture.a), generator=generator, device=generator.device)
         self.store(draws=torch.cat([half, -half]))
 
     def follow(self, factors: Inference, m: Tensor, centre: Tensor, pace: float) -> None:
