@@ -68,10 +68,10 @@ class RowKernel(Stateful):
         for embedding, block in blocks:
             embedding.fit_labels(block, y, numbers, is_alone=n_blocks == 1)
 
-    def is_outgrown_by(self, rows: Rows) -> bool:
-        """Whether the scale of some block of features does not suit these rows."""
+    def is_outgrown_by(self, rows: Rows, share: float) -> bool:
+        """Whether the scale of some block of features does not suit this share of the rows."""
         blocks = zip(self._embeddings, rows.blocks_like(self._layout).values(), strict=True)
-        return any(embedding.principal_axes.features.is_outgrown_by(block) for embedding, block in blocks)
+        return any(embedding.principal_axes.features.is_outgrown_by(block, share) for embedding, block in blocks)
 
     def of_pool(self, pool: Rows, device: torch.device) -> "RowKernel":
         """This kernel as a strategy uses it: no label has shaped its embedding, so rounds can share it."""

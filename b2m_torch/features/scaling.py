@@ -21,7 +21,6 @@ MANY_COLUMNS = 5000
 FENCE = 30.0
 FARTHEST = 1e4  # in deviations; a kernel centres its rows, and would lose the others to rounding
 FENCE_ROWS = 1000
-OUTGROWN_SHARE = 0.05  # of the rows, beyond 3 deviations of a column whose spread has doubled
 TABLE_KNEE = 1.5  # in standard deviations: where asinh starts to bend
 
 
@@ -144,8 +143,8 @@ class Features(Stateful):
             sums = torch.stack([self._scaled(chunk).clamp(-FENCE, FENCE).asinh().sum(0) for chunk in chunks])
             self.store(centre=sums.sum(0) / min(len(rows), 10_000))
 
-    def is_outgrown_by(self, rows: Rows) -> bool:
-        """Whether many of these rows vary in a column that was constant in the fit, or on another scale."""
+    def is_outgrown_by(self, rows: Rows, share: float) -> bool:
+        """Whether this share of the rows vary in a column that was constant in the fit, or on another scale."""
         if self.kind == "raw":
             return False
         rows = rows.sample(FENCE_ROWS)
@@ -153,7 +152,7 @@ class Features(Stateful):
         was_constant = scale == 0
         if self.kind == "counts":
             columns = ColumnStatistics.of(rows)
-            is_common = columns.nonzero >= OUTGROWN_SHARE * len(rows)
+            is_common = columns.nonzero >= share * len(rows)
             return bool((was_constant & is_common & (columns.deviation > 0)).any())
 
         x = rows.dense()
@@ -165,7 +164,7 @@ class Features(Stateful):
         deviation = ColumnStatistics.of(rows, fence).deviation
         has_spread = deviation > 2 * old_deviation
         has_moved = np.abs(fence.median - centre) > 3 * old_deviation
-        is_too_narrow = (share_outside >= OUTGROWN_SHARE) & (has_spread | has_moved)
+        is_too_narrow = (share_outside >= share) & (has_spread | has_moved)
         is_measurement = (x != fence.median).mean(0) > 0.5  # a rare category's deviation varies too much by chance
         # A fit to more columns has no fence, so a few wild values would make it seem too wide every time.
         is_too_wide = is_measurement & (deviation < old_deviation / 4) & (rows.width <= MANY_COLUMNS)

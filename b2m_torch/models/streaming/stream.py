@@ -18,6 +18,8 @@ VALUES_PER_LABEL = 4  # a fit has that many outputs for each
 
 REVIEW_GROWTH = 1.1  # of the rows, from one review to the next
 FEWEST_REVIEWED = 100  # held rows, to judge a scale or the labels' rates by
+OUTGROWN_SHARE = 0.05  # of the rows, that must lie outside a feature's scale
+MISSED_ROWS = 25  # a fit does not lack that many of a kind by chance
 OUTNUMBERED = 2  # times as many rows must follow those that a renewal would forget
 UNMATCHED_SHARE = 0.01  # the most forgotten examples that later ones do not make up for, as a share of those
 FAR_OUTNUMBERED = 8  # after this, a first `fit` is renewed even if nothing seems wrong with it
@@ -109,11 +111,14 @@ class Stream(Stateful):
         self.store(n_reviewed=self.n_offered)
         if self._would_forget_labels():
             return False
-        if self._outnumbers_the_first_fit():
+        n_pool = int(self.n_pool) if self.n_pool.numel() else len(fitted)  # older files do not say
+        if self._outnumbers_the_first_fit(n_pool):
             return True
         if len(self.held) < FEWEST_REVIEWED:
             return False
-        return self._has_other_rates(label_counts(fitted)) or kernel.is_outgrown_by(self.held.rows(kernel.layout))
+        if self._has_other_rates(label_counts(fitted)):
+            return True
+        return kernel.is_outgrown_by(self.held.rows(kernel.layout), max(OUTGROWN_SHARE, MISSED_ROWS / n_pool))
 
     def rest_on_the_sample(self, *, is_renewal: bool) -> None:
         """Record a fit to the held rows alone."""
@@ -127,11 +132,10 @@ class Stream(Stateful):
         n_unmatched = (self.unsampled_examples - later_examples).clamp(min=0).sum()
         return bool(n_unmatched > UNMATCHED_SHARE * later_examples.sum())
 
-    def _outnumbers_the_first_fit(self) -> bool:
+    def _outnumbers_the_first_fit(self, n_pool: int) -> bool:
         """Whether the sample has far more labels than a first `fit` had, and as many rows as its pool, or is full."""
         if not self.n_unsampled:
             return False
-        n_pool = int(self.n_pool) if self.n_pool.numel() else 0  # older files do not say
         return len(self.held) >= max(FAR_OUTNUMBERED * int(self.n_unsampled), min(n_pool, int(self.capacity)))
 
     def _has_other_rates(self, fitted: Tensor) -> bool:

@@ -46,11 +46,11 @@ def test_a_fit_to_three_rows_is_outgrown(has_pool, full_f1):
 
 
 @pytest.mark.parametrize(("value", "n_constant", "n_fitted"), [(7.1, 100, 0), (7.1, 100, 100), (0.001, 500, 0)])
-def test_features_that_were_constant_come_into_use(value, n_constant, n_fitted, full_f1):
+def test_features_that_were_constant_come_into_use(value, n_constant, n_fitted):
     x = X.copy()
     x[:n_constant, :3] = value
     model = small().fit(x[:n_fitted], Y[:n_fitted]) if n_fitted else small()
-    assert f1(streamed(model, x[n_fitted:], Y[n_fitted:])) > full_f1 - 0.03
+    assert f1(streamed(model, x[n_fitted:], Y[n_fitted:])) > f1(small().fit(x, Y)) - 0.03 > 0.8
 
 
 def test_a_sorted_stream_in_batches_of_ten_is_noted_and_learned(full_f1):
@@ -66,6 +66,11 @@ def test_a_shuffled_stream_forgets_nothing():
     model = streamed(small(), X, Y, size=25)
     assert int(model.stream.steps.n_rows) == len(X)
     assert not model.stream.is_renewed
+
+
+def test_words_that_the_first_rows_lack_by_chance_cause_no_renewal():
+    words = np.random.default_rng(2).random((300, 3000)) < 0.03
+    assert not streamed(GPB2M(n_inducing=50, n_components=2, features="counts"), words, Y[:300]).stream.is_renewed
 
 
 @pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
