@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.options import (
     Count,
@@ -120,7 +121,7 @@ class ActiveLearner:
         """The model, fitted to the labels so far. A fit happens when it is first needed, not in `teach`."""
         if self._is_stale and len(self._labelled):
             x, pool = (self._pool.take(rows, self._model) for rows in (self._labelled, None))
-            with torch.enable_grad():  # whoever first needs the model may have turned gradients off
+            with ordinary_tensors(), torch.enable_grad():  # whoever first needs the model may have turned gradients off
                 self._model.fit(x, self.labels, unlabeled=pool, **({"groups": self.groups} if self.groups else {}))
             self._is_stale = False
         return self._model

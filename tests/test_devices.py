@@ -13,6 +13,7 @@ from b2m_torch import (
     GPGate,
     InputError,
     LabellingProject,
+    NetworkModel,
     load,
     make_model,
     plot_model,
@@ -165,3 +166,13 @@ def test_streams_groups_heads_and_gates_run_with_the_gpu_as_the_default_device()
     assert B2MHead(6).loss(x, y[:20]).device.type == "cuda"
     assert GPB2M(learn_kernel=True, n_components=2).fit(x, y[:20]).predict_proba(x).device.type == "cuda"
     assert GPGate().start(x @ x.T, 2, inducing=5)()[0].device.type == "cuda"
+
+
+@pytest.mark.usefixtures("cuda_by_default")
+@pytest.mark.parametrize(
+    "strategy", ["variance_reduction", "entropy", "bald", "badge", "coreset", "typiclust", "probcover"]
+)
+def test_a_network_learns_actively_with_the_gpu_as_the_default_device(strategy):
+    network = torch.nn.Sequential(torch.nn.Linear(COUNTS.shape[1], 4), torch.nn.Dropout())
+    learner = two_rounds(n=5, model=NetworkModel(network, head="linear", n_steps=2), strategy=strategy)
+    assert learner.predict(COUNTS).device.type == "cuda"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from torch import Generator, Tensor
+from torch import Generator, Tensor, randperm
 from torch.utils.data import (
     DataLoader,
     Dataset,
@@ -96,7 +96,8 @@ def _shuffled(loader: DataLoader) -> DataLoader:
     """One pass needs a random order, and files are often sorted."""
     names = ("batch_size", "collate_fn", "drop_last", "num_workers", "worker_init_fn", "multiprocessing_context")
     kept = {name: getattr(loader, name) for name in names}
-    return DataLoader(loader.dataset, shuffle=True, generator=Generator().manual_seed(0), **kept)
+    order = randperm(len(loader.dataset), generator=Generator().manual_seed(0), device="cpu")  # type: ignore[arg-type]
+    return DataLoader(loader.dataset, sampler=order.tolist(), **kept)
 
 
 def shuffles(x: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.options import check
 from b2m_torch._utils.precision import full_precision
 from b2m_torch.data.groups import Groups
@@ -135,6 +136,7 @@ class State:
     def refitted(self, rows: np.ndarray, labels: Tensor) -> "State":
         """The state with other labels, (n, L) for n pool positions, and a copy of the model that is fitted to them."""
 
+        @ordinary_tensors()
         @torch.enable_grad()
         def fitted_copy() -> Any:
             model = copy.deepcopy(self.model)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.modules.dropout import _DropoutNd
 from torch.utils.data import DataLoader
 
+from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.options import Count, Flag, Positive, Seed, checked, one_of
 from b2m_torch._utils.seeding import seeded
 from b2m_torch.data.examples import Examples
@@ -55,6 +56,7 @@ class NetworkModel(nn.Module):
     takes_checked_rows = True  # of a pool, its `Examples`
 
     @checked
+    @ordinary_tensors()
     def __init__(
         self,
         network: nn.Module,
@@ -132,7 +134,7 @@ class NetworkModel(nn.Module):
             y = examples.labels() if y is None else y
         if y is None:
             raise InputError("Fitting needs labels: pass y, or items that are (x, y) or have the key 'labels'.")
-        with seeded(self.seed), torch.inference_mode(False):
+        with seeded(self.seed), ordinary_tensors():
             labels = as_labels(y, len(examples))
             groups = checked_groups(groups, labels.shape[1])
             labels = with_rivals_absent(labels, groups)
