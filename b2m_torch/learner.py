@@ -267,4 +267,6 @@ class ActiveLearner:
         if not are_there or (learner._pool.keys_of(rows.numpy()).view(np.int64) != keys.numpy()).any():
             raise InputError(f"The labels in {path} belong to another pool, or to this one in another order.")
         learner.teach(rows, labels)
+        if isinstance(model, NetworkModel) and model.warm_start and model.has_learned(labels):
+            learner._is_stale = False  # one more fit would train it further than the saved learner's
         return learner

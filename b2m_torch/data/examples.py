@@ -17,6 +17,7 @@ from torch.utils.data import (
     Dataset,
     IterableDataset,
     RandomSampler,
+    StackDataset,
     WeightedRandomSampler,
     default_collate,
 )
@@ -78,7 +79,7 @@ class Examples:
             return Batch(torch.as_tensor(part.toarray() if sparse.issparse(part) else part), None)
         items = [self.source[position] for position in positions.tolist()]
         if self.collate is not None:
-            return _split(self.collate(items))
+            return _split(self.collate(items), is_batch=True)
         inputs, labels = zip(*map(_split, items), strict=True)
         return Batch(_collated(inputs), None if any(row is None for row in labels) else labels)
 
@@ -152,6 +153,8 @@ def _indexable(x: Any) -> Any:
         return x.matrix
     if isinstance(x, Tensor) and x.layout == torch.strided and x.ndim > 0:
         return x.detach()
+    if isinstance(x, Mapping) and len({len(part) for part in x.values() if _is_array(part)}) == 1:
+        return StackDataset(**{key: part for key, part in x.items() if _is_array(part)})  # such as a tokenizer gives
     if isinstance(x, np.ndarray) and x.dtype.kind in "OU":
         return x.tolist()
     if isinstance(x, Tensor | np.ndarray | pd.DataFrame) or sparse.issparse(x):
@@ -178,7 +181,7 @@ def _positions_of(loader: DataLoader) -> np.ndarray:
     return np.unique(positions) if shuffles(loader) else positions
 
 
-def _split(item: Any) -> Batch:
+def _split(item: Any, *, is_batch: bool = False) -> Batch:
     """An item or a batch as its inputs and its labels."""
     if isinstance(item, Mapping):
         label_keys = [key for key in item if str(key).lower() in LABEL_KEYS]
@@ -188,6 +191,11 @@ def _split(item: Any) -> Batch:
         return Batch(inputs, item[label_keys[0]] if label_keys else None)
     if not isinstance(item, tuple | list) or all(isinstance(part, str) for part in item) or _is_numbers(item):
         return Batch(item, None)
+    if len(item) > 3 or (len(item) == 3 and np.ndim(item[2]) > is_batch):  # a third part may only be an index
+        raise InputError(
+            f"An item has {len(item)} parts. For a network of several inputs, make it a dictionary with the names of "
+            "forward's arguments and 'labels', as torch.utils.data.StackDataset does."
+        )
     inputs, *labels = features_and_labels(item)
     return Batch(inputs, labels[0] if labels else None)
 

@@ -15,6 +15,11 @@ from b2m_torch.errors import InputError
 def as_labels(y: Any, n_rows: int, n_labels: int | None = None) -> Tensor:
     """A checked float32 copy of the labels, (N, L)."""
     matrix = as_matrix(y, "Labels")
+    if matrix.shape == (n_rows,) and matrix.max(initial=0) > 1:
+        raise InputError(
+            f"Labels must have the shape ({n_rows}, {n_labels or 'labels'}), not one class number for each item. "
+            "Make them one-hot, and pass all classes as one of the groups."
+        )
     if matrix.ndim != 2 or matrix.shape[0] != n_rows or matrix.shape[1] == 0 or n_labels not in (None, matrix.shape[1]):
         raise InputError(
             f"Labels must have the shape ({n_rows}, {n_labels or 'labels'}), one row for each item, "

@@ -44,7 +44,8 @@ class Rows:
         named = isinstance(x, pd.DataFrame) and x.columns.is_unique and all(isinstance(c, str) for c in x.columns)
         rows = cls(as_matrix(x, "Features"), list(x.columns) if named else None)
         if rows.matrix.ndim != 2 or rows.width == 0:
-            raise InputError(f"Features must have the shape (rows, features), not {tuple(rows.matrix.shape)}.")
+            advice = " For images, flatten them or use a NetworkModel." if rows.matrix.ndim > 2 else ""
+            raise InputError(f"Features must have the shape (rows, features), not {tuple(rows.matrix.shape)}.{advice}")
         check_size(rows=len(rows), features=rows.width)
         rows._check_finite()
         return rows

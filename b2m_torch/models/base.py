@@ -71,6 +71,8 @@ class Model(Stateful, ABC):
             n_threshold_rows: how many of all these rows set the thresholds.
         """
         self._warn_of_gradients(x, unlabeled)
+        if self.labels.element_size() < 4:
+            raise InputError(f"A fit needs float32 or float64, not {self.labels.dtype}. Call float() on this model.")
         rows, labels = as_training_data(x, y)
         groups = checked_groups(groups, labels.shape[1])
         labels, steered = (

@@ -18,6 +18,7 @@ TITLES = MEASURES | SECONDS | {"dataset": "Data", "method": "Method"}
 DIGITS = {"log_loss": 2, "joint_log_loss": 2, "missed_labels": 1, "calibration_error": 4, "hamming_loss": 4}
 DIGITS |= dict.fromkeys(SECONDS, 2)
 MAX_SIZES = 5
+INTERVALS = "Cells are means over the seeds, with 95% Student intervals."
 Bounds = tuple[float, float]
 UNBOUNDED = -np.inf, np.inf
 
@@ -104,8 +105,7 @@ def all_tables(study: Study, table: pd.DataFrame) -> dict[str, Table]:
             "After the last round; lower is better. The joint log loss is that of a row's whole set of labels. It lies "
             "below the log loss where a model knows which labels go together. The Hamming loss is the share of wrong "
             "decisions, at the same thresholds as the tags below. Label frequency is never bold in that or in "
-            "calibration, since it can win them without telling any rows apart. Runs that an earlier release "
-            "stored lack these.",
+            "calibration, since it can win them without telling any rows apart.",
             final[["log_loss", *SET_MEASURES]],
         ),
         "tags": means(
@@ -148,6 +148,7 @@ def _means(
     mean, margin = mean_and_margin(values, METHOD)
     measures = [measure or column for column in values.columns]
     cells = _cells(mean, margin, [f".{DIGITS.get(name, 3)}f" for name in measures], list(map(bounds, measures)))
+    caption = f"{caption} {INTERVALS}"
     if measures[0] in SECONDS:
         return Table(title, caption, cells)
     oriented = statistics.oriented(mean.set_axis(measures, axis=1), lower).set_axis(mean.columns, axis=1)
@@ -182,7 +183,7 @@ def _differences(reference: str, final: pd.DataFrame) -> Table:
     return Table(
         f"Differences from {reference}",
         "Of final scores, paired by seed. Bold where the interval leaves out 0, with no correction for the number of "
-        "comparisons.",
+        f"comparisons. {INTERVALS}",
         _cells(mean, margin, [f"+.{DIGITS.get(name, 3)}f" for name in final.columns]),
         mean.abs() > margin,
     )

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from b2m_torch._utils.inference_mode import ordinary_tensors
 from b2m_torch._utils.options import Count, Flag, Positive, Seed, checked, one_of
+from b2m_torch._utils.precision import full_precision
 from b2m_torch._utils.seeding import seeded
 from b2m_torch.data.examples import Examples
 from b2m_torch.data.groups import Groups, checked_groups, with_rivals_absent
@@ -74,6 +75,8 @@ class NetworkModel(nn.Module):
         super().__init__()
         if not isinstance(network, nn.Module):
             raise InputError(f"network must be a torch.nn.Module that gives features, not {network!r}.")
+        if any(map(nn.parameter.is_lazy, network.buffers())):
+            raise InputError("PyTorch cannot copy a lazy batch norm. Call the network once on a batch first.")
         for name, function in {"optimiser": optimiser, "augment": augment, "train": train}.items():
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function, not a {type(function).__name__}.")
@@ -96,7 +99,7 @@ class NetworkModel(nn.Module):
         self.other_head: Model | None = None
         if isinstance(head, Model):
             self.other_head = copy.deepcopy(head)
-        elif one_of("head", head, HEADS) == "b2m":
+        elif one_of("head", type(head).__name__ if isinstance(head, nn.Module) else head, HEADS) == "b2m":
             self.other_head = GPB2M(seed=seed)
         for part in (self.linear, self.head):
             part.to(self._like.device, torch.promote_types(self._like.dtype, part.labels.dtype))
@@ -134,15 +137,19 @@ class NetworkModel(nn.Module):
             y = examples.labels() if y is None else y
         if y is None:
             raise InputError("Fitting needs labels: pass y, or items that are (x, y) or have the key 'labels'.")
-        with seeded(self.seed), ordinary_tensors():
+        with seeded(self.seed), ordinary_tensors(), full_precision():
             labels = as_labels(y, len(examples))
             groups = checked_groups(groups, labels.shape[1])
             labels = with_rivals_absent(labels, groups)
+            earlier = dict(self._modules)
             try:
+                self.linear = copy.deepcopy(self.linear)
+                self.other_head = copy.deepcopy(self.other_head)
                 rows = self._train(examples, labels, groups)
                 self.head.fit(rows, labels, unlabeled=self.pool_rows(pool) if pool else None, groups=groups)
-            except BaseException:
-                self.head.store(labels=torch.empty(0))  # half a fit must not pass for a whole one
+            except BaseException:  # the fit has changed only copies, so the last one stands
+                self._modules.update(earlier)
+                self._forget_features()
                 raise
         return self
 
@@ -194,15 +201,17 @@ class NetworkModel(nn.Module):
 
         if not is_frozen:
             self._forget_features()
-        if not (is_frozen or (self.warm_start and self.is_fitted)):
-            self.network = copy.deepcopy(self._given.network).to(self._like.device, self._like.dtype)
+            start = self.network if self.warm_start and self.is_fitted else self._given.network
+            self.network = copy.deepcopy(start).to(self._like.device, self._like.dtype)
         self._train_under_layer(self.network, examples, labels, groups, self._rows(examples[:2]).width)
         return self._rows(examples)
 
     def _train_under_layer(
         self, network: nn.Module, examples: Examples, labels: Tensor, groups: Groups, n_features: int
     ) -> None:
-        like = self._like
+        like = self.linear.weight if isinstance(network, nn.Identity) else self._like
+        if like.dtype == torch.float16 and isinstance(self._given.train, Training):
+            raise InputError("A network cannot be trained in float16. Use float32 or bfloat16, or freeze all of it.")
         layer = nn.Linear(n_features, labels.shape[1])
         layer.bias.detach().copy_(label_rates(labels).logit())
         if self.warm_start:
@@ -238,7 +247,7 @@ class NetworkModel(nn.Module):
     def _predicting(self) -> Iterator[None]:
         self.network.eval()
         try:
-            with torch.no_grad():
+            with torch.no_grad(), full_precision():
                 yield
         finally:
             self.network.eval()
@@ -248,6 +257,11 @@ class NetworkModel(nn.Module):
         """A tensor with the network's device and dtype."""
         tensors = chain(self.network.parameters(), self.network.buffers())
         return next((tensor for tensor in tensors if tensor.is_floating_point()), self.linear.weight)
+
+    def has_learned(self, labels: Tensor) -> bool:
+        """Whether its last fit was to these labels, (N, L)."""
+        learned = self.head.labels.cpu().float().nan_to_num(-1.0)
+        return torch.equal(learned, with_rivals_absent(labels, self.groups).nan_to_num(-1.0))
 
     def _forget_features(self, *_: object) -> None:
         self._kept = None

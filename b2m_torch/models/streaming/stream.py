@@ -23,6 +23,7 @@ MISSED_ROWS = 25  # a fit does not lack that many of a kind by chance
 OUTNUMBERED = 2  # times as many rows must follow those that a renewal would forget
 UNMATCHED_SHARE = 0.01  # the most forgotten examples that later ones do not make up for, as a share of those
 FAR_OUTNUMBERED = 8  # after this, a first `fit` is renewed even if nothing seems wrong with it
+BETTER_KNOWN = 4  # times as large a share of the rows must know a label, to renew for that
 POOR_RATES = 0.1  # the excess loss for which a renewal may forget what the steps have learned
 
 
@@ -116,7 +117,7 @@ class Stream(Stateful):
             return True
         if len(self.held) < FEWEST_REVIEWED:
             return False
-        if self._has_other_rates(label_counts(fitted)):
+        if self._has_other_rates(label_counts(fitted)) or self._knows_more_labels(fitted):
             return True
         return kernel.is_outgrown_by(self.held.rows(kernel.layout), max(OUTGROWN_SHARE, MISSED_ROWS / n_pool))
 
@@ -137,6 +138,13 @@ class Stream(Stateful):
         if not self.n_unsampled:
             return False
         return len(self.held) >= max(FAR_OUTNUMBERED * int(self.n_unsampled), min(n_pool, int(self.capacity)))
+
+    def _knows_more_labels(self, fitted: Tensor) -> bool:
+        """Whether the sample knows a label well that was mostly unknown in the labels of the last fit, (N, L)."""
+        n_known = (~self.held.labels.isnan()).sum(0)
+        share_then = (~fitted.isnan()).sum(0) / len(fitted)
+        is_better_known = n_known / len(self.held) > BETTER_KNOWN * share_then
+        return bool((is_better_known & (n_known >= FEWEST_REVIEWED)).any())
 
     def _has_other_rates(self, fitted: Tensor) -> bool:
         """Whether the stream's label rates are far enough from a fit's counts, (2, L), to be worth a renewal."""

@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset, IterableDataset, SubsetRandomSampler, TensorDataset
 
-from b2m_torch import GPB2M, ActiveLearner, InputError, LabelFrequency, NetworkModel
+from b2m_torch import GPB2M, ActiveLearner, InputError, NetworkModel
 from b2m_torch.models.network.classifier import Classifier
 from b2m_torch.prediction import bernoulli_entropy
 from b2m_torch.registry.names import STRATEGIES
@@ -271,6 +271,12 @@ class Endless(IterableDataset):
         (lambda: NetworkModel(network()).fit(Endless(), Y), "by their position"),
         (lambda: NetworkModel(network()).fit(DataLoader(X, shuffle=True), Y), "shuffles"),
         (lambda: NetworkModel(network()).fit(Items(lambda row: torch.zeros(row + 1)), Y), "collate_fn"),
+        (lambda: NetworkModel(network()).fit(TensorDataset(X, Y, Y)), "3 parts"),
+        (lambda: NetworkModel(network()).fit(X, torch.arange(len(X)) % 3), "one-hot"),
+        (lambda: NetworkModel(network().half()).fit(X, Y), "float16"),
+        (lambda: NetworkModel(nn.LazyBatchNorm1d()), "lazy"),
+        (lambda: ActiveLearner(X, 3), "NetworkModel"),
+        (lambda: GPB2M().bfloat16().fit(X.flatten(1), Y), "float32"),
         (lambda: NetworkModel(nn.Conv2d(1, 2, 2)).fit(X, Y), "nn.Flatten"),
         (lambda: NetworkModel(network(), learning_rate=1e30, **QUICK).fit(X, Y), "not finite"),
     ],
@@ -280,11 +286,32 @@ def test_bad_input_gets_a_clear_error(do, message):
         do()
 
 
-def test_a_fit_that_fails_does_not_leave_an_old_head_on_a_new_network():
-    model = NetworkModel(network(), head=LabelFrequency(), n_steps=2).fit(X, Y)
-    with pytest.raises(InputError):
-        model.fit(X.where(X < 2, torch.nan), Y)
-    assert not model.is_fitted
+def test_a_fit_that_fails_leaves_the_last_one_standing():
+    model = NetworkModel(network(), warm_start=True, **QUICK).fit(X, Y)
+    before = model.predict_proba(X)
+    with pytest.raises(InputError, match="not finite"):
+        model.fit(X.where(torch.arange(len(X))[:, None, None, None] < 20, torch.nan), Y)
+    assert torch.equal(model.predict_proba(X), before)
+
+
+def test_a_warm_learner_goes_on_exactly_from_its_file_and_its_state(tmp_path):
+    learner = ActiveLearner(X, 3, model=NetworkModel(network(), warm_start=True, **QUICK))
+    learner.teach(range(10), Y[:10])
+    learner.save(tmp_path / "saved")
+    restored = NetworkModel(network(), warm_start=True, **QUICK)
+    restored.load_state_dict(learner.model.state_dict())
+    resumed = ActiveLearner.load(tmp_path / "saved", X, model=restored)
+    assert torch.equal(resumed.predict_proba(X), learner.predict_proba(X))
+    for each in (learner, resumed):
+        each.teach(range(10, 20), Y[10:20])
+    assert torch.equal(resumed.predict_proba(X), learner.predict_proba(X))
+
+
+def test_autocast_changes_nothing_and_a_dictionary_of_tensors_is_a_data_set():
+    wanted = NetworkModel(network(), **QUICK).fit(X, Y).predict_proba(X)
+    with torch.autocast("cpu"):
+        found = NetworkModel(network(), **QUICK).fit({"x": X, "labels": Y}).predict_proba({"x": X})
+    assert torch.equal(found, wanted)
 
 
 @pytest.mark.parametrize("head", ["b2m", "linear"])

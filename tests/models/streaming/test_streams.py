@@ -124,3 +124,15 @@ def test_a_sorted_set_past_the_limit_is_learned_as_well_as_a_shuffled_one(monkey
     model = GPB2M(n_inducing=300).fit(DataLoader(rows, batch_size=64))
     assert int(model.stream.steps.n_rows) == len(X)
     assert loss(model) < 1.05 * loss(GPB2M(n_inducing=300).fit(X, Y))
+
+
+def test_a_stream_whose_first_rows_have_no_known_label_recovers():
+    data = synthetic_dataset(900)
+    x, y = torch.tensor(data.x).float(), torch.tensor(data.y)
+    losses = []
+    for first_labels in (y[:50], y[:50] * torch.nan):
+        model = GPB2M(n_inducing=40, n_mixtures=1).partial_fit(x[:50], first_labels)
+        for rows in torch.arange(50, 650).split(100):
+            model.partial_fit(x[rows], y[rows])
+        losses.append(torch.nn.functional.binary_cross_entropy(model.predict_proba(x[650:]), y[650:]))
+    assert losses[1] < 1.2 * losses[0]
