@@ -16,6 +16,7 @@ from b2m_torch.data.views import Views
 from b2m_torch.features.encoders import Encoder, ImageEncoder, TextEncoder
 from b2m_torch.features.meanings import meanings
 from b2m_torch.features.name_hints import Described, NameHints
+from b2m_torch.features.passages import Cut, Passages
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.features.words import Bag, hashed_counts
 from b2m_torch.storage.tensor_files import packed, unpacked
@@ -32,11 +33,23 @@ class Featuriser:
         self.tags, self.encoder, self.statistics = tags, encoder, statistics or {}
 
     def __call__(self, items: Items, cache: Path | None = None, members: np.ndarray | None = None) -> Rows:
-        """Images must be among the vectors already. With a `cache` folder, the encoder does nothing twice.
+        """The features of whole items. The arguments are as for `with_passages`."""
+        return self.with_passages(items, cache, members)[0]
 
-        `members` are a pool's items of the themes that tags were made of, (M, L).
+    def with_passages(
+        self, items: Items, cache: Path | None = None, members: np.ndarray | None = None, *, may_cut: bool = False
+    ) -> tuple[Rows, Passages | None]:
+        """The features of the items, and of their passages if the pool's texts were cut into any.
+
+        Args:
+            items: any images must be among their vectors already.
+            cache: a folder, with which the encoder does nothing twice.
+            members: a pool's items of the themes that tags were made of, (M, L).
+            may_cut: for a pool, whether its texts are cut into passages if they are long enough.
         """
         check_memory(100 * len(items) * len(self.tags), "Working out the hints", "Take a sample of the items")
+        cut = self._cut(items, may_cut)
+        of_passages = None
         blocks: dict[str, Any] = dict(items.vectors)
         guesses = items.guesses if self.statistics.get(GUESSES_ARE_A_FEATURE) else None
         described = Described(vectors=blocks.get("image"), guesses=guesses, blocks=items.vectors, members=members)
@@ -50,12 +63,28 @@ class Featuriser:
             blocks["words"] = hashed_counts(items.texts, bag)
             described = described._replace(bag=bag, counts=blocks["words"])
             if isinstance(self.encoder, TextEncoder):
-                found = meanings(self.encoder, items.texts, self.statistics, cache)
+                of_passages = cut.encoded(self.encoder, cache) if cut else None
+                known = cut.vectors_of_long_texts(items.texts, of_passages) if cut else {}
+                found = meanings(self.encoder, items.texts, self.statistics, cache, known)
                 blocks |= {"meaning": found.whole, "related words": found.related}
                 described = described._replace(vectors=found.whole, closest_words=found.closest)
         carry_on()
         hints, self.statistics["hint names"] = NameHints(self.tags, self.statistics)(described)
-        return Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
+        rows = Rows.checked(*blocks.values()) if hints is None and len(blocks) == 1 else Views(hints=hints, **blocks)
+        if cut is None:
+            return rows, None
+        vectors = cut.with_whole_texts(of_passages, blocks.get("meaning", np.empty((len(items), 0))))
+        return rows, Passages.of(cut, vectors, self.tags, self.statistics)
+
+    @property
+    def has_passages(self) -> bool:
+        return "passage words" in self.statistics
+
+    def _cut(self, items: Items, may_cut: bool) -> Cut | None:
+        if items.texts is None or not (may_cut or self.has_passages):
+            return None
+        cut = Cut.of(items.texts)
+        return cut if self.has_passages or cut.is_worth_learning_from else None
 
     def state(self) -> dict[str, Any]:
         """As tensors and plain values."""

@@ -35,16 +35,28 @@ def single_words(texts: list[str]) -> Bag:
     return Bag.of((text[:WORDS_WITHIN] for text in texts), PHRASE)
 
 
-def meanings(encoder: Encoder, texts: list[str], statistics: dict[str, Any], cache: Path | None) -> Meanings:
-    """The first call leaves its commonest words' vectors in `statistics`, so later calls encode few words."""
+def meanings(
+    encoder: Encoder,
+    texts: list[str],
+    statistics: dict[str, Any],
+    cache: Path | None,
+    known: dict[int, np.ndarray] | None = None,
+) -> Meanings:
+    """The first call leaves its commonest words' vectors in `statistics`, so later calls encode few words.
+
+    `known` has the vectors of some of the texts, by their positions.
+    """
+    known = known or {}
     bag, tags = single_words(texts), torch.from_numpy(statistics["tag vectors"])
     keys, kept = digests(bag.words), statistics.get("word vectors", np.empty((0, tags.shape[1]), np.float16))
     carry_on()
     places = pd.Index(statistics.get("word digests", [])).get_indexer(keys)
     new, vectors = np.flatnonzero(places < 0), np.empty((len(places), tags.shape[1]), np.float16)  # (V, E)
-    whole, of_words = np.split(
-        encoded(encoder, [*texts, *(bag.words[word] for word in new)], cache, "texts"), [len(texts)]
-    )
+    unknown = ["" if position in known else text for position, text in enumerate(texts)]
+    found = encoded(encoder, [*unknown, *(bag.words[word] for word in new)], cache, "texts")
+    whole, of_words = np.split(found, [len(texts)])
+    for position, vector in known.items():
+        whole[position] = vector
     if "word centre" not in statistics:
         statistics["word centre"] = of_words[:N_CENTRED].mean(0) if len(new) > 20 else 0 * whole[0]
     of_words -= statistics["word centre"]

@@ -476,6 +476,22 @@ class LabellingProject(Analysing):
         return explain(snapshot, snapshot.features.position(item_id), tags)
 
     @checked
+    @checked
+    def passages(
+        self, tags: str | Iterable[str] | None = None, n: Count = 1, *, out: PathName | None = None
+    ) -> pd.DataFrame:
+        """The n passages of each item that speak most for each of these tags, or else for the tags that it has.
+
+        They are the model's choice, even for a person's tag, and a file's column `source` says so. The columns are
+        `item_id`, and then those of `Tagger.passages`.
+        """
+        from b2m_torch.labelling.learning.passages import project_passages
+
+        self._check_path(out, handing_out.check_output_path)
+        table = project_passages(self._snapshot(), tags, n)
+        _written(table.assign(source="model"), out)
+        return table
+
     def tagger(self, *, precision: Precision | None = None) -> "Tagger":
         """The model of all answers so far, with all that it needs to tag new items anywhere, and any promise."""
         from b2m_torch.labelling.claims import tagging

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.data.rows import Rows, scramble
+from b2m_torch.features.passages import Passages
 from b2m_torch.storage.tensor_files import packed, unpacked
 
 
@@ -21,12 +22,13 @@ class Cases:
     texts: np.ndarray | None = None  # (M,), for a tuned network
     guesses: np.ndarray | None = None  # (M, L), of the guess column, with NaN for none
     numbers: np.ndarray | None = None  # (M,), in the collection that is learned from; new items have none
+    passages: Passages | None = None  # if the pool's texts are long
 
     def __len__(self) -> int:
         return len(self.digests)
 
     def __getitem__(self, positions: np.ndarray) -> "Cases":
-        parts = self.rows, self.digests, self.is_empty, self.texts, self.guesses, self.numbers
+        parts = self.rows, self.digests, self.is_empty, self.texts, self.guesses, self.numbers, self.passages
         taken: list[Any] = [None if part is None else part[positions] for part in parts]
         return Cases(*taken)
 

@@ -1,6 +1,6 @@
 """`Predictor`: the probability of each tag for any item, from all the evidence.
 
-model, or student  →  tuned network  →  parents and groups  →  a teacher's guess for the item
+model, or student  →  passages  →  tuned network  →  parents and groups  →  a teacher's guess for the item
 """
 
 from dataclasses import dataclass, field, replace
@@ -20,15 +20,17 @@ from b2m_torch.models.first_guess import FirstGuess
 from b2m_torch.predictor.cases import ByItem, Cases
 from b2m_torch.predictor.evidence import Evidence
 from b2m_torch.predictor.fitting import model_of_answers
+from b2m_torch.predictor.passage_term import PassageTerm
 from b2m_torch.predictor.standing import standing_guesses, with_ancestors
 from b2m_torch.predictor.student import Student
 from b2m_torch.predictor.teachers import KnownTeacher, known_teachers, teacher_key
-from b2m_torch.predictor.trust import Trust
+from b2m_torch.predictor.trust import Trust, as_labels
 from b2m_torch.predictor.tuned import Tuned
 from b2m_torch.registry.loading import model_from
 from b2m_torch.tuning.network import Network
 
 NOBODY = ""  # in the place of a teacher's key
+TRUSTED = 0.5  # the reliance from which passages learn a teacher's guesses
 
 
 class Predicted(NamedTuple):
@@ -61,6 +63,7 @@ class Predictor:
     teachers: dict[str, KnownTeacher] = field(default_factory=dict)  # by their keys
     tuned: Tuned | None = None
     held_out: ByItem | None = None  # for the answered items, unless the student has them.
+    passages: PassageTerm | None = None  # if the pool's texts are long
 
     @classmethod
     def fit(cls, evidence: Evidence, template: Model) -> "Predictor":
@@ -72,6 +75,9 @@ class Predictor:
             untuned = cls(evidence.scheme, model, held_out=held_out)
         else:
             untuned = cls(evidence.scheme, student.model, student, known_teachers(evidence, standing, student))
+        if evidence.pool.passages is not None:
+            term = PassageTerm.fit(evidence.pool, *untuned._lessons(evidence), untuned._of_whole_as_if_new)
+            untuned = replace(untuned, passages=term)
         return untuned.with_network_of(evidence)
 
     def with_network_of(self, evidence: Evidence) -> "Predictor":
@@ -87,7 +93,7 @@ class Predictor:
 
     def unguessed(self, cases: Cases) -> np.ndarray:
         """(M, L), as if no teacher had guessed these very items."""
-        p = self.student.probabilities(cases) if self.student else self.of_model(cases.rows)
+        p = self._with_passages(self._of_whole(cases), cases, as_if_new=self.student is not None)
         if self.tuned:
             p = self.tuned.blend(p, cases, self.model.groups)
         return coherent(p, self.scheme) * ~cases.is_empty[:, None]
@@ -157,9 +163,11 @@ class Predictor:
         """`unguessed`, but for an answered item from the folds of the fit that did not see it, (M, L)."""
         p = self.unguessed(cases)
         if self.held_out is not None:
-            is_learned = self.held_out.has(cases.keys)
-            held_out = coherent(self.held_out.get(cases.keys[is_learned]), self.scheme)
-            p[is_learned] = held_out * ~cases.is_empty[is_learned, None]
+            rows = np.flatnonzero(self.held_out.has(cases.keys))
+            held_out = self.held_out.get(cases.keys[rows])
+            if self.passages and len(rows):
+                held_out = self._with_passages(held_out, cases[rows], as_if_new=True)
+            p[rows] = coherent(held_out, self.scheme) * ~cases.is_empty[rows, None]
         return p
 
     def log_prob(self, cases: Cases, unguessed: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -173,7 +181,7 @@ class Predictor:
         return owner.hint_effects(cases.rows).cpu().numpy()
 
     def of_model(self, rows: Rows) -> np.ndarray:
-        """The part of the probabilities that words and hints explain, (M, L): with no network and no guess."""
+        """What whole items' words and hints explain, (M, L): with no passages, no network and no guess."""
         p = self.student.blended(rows) if self.student else self.model.predict_proba(rows)
         return p.cpu().numpy()
 
@@ -216,6 +224,7 @@ class Predictor:
             "teachers": {key: teacher.content() for key, teacher in self.teachers.items()},
             "tuned": self.tuned and self.tuned.content(),
             "held_out": self.held_out and self.held_out.content(),
+            "passages": self.passages and self.passages.content(),
         }
 
     @classmethod
@@ -228,7 +237,8 @@ class Predictor:
         teachers = {key: KnownTeacher.from_content(own) for key, own in content["teachers"].items()}
         tuned = Tuned.from_content(content["tuned"], network) if network else None
         held_out = content["held_out"] and ByItem.from_content(content["held_out"])
-        return cls(scheme, model, student, teachers, tuned, held_out)
+        passages = content["passages"] and PassageTerm.from_content(content["passages"])
+        return cls(scheme, model, student, teachers, tuned, held_out, passages)
 
     def to(self, device: torch.device, network: Network | None) -> "Predictor":
         """Its modules move in place. `network` is its own, on that device."""
@@ -237,6 +247,35 @@ class Predictor:
         student = self.student.to(device) if self.student else None
         tuned = self.tuned._replace(network=network) if self.tuned and network else None
         return replace(self, student=student, tuned=tuned)
+
+    def _of_whole(self, cases: Cases) -> np.ndarray:
+        """The probabilities of the model of whole items, (M, L)."""
+        return self.student.probabilities(cases) if self.student else self.of_model(cases.rows)
+
+    def _of_whole_as_if_new(self, cases: Cases) -> np.ndarray:
+        if self.held_out is None:
+            return self._of_whole(cases)
+        p = self.held_out.get(cases.keys)
+        new = np.flatnonzero(~self.held_out.has(cases.keys))
+        if len(new):
+            p[new] = self._of_whole(cases[new])
+        return p
+
+    def _with_passages(self, p: np.ndarray, cases: Cases, *, as_if_new: bool) -> np.ndarray:
+        return self.passages.blend(p, cases, self.model.groups, as_if_new=as_if_new) if self.passages else p
+
+    def _lessons(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """The places that passages learn from, the answered first, and their answers or trusted guesses, (N, L)."""
+        answered = evidence.answered.places
+        guessed = np.setdiff1d(evidence.guessed_places, answered)
+        keys = evidence.pool.keys
+        places = np.concatenate([own[np.argsort(keys[own], kind="stable")] for own in (answered, guessed)])
+        answers = evidence.answers_at(places)
+        guesses = self.guesses(keys[places])
+        said = as_labels(torch.from_numpy(with_ancestors(guesses.scores, self.scheme))).numpy()
+        said = evidence.rules.usable(np.where(guesses.reliance >= TRUSTED, said, np.nan))
+        is_answered = ~np.isnan(answers).all(1, keepdims=True)
+        return places, np.where(is_answered, answers, said).astype(np.float32)
 
     def _weighed(self, p: np.ndarray, scores: np.ndarray, trust: Trust | None) -> np.ndarray:
         """Probabilities (M, L) once the guesses are seen. With no trust to go by, these items decide it."""

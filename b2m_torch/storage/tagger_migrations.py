@@ -24,6 +24,7 @@ def tagger_3(content: dict[str, Any]) -> None:
         "model": None if is_taught else model,
         "student": _student(model) | {"held_out": no_items} if is_taught else None,
         "held_out": None,
+        "passages": None,
         "teachers": {},  # the file does not say whose its trust was
         "tuned": tuned and {"outputs": tuned["outputs"], "weights": tuned["weights"], "seen": no_keys},
     }

@@ -54,6 +54,15 @@ def read_items(source: Any, embeddings: Any, layout: Layout, scheme: Scheme) -> 
     return read_collection(read_later(source, layout, embeddings), layout).items(scheme)
 
 
+def indents(source: Any, layout: Layout) -> np.ndarray | None:
+    """(M,) how much white space a reader takes off the start of each text, for texts that a program holds."""
+    if isinstance(source, pd.DataFrame):
+        source = source.get(layout.chosen.texts[0])
+    if not isinstance(source, list | pd.Series | np.ndarray):
+        return None
+    return np.array([len(text) - len(text.lstrip()) if isinstance(text, str) else 0 for text in source], np.int64)
+
+
 def made_up(texts: list[str], layout: Layout) -> pd.DataFrame:
     """A table of these texts, whose other columns are blank."""
     chosen = layout.chosen

@@ -12,6 +12,7 @@ from b2m_torch.data.scheme import ONE_TAG_EACH, Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.promise import Promise
 from b2m_torch.features.featuriser import GUESSES_ARE_A_FEATURE, Featuriser, with_image_vectors
+from b2m_torch.features.passages import Passages
 from b2m_torch.items.layout import Layout
 from b2m_torch.items.sources import collected
 from b2m_torch.models.base import Model
@@ -25,6 +26,7 @@ from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
 
 ITEMS_AT_ONCE = 10_000
+CHARACTERS_AT_ONCE = 10_000_000
 
 
 class Tagged(NamedTuple):
@@ -56,8 +58,9 @@ class FittedTagger:
             note(f"{n_open:,} answers give no tag of a group, so that group counts as unknown there.")
         y = y[kept]
         places = np.flatnonzero(~np.isnan(y).all(1))
+        features = featuriser.with_passages(pool, may_cut=template.takes_hints)
         evidence = Evidence(
-            pool=replace(cases_of(pool, featuriser(pool), layout), guesses=None, numbers=np.arange(len(pool))),
+            pool=replace(cases_of(pool, *features, layout), guesses=None, numbers=np.arange(len(pool))),
             scheme=scheme,
             answered=Answered(places, y[places], np.zeros(len(places), bool)),
             one_tag_each=scheme.has_one_tag_each(y),
@@ -84,7 +87,7 @@ class FittedTagger:
         needs_guesses = self.featuriser.statistics.get(GUESSES_ARE_A_FEATURE)
         if needs_guesses and items.guesses is not None and np.isnan(items.guesses).any():
             note("This tagger is from version 0.3 or earlier, and tags an item with no guess poorly. Fit it again.")
-        return cases_of(items, self.featuriser(items), self.layout)
+        return cases_of(items, *self.featuriser.with_passages(items), self.layout)
 
     def tagged(
         self, items: Items, threshold: str | float = "f1", cascade: Cascade | None = None, n_sampled: int = 0
@@ -92,8 +95,8 @@ class FittedTagger:
         """Items that have been read. `n_sampled` is the size of the sample of their features that comes back."""
         none = np.empty((0, len(self.scheme.names)), np.float32)
         parts, sample = [Predicted.unhelped(none)], None
-        for start in range(0, len(items), ITEMS_AT_ONCE):
-            cases = self.cases(items[np.arange(start, min(start + ITEMS_AT_ONCE, len(items)))])
+        for positions in in_parts(items):
+            cases = self.cases(items[positions])
             parts.append(self.predictor.predict(cases))
             if n_sampled:
                 sample = joint_sample(sample, cases.rows, n_sampled)
@@ -134,9 +137,19 @@ class FittedTagger:
         return replace(self, featuriser=featuriser, predictor=self.predictor.to(device, network))
 
 
-def cases_of(items: Items, rows: Rows, layout: Layout) -> Cases:
+def in_parts(items: Items) -> list[np.ndarray]:
+    """The positions of consecutive items, few and short enough to have their features at once."""
+    if not len(items):
+        return []
+    lengths = np.array([len(text) for text in items.texts]) if items.texts else np.zeros(len(items), int)
+    sizes = np.maximum(lengths, CHARACTERS_AT_ONCE // ITEMS_AT_ONCE)
+    numbers = (sizes.cumsum() - sizes) // CHARACTERS_AT_ONCE
+    return np.split(np.arange(len(items)), np.flatnonzero(np.diff(numbers)) + 1)
+
+
+def cases_of(items: Items, rows: Rows, passages: Passages | None, layout: Layout) -> Cases:
     texts = None if items.texts is None else np.array([text.strip() for text in items.texts], object)
-    return Cases(rows, items.digests(), are_empty(rows, layout), texts, items.guesses)
+    return Cases(rows, items.digests(), are_empty(rows, layout), texts, items.guesses, passages=passages)
 
 
 def are_empty(rows: Rows, layout: Layout) -> np.ndarray:

@@ -1,16 +1,17 @@
 """`Tagger`: raw items and named tags in, names out."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from gpytorch.kernels import Kernel
 
-from b2m_torch._utils.options import Seed, checked, usable_device
+from b2m_torch._utils.options import Count, Seed, checked, usable_device
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import full_name
 from b2m_torch.io.tag_lists import Groups, Tags, scheme_of
@@ -22,6 +23,7 @@ from b2m_torch.tagger import arguments, files
 from b2m_torch.tagger.cascade import Cascade, asking
 from b2m_torch.tagger.estimator import Estimator, not_fitted
 from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.passages import passages_of
 from b2m_torch.teachers.asking import Teacher
 
 
@@ -147,6 +149,23 @@ class Tagger(Estimator):
             return given[:, self._column_order].astype(np.int64)
         names = np.array(self._scheme.names, object)
         return [names[row].tolist() for row in given]
+
+    @checked
+    def passages(
+        self, items: Any, tags: str | Iterable[str] | None = None, n: Count = 1, *, embeddings: Any = None
+    ) -> pd.DataFrame:
+        """The n passages of each text that speak most for each of these tags, or else for the tags that it is given.
+
+        They are the model's choice. The columns are `item` (its position), `tag`, `start` and `end` (in characters),
+        `text` and `score` (from 0 to 1). An item's best come first.
+        """
+        fitted = fitted_of(self)
+        items = collected(items)
+        table = passages_of(fitted, fitted.read(items, embeddings), tags, n)
+        indents = arguments.indents(items, fitted.layout)
+        if indents is not None:
+            table[["start", "end"]] += indents[table["item"].to_numpy(), None]
+        return table
 
     def score(self, items: Any, tags: Any) -> float:
         """Micro F1 against true tags, which are written as for `fit`."""

@@ -17,6 +17,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
+from b2m_torch.features.passages import Passages
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
 from b2m_torch.items.collection import Collection
@@ -36,6 +37,7 @@ class _Features(NamedTuple):
 
     featuriser: Featuriser
     pool: Rows
+    passages: Passages | None  # of the pool
     digests: np.ndarray  # of all items
 
 
@@ -92,22 +94,32 @@ class ItemFeatures:
         """The features of the items that are `present`, with all that they decide alone worked out."""
         return self._features.pool
 
+    @property
+    def passages(self) -> Passages | None:
+        """Of the pool, if its texts are long enough to be learned from by passages."""
+        return self._features.passages
+
     def places(self, positions: np.ndarray) -> np.ndarray:
         """In the pool, of those of these items that are present."""
         return np.searchsorted(self.present, positions[np.isin(positions, self.present, kind="table")])
 
     def rows(self, positions: Any) -> Rows:
         """Of any items."""
+        return self._with_passages(positions)[0]
+
+    def _with_passages(self, positions: Any) -> tuple[Rows, Passages | None]:
         if positions is self.present:
-            return self.pool
-        if len(places := self.places(positions := np.asarray(positions, np.int64))) == len(positions):
-            return self.pool[places]
-        return self.featuriser(self.collection(positions).items(self._scheme), self.cache.folder)
+            return self.pool, self.passages
+        positions = np.asarray(positions, np.int64)
+        places = self.places(positions)
+        if len(places) == len(positions):
+            return self.pool[places], None if self.passages is None else self.passages[places]
+        return self.featuriser.with_passages(self.collection(positions).items(self._scheme), self.cache.folder)
 
     def cases(self, positions: np.ndarray) -> Cases:
         """Any items, as a predictor takes them, but without their texts."""
-        rows = self.rows(positions)
-        return Cases(rows, self.digests[positions], are_empty(rows, self.layout), numbers=positions)
+        rows, passages = self._with_passages(positions)
+        return Cases(rows, self.digests[positions], are_empty(rows, self.layout), numbers=positions, passages=passages)
 
     def check_takes_texts(self) -> None:
         if not self.layout.text_columns or self.layout.image_column or self.layout.vector_width:
@@ -193,10 +205,12 @@ class ItemFeatures:
             for name, block in blocks.items():
                 block.keys = unpacked(kept["keys"][name])
             pool = blocks.get("") or Views(hints=kept["hints"] and Hints(*map(unpacked, kept["hints"])), **blocks)
+            passages = kept["passages"] and Passages.from_content(kept["passages"], featuriser.statistics)
             digests = unpacked(kept["digests"])
         else:
             report("Comparing the items with the tags")
-            pool = featuriser(self._all[self.present], self.cache.folder, self._members())
+            items = self._all[self.present]
+            pool, passages = featuriser.with_passages(items, self.cache.folder, self._members(), may_cut=True)
             digests = self._all.digests()
             report("Finding what the items have in common")
         kernel.fit(pool)  # every later fit to this pool finds the principal axes done
@@ -208,9 +222,10 @@ class ItemFeatures:
                 "blocks": {name: packed(block.matrix) for name, block in pool.blocks.items()},
                 "keys": {name: packed(block.keys) for name, block in pool.blocks.items()},
                 "hints": pool.hints and list(map(packed, pool.hints)),
+                "passages": None if passages is None else passages.content(),
             }
             self.cache.put("pool", self.key, value)
-        return _Features(featuriser, pool, digests)
+        return _Features(featuriser, pool, passages, digests)
 
 
 def _basis(store: Store) -> tuple[dict[str, str], dict[str, int], int, list[int], list[int]]:
