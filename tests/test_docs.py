@@ -26,33 +26,51 @@ def examples(page, language="python"):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def files(page):
+    """The name and content of each block that names a file after its language."""
+    return examples(page, r"\w+ ([\w.]+)")
+
+
+def pages_to_run(language):
+    """Those with such examples. Of pages whose examples and files are the same to the letter, only the first."""
+    pages = {}
+    for page in ALL_PAGES:
+        if code := examples(page, language):
+            pages.setdefault((tuple(code), tuple(files(page))), page)
+    return list(pages.values())
+
+
 @pytest.fixture
 def in_folder(page, tmp_path, monkeypatch):
-    """An empty folder, but for the page's blocks that name a file after their language."""
+    """An empty folder, but for the page's files."""
     monkeypatch.chdir(tmp_path)
-    for name, content in examples(page, r"\w+ ([\w.]+)"):
+    for name, content in files(page):
         Path(name).write_text(content, encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in ALL_PAGES if examples(page)], ids=name_of)
+@pytest.mark.parametrize("page", pages_to_run("python"), ids=name_of)
 def test_a_pages_examples_run_in_order(page, in_folder):
     namespace = {}
     for example in examples(page):
         exec(compile(example, str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", [page for page in ALL_PAGES if examples(page, "console")], ids=name_of)
+@pytest.mark.parametrize("page", pages_to_run("console"), ids=name_of)
 def test_a_pages_commands_run_in_order(page, in_folder):
     for line in "".join(examples(page, "console")).splitlines():
         with pytest.raises(SystemExit, match=r"^0$"):
             main(shlex.split(line.removeprefix("b2m ")))
 
 
-@pytest.mark.parametrize("folder", [ROOT / "examples", RELEASED])
-def test_the_training_script_beats_label_frequency(folder, tmp_path, monkeypatch):
+# Today's script and the released one, which is one run while they are the same.
+TRAINING_SCRIPTS = {path.read_bytes(): path for path in (RELEASED / "train.py", ROOT / "examples" / "train.py")}
+
+
+@pytest.mark.parametrize("script", TRAINING_SCRIPTS.values(), ids=name_of)
+def test_the_training_script_beats_label_frequency(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["train.py"])
-    losses = runpy.run_path(str(folder / "train.py"))["main"]()
+    losses = runpy.run_path(str(script))["main"]()
     assert losses["GPB2M"] < 0.7 * losses["LabelFrequency"]
 
 
