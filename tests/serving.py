@@ -1,12 +1,11 @@
 """Real servers on loopback, for the tests of the page and the service."""
 
-import subprocess
-import sys
 import time
 import uuid
 from urllib.parse import urlsplit
 
 import httpx
+from warm import warm
 
 
 def until(condition, seconds=60):
@@ -18,13 +17,17 @@ def until(condition, seconds=60):
 
 
 class Server:
-    def __init__(self, *arguments):
-        self.arguments = [sys.executable, "-m", "b2m_torch", *map(str, arguments)]
+    """A `b2m` command that serves. `launch` is `warm` or `cold`."""
+
+    def __init__(self, *arguments, launch=warm):
+        self.arguments = list(map(str, arguments))
+        self.launch = launch
         self.start(port=0)
 
     def start(self, port=None):
         port = urlsplit(self.link).port if port is None else port
-        self.process = subprocess.Popen([*self.arguments, "--port", str(port)], stdout=subprocess.PIPE, text=True)
+        arguments = [*self.arguments, "--port", str(port)]
+        self.process = self.launch(f"from b2m_torch.cli import main; main({arguments})", streams=["stdout"])
         self.link = self.process.stdout.readline().strip()
         self.address, _, self.key = self.link.partition("/#key=")
 

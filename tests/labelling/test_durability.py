@@ -5,13 +5,13 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-import sys
 import threading
 from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from warm import cold, warm
 
 from b2m_torch import GPB2M, LabellingProject
 from b2m_torch.errors import InputError
@@ -38,11 +38,8 @@ sqlite3.connect = connect_and_watch
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
 
 
-def start(line, prelude=""):
-    program = f"{prelude}\nfrom b2m_torch.cli import main; main({line.split()})"
-    return subprocess.Popen(
-        [sys.executable, "-B", "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
+def start(line, prelude="", launch=warm):
+    return launch(f"{prelude}\nfrom b2m_torch.cli import main; main({line.split()})")
 
 
 def finish(process):
@@ -142,7 +139,7 @@ def test_a_wait_says_so_and_obeys_an_interrupt(project, sheet):
     sheet(rows(range(3)))
     with closing(sqlite3.connect("p/project.sqlite", isolation_level=None)) as holder:
         holder.execute("BEGIN IMMEDIATE")
-        process = start("teach p sheet.csv", "import signal; signal.signal(2, signal.default_int_handler)")
+        process = start("teach p sheet.csv", "import signal; signal.signal(2, signal.default_int_handler)", cold)
         assert "Waiting" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert finish(process)[0] == 130
@@ -192,8 +189,8 @@ def test_add_takes_tags_and_items_or_neither(b2m, project, sheet):
 def test_a_full_disk_for_the_cache_costs_only_time_and_output_is_utf_8_anywhere(project, monkeypatch):
     project.add_tags(["請求\x1b[2J"])
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    assert finish(start("next p -n 2 --out batch.csv", FULL_DISK.format(size=10**6))) == (0, "")
-    output = start("status p").communicate()[0]
+    assert finish(start("next p -n 2 --out batch.csv", FULL_DISK.format(size=10**6), cold)) == (0, "")
+    output = start("status p", launch=cold).communicate()[0]
     assert ("請求" in output, "\x1b" in output) == (True, False)
 
 

@@ -3,8 +3,12 @@ import shutil
 import pytest
 from problems import TAGS, tickets
 from serving import Person, Server
+from warm import warm
 
 from b2m_torch import LabellingProject
+
+# The first is Chromium without its window, for which the others draw an address bar in each test.
+BROWSERS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
 
 
 @pytest.fixture(scope="session")
@@ -26,8 +30,14 @@ def project(template, tmp_path):
 
 
 @pytest.fixture
-def server(project):
-    with Server("open", project.folder, "--no-browser") as server:
+def launch():
+    """How `server` starts. A test may give `cold` as a parameter of this name."""
+    return warm
+
+
+@pytest.fixture
+def server(project, launch):
+    with Server("open", project.folder, "--no-browser", launch=launch) as server:
         yield server
 
 
@@ -47,7 +57,7 @@ def answers(project):
 def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+    if not (program := next(filter(None, map(shutil.which, BROWSERS)), None)):
         pytest.skip("The page's tests need chromium on PATH.")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:

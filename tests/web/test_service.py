@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 from problems import TAGS, tickets
 from serving import Server
+from warm import cold
 
 from b2m_torch import GPB2M, Tagger
 from b2m_torch._utils.progress import carry_on
@@ -41,7 +42,10 @@ def probabilities(reply):
 def test_the_command_serves_what_the_tagger_predicts(tagger, tmp_path):
     tagger.save(tmp_path / "tagger.pt")
     texts = ["the invoice has a wrong charge", "", "frozen crash", " ", "tagger.pt"]
-    with Server("serve", tmp_path / "tagger.pt") as server, httpx.Client(base_url=server.link, timeout=60) as client:
+    with (
+        Server("serve", tmp_path / "tagger.pt", launch=cold) as server,
+        httpx.Client(base_url=server.link, timeout=60) as client,
+    ):
         reply = client.post("/predict", json={"items": texts})
         assert probabilities(reply) == pytest.approx(tagger.predict_proba(texts), abs=1e-5)
         assert [own["tags"] for own in reply.json()["predictions"]] == tagger.predict(texts)

@@ -9,6 +9,7 @@ import pytest
 from pages import button, press, shown
 from playwright.sync_api import expect
 from serving import until
+from warm import cold
 
 from b2m_torch import LLM
 from b2m_torch.labelling.store.database import transaction
@@ -137,6 +138,7 @@ def test_a_job_that_has_grown_or_is_over_its_budget_is_not_run(owner, project, t
     assert endpoint.requests == []
 
 
+@pytest.mark.parametrize("launch", [cold])
 def test_ctrl_c_on_the_server_waits_for_the_replies_in_flight(server, owner, project, endpoint, held):
     owner.ask("teacher", step="ask", connection={"url": endpoint.url, "model": "m"}, n=100)
     until(lambda: len(endpoint.requests) >= 2)

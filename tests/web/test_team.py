@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
+import pytest
 from serving import until
+from warm import cold
 
 
 def test_an_answer_reaches_the_suggestions_and_so_does_a_sheet(owner, project, truth):
@@ -29,6 +31,7 @@ def test_a_sheet_gets_no_item_that_is_open_in_the_page_nor_the_page_one_of_a_she
     project.release()
 
 
+@pytest.mark.parametrize("launch", [cold])
 def test_a_model_process_that_dies_is_started_again(owner, server):
     (worker,) = (
         child for child in psutil.Process(server.process.pid).children() if "spawn_main" in str(child.cmdline())
@@ -37,6 +40,7 @@ def test_a_model_process_that_dies_is_started_again(owner, server):
     assert until(lambda: owner.post("browse", json={}).json().get("total")) == 300
 
 
+@pytest.mark.parametrize("launch", [cold])
 def test_a_kill_under_load_beside_a_teach_loses_and_doubles_nothing(owner, server, project, truth):
     people, confirmed = [owner.invite(f"person {number}") for number in range(5)], []
 
@@ -67,4 +71,5 @@ def test_a_kill_under_load_beside_a_teach_loses_and_doubles_nothing(owner, serve
     assert Counter(history[history["by"].str.startswith("person")]["item_id"]) == dict.fromkeys(confirmed, 1)
     assert len(set(confirmed)) == 100
     assert (history.query("current").set_index("item_id")["labels"][["t0", "t9"]] == "billing; bug; log in").all()
+    assert children
     assert not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children)
