@@ -110,7 +110,7 @@ def _run(program, far_ends, fork_server):
 
 
 def _start_children_warm(fork_server):
-    """Such as the model's process of `b2m open`. They come from the same fork server, so they are not this process's children."""
+    """Such as the model's process of `b2m open`. They come from the same fork server, and are its children."""
     vars(forkserver._forkserver).update(fork_server, ensure_running=lambda: None)
     multiprocessing.get_context("spawn").Process = _Process
     multiprocessing.current_process().daemon = False  # a daemon may have no children
