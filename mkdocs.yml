@@ -47,6 +47,7 @@ nav:
       - page.md
       - labelling.md
       - teams.md
+      - passages.md
       - claims.md
       - analysis.md
       - llm.md
