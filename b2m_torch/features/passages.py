@@ -19,7 +19,7 @@ from b2m_torch.features.vector_cache import digests, encoded
 from b2m_torch.features.words import MARKS, UNSPACED, Bag
 from b2m_torch.storage.tensor_files import packed, unpacked
 
-FEWEST_PER_TEXT = 1.5  # passages, on average, for a pool to be learned from by passages
+FEWEST_PER_TEXT = 2.5  # passages, on average, for a pool to be learned from by passages
 LONG_TEXT = 2000  # characters; a longer text's vector is the mean of its passages', so it is not encoded twice
 STEM = 6  # characters of a word
 MOST_WORDS = 20_000

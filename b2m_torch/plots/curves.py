@@ -51,7 +51,8 @@ def figure(panels: Sequence[Panel], looks: Mapping[str, Style], title: str) -> F
     """Three panels to a row."""
     n_columns = min(len(panels), 3)
     n_rows = -(-len(panels) // n_columns)
-    result = Figure(figsize=(11, 0.6 + 2.6 * n_rows), layout="constrained")
+    row_height = 2.6 if n_columns == 3 else 4.0
+    result = Figure(figsize=(11, 0.6 + row_height * n_rows), layout="constrained")
     result.suptitle(title)
     for position, panel in enumerate(panels, start=1):
         axes = result.add_subplot(n_rows, n_columns, position, title=panel.title, xlabel="Labelled rows")

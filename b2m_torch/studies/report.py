@@ -53,8 +53,8 @@ def write_report(study: Study, findings: Findings, folder: Path) -> None:
 def _figures(study: Study, findings: Findings) -> Iterator[tuple[str, str, str, Figure]]:
     """Each figure's section, file name and caption, and the figure."""
     table, stems = aligned(study, findings.table), _file_stems(list(study.data))
-    if table["dataset"].nunique() > 1 and (table["model"] != "frequency").any():
-        yield "curves", "overview", "Learning curves on all data sets", figures.overview(study, table)
+    if (table["model"] != "frequency").any():
+        yield "curves", "overview", "The study's measure on each data set", figures.overview(study, table)
     for dataset in table["dataset"].unique():
         figure = figures.learning_curves(study, table, dataset)
         yield "curves", f"curves_{stems[dataset]}", f"Learning curves on {dataset}", figure

@@ -31,7 +31,7 @@ def test_the_page_needs_no_other_file_and_shows_names_as_text(out):
     parser.feed((out / "report.html").read_text())
     assert not {"script", "link"} & {tag for tag, _ in tags}
     sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
-    assert len(sources) == 7
+    assert len(sources) == 8
     assert all(source.startswith("data:image/svg+xml") for source in sources)
     assert {NAME, "frequency/random"} <= set(texts)
     assert "fold" not in "".join(texts)
@@ -47,6 +47,7 @@ def test_every_figure_is_saved_in_both_formats_inside_the_folder(out):
         "reliability",
         "components",
         "correlations",
+        "overview",
         "plane",
     }
 

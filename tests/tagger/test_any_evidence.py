@@ -18,6 +18,7 @@ from b2m_torch.web.service import service_app
 
 pytestmark = [pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning"), pytest.mark.usefixtures("b2m")]
 KINDS = ("answers", "hunt", "groups", "parents", "teacher", "second teacher", "column", "examples", "tuned", "changes")
+KINDS += ("long texts",)
 
 
 def careful(texts, tags):
@@ -33,8 +34,18 @@ def with_guesses(table, truth):
     return table.assign(llm=["; ".join(tags) if row % 3 else "" for row, tags in enumerate(truth.values())])
 
 
+def with_long_texts(table):
+    """Two texts in three stand among sentences that say nothing."""
+    padded = [
+        "\n\n".join(["Good morning to all of you.", text, *["That is all from me for now."] * (row % 3 + 1)])
+        for row, text in enumerate(table["text"])
+    ]
+    return table.assign(text=np.where(np.arange(len(table)) % 3, padded, table["text"]))
+
+
 def project_with(kinds, draw, encoder):
     pool, truth = moody_tickets(170, draw.randrange(100))
+    pool = with_long_texts(pool) if "long texts" in kinds else pool
     options = {"groups": GROUPS} if "groups" in kinds else {}
     if "column" in kinds:
         pool, options = with_guesses(pool, truth), options | {"guess_column": "llm"}
@@ -74,6 +85,7 @@ def test_every_way_gives_the_same_tags(seed, tiny_encoder, monkeypatch):
     project = project_with(kinds, draw, tiny_encoder if "tuned" in kinds else None)
     own = project.predict()
     new = with_guesses(*moody_tickets(30, seed=100)).assign(id=[f"n{row}" for row in range(30)])
+    new = with_long_texts(new) if "long texts" in kinds else new
     # The project's own items too, of which it has answers and guesses.
     items = pd.concat([new, own[["item_id", "text"]][::4].rename(columns={"item_id": "id"}).assign(llm="")])
     items = items if "column" in kinds else items.drop(columns="llm")
@@ -96,3 +108,6 @@ def test_every_way_gives_the_same_tags(seed, tiny_encoder, monkeypatch):
     np.testing.assert_allclose(from_file.filter(regex="^p_"), p, atol=1e-4)
     np.testing.assert_allclose(tagger.predict_proba(items), p, atol=1e-4)
     np.testing.assert_allclose([list(row["probabilities"].values()) for row in served], p, atol=1e-4)
+    in_project, in_tagger = project.passages("bug")[::4], tagger.passages(items[30:], "bug")
+    assert in_project["text"].tolist() == in_tagger["text"].tolist()
+    np.testing.assert_allclose(in_project["score"], in_tagger["score"], atol=1e-4)

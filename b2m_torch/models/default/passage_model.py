@@ -108,10 +108,7 @@ class PassageModel(Stateful):
             if step == NEWTON_STEPS:
                 break
 
-            # By Woodbury's identity, (I + Φᵀ diag(h) Φ)⁻¹ = I − Φᵀ (K + diag 1/h)⁻¹ Φ.
-            gradient = design.transposed(pooled, errors) - u
-            correction = _solved(factor, pooled.means(design.times(gradient)))
-            direction = gradient - design.transposed(pooled, correction)
+            direction = design.newton_step(pooled, design.transposed(pooled, errors) - u, noise, factor)
 
             # The best passage may change on the way, so each tag takes the step that does best.
             change = design.times(direction)
@@ -171,6 +168,15 @@ class _Design:
         of_words = torch.from_numpy(self.part.words.T @ of_passages.numpy())
         sums = torch.cat([self.part.vectors.T @ of_passages, of_words, values.sum(0, keepdim=True)])
         return self.deviations[:, None] * sums
+
+    def newton_step(self, pooled: _Pooled, gradient: Tensor, noise: Tensor, factor: Tensor) -> Tensor:
+        """(I + Φᵀ diag(h) Φ)⁻¹ gradient = gradient − Φᵀ a, where (K + diag 1/h) a = Φ gradient, by Woodbury."""
+        right_side = pooled.means(self.times(gradient))
+        a = _solved(factor, right_side)
+        correction = self.transposed(pooled, a)
+        # The factor is that of the sketch. Scaled to suit the exact K, the step is sure to go downhill.
+        curvature = correction.square().sum(0) + (noise * a.square()).sum(0)
+        return gradient - correction * (right_side * a).sum(0) / curvature.clamp(min=1e-20)
 
     def gram(self, pooled: _Pooled) -> Tensor:
         """Each tag's K ≈ Φ Φᵀ, (L, N, N). The sketch bends the steps a little, but not the mode that they lead to."""
