@@ -18,6 +18,7 @@ from b2m_torch.cli.check import check
 from b2m_torch.cli.compare import compare
 from b2m_torch.cli.explain import explain
 from b2m_torch.cli.fit import fit
+from b2m_torch.cli.passages import passages
 from b2m_torch.cli.predict import predict
 from b2m_torch.cli.shared import printable
 from b2m_torch.cli.simulate import simulate
@@ -57,6 +58,7 @@ app.command()(analysis.shares)
 app.command()(analysis.drift)
 app.command()(analysis.report)
 app.command()(explain)
+app.command()(passages)
 app.command()(tags)
 app.command()(labelling.export)
 app.command()(labelling.add)

@@ -12,7 +12,7 @@ from pyarrow import compute, parquet
 
 from b2m_torch._utils.limits import check_file_size, check_memory, check_size
 from b2m_torch.errors import InputError
-from b2m_torch.io.files import open_bytes
+from b2m_torch.io.files import open_bytes, rows_held
 from b2m_torch.io.headers import named_frame
 from b2m_torch.io.table import TEXT, Uncopied
 from b2m_torch.io.values import text_cells
@@ -28,9 +28,9 @@ def read_arrow(path: Path, *, is_parquet: bool, part_rows: int | None = None) ->
                 yield (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
                 return
             about = (file := parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)).metadata
-            held = min(part_rows or about.num_rows, about.num_rows)
-            _check(held, about.num_columns)
             n_bytes = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+            held = rows_held(part_rows, about.num_rows, n_bytes)
+            _check(held, about.num_columns)
             check_file_size(n_bytes * held // max(about.num_rows, 1))
             if held == about.num_rows:
                 yield file.read(use_threads=False)

@@ -16,6 +16,7 @@ from b2m_torch.io.column_names import is_text_name, is_title
 from b2m_torch.io.delimited import read_delimited
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, in_parts, open_text
 from b2m_torch.io.headers import named_frame
+from b2m_torch.io.office import OFFICE_SUFFIXES
 from b2m_torch.io.surveys import without_question_rows
 from b2m_torch.io.table import TEXT, Names, Uncopied
 from b2m_torch.io.values import as_cell, text_cells
@@ -30,6 +31,7 @@ TABLE_SUFFIXES = (
     *JSON_SUFFIXES,
     *documents.MAIL_SUFFIXES,
     *documents.RECORD_SUFFIXES,
+    *OFFICE_SUFFIXES,
 )
 
 
@@ -40,16 +42,16 @@ def read_cells(path: Path, options: ReadOptions, key: str | None = None) -> pd.D
     Another tool's export comes as a table with a column `labels`. `key` is a column that the file must have; it then
     decides the header, the separator and a workbook's sheet.
 
-    `attrs` may hold `has_header`, `is_workbook`, the `separator`, the `repeated` names, `other_names` for columns, the
-    `classes` that columns declare, columns of `texts` and `bookkeeping`, `pictures` by the names in their cells, and
-    `times`, by row, at which an export's answers were given.
+    `attrs` may hold `has_header`, `is_workbook`, `is_document`, the `separator`, the `repeated` names, `other_names`
+    for columns, the `classes` that columns declare, columns of `texts` and `bookkeeping`, `pictures` by the names in
+    their cells, and `times`, by row, at which an export's answers were given.
     """
     (cells,) = cell_parts(path, replace(options, part_rows=None), key)
     return cells
 
 
 def cell_parts(path: Path, options: ReadOptions, key: str | None = None) -> Iterator[pd.DataFrame]:
-    """`read_cells` in parts of `options.part_rows` for CSV, JSON Lines and Parquet. Other files are one part."""
+    """`read_cells` in parts of up to `options.part_rows` for CSV, JSON Lines and Parquet. Others are one part."""
     parts = _raw_parts(path, options, key)
     first = next(parts)
     if options.part_rows and exports.spreads_items(first):
@@ -71,6 +73,8 @@ def _raw_parts(path: Path, options: ReadOptions, key: str | None) -> Iterator[pd
         yield from _read_json(path, replace(options, part_rows=None) if is_one_list else options, is_one_list)
     elif suffix == ".xlsx":
         yield read_xlsx(path, options, key)
+    elif suffix in OFFICE_SUFFIXES:
+        yield documents.read_document(path, options.encoding)
     elif suffix in documents.MAIL_SUFFIXES:
         yield documents.read_mail(path)
     elif (cells := documents.read_records(path, options)) is not None:
@@ -109,7 +113,8 @@ def _read_json(path: Path, options: ReadOptions, is_one_list: bool) -> Iterator[
     check_memory(0 if options.part_rows else 4 * path.stat().st_size, "Reading the file", "Take a sample of the rows")
     names = pd.Index([], dtype=str)
     with open_text(path, options.encoding, options.part_rows) as text:
-        for part in in_parts(_listed_records(text) if is_one_list else _line_records(text), options.part_rows):
+        records = _listed_records(text) if is_one_list else _line_records(text)
+        for part in in_parts(records, options.part_rows, lambda numbered: _n_characters(numbered[1])):
             numbers, rows = [], []
             for number, record in part:
                 is_task = label_studio.is_task(record)
@@ -122,6 +127,18 @@ def _read_json(path: Path, options: ReadOptions, is_one_list: bool) -> Iterator[
             cells = pd.DataFrame(rows, index=numbers, dtype=TEXT)
             names = names.append(cells.columns.difference(names, sort=False))
             yield cells.reindex(columns=names).astype(TEXT).fillna("")
+
+
+def _n_characters(value: object) -> int:
+    """Of the strings in a record, at any depth."""
+    n, waiting = 0, [value]
+    while waiting:
+        own = waiting.pop()
+        if isinstance(own, str):
+            n += len(own)
+        elif isinstance(own, dict | list):
+            waiting += own.values() if isinstance(own, dict) else own
+    return n
 
 
 def _with_fields(record: dict[str, Any]) -> dict[str, Any]:

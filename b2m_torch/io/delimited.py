@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +13,7 @@ import pandas as pd
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.cell_kinds import length_in_words
 from b2m_torch.io.column_names import TEXT_NAMES
-from b2m_torch.io.files import ReadOptions, format_suffix, open_text
+from b2m_torch.io.files import ReadOptions, first_part, format_suffix, open_text
 from b2m_torch.io.headers import KNOWN_NAMES, SAMPLE_ROWS, frames_of, has_key, is_named
 from b2m_torch.io.surveys import Row
 from b2m_torch.io.table import column_key
@@ -27,7 +27,7 @@ def read_delimited(path: Path, options: ReadOptions, key: str | None) -> Iterato
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))  # the default refuses a long document
     is_plain_text = format_suffix(path) == ".txt"
     with open_text(path, options.encoding, options.part_rows) as text:
-        separator = _choose_separator(list(islice(text, 10 * SAMPLE_ROWS)), options, key, is_plain_text)
+        separator = _choose_separator(list(first_part(text, 10 * SAMPLE_ROWS, len)), options, key, is_plain_text)
         is_lines = is_plain_text and separator == NO_SEPARATOR
         text.seek(0)
         if is_lines and options.header is None:
@@ -61,13 +61,13 @@ def _is_unquoted(text: IO[str], separator: str) -> bool:
 
 
 def _choose_separator(lines: list[str], options: ReadOptions, key: str | None, is_plain_text: bool) -> str:
-    """The one that cuts the most rows into the same number of cells. csv.Sniffer is misled by free text."""
+    """The one that cuts the most lines into rows of the same width. csv.Sniffer is misled by free text."""
     rows = {separator: [row for row in csv.reader(lines, delimiter=separator) if row] for separator in "\t;,|"}
 
     def agreement(separator: str) -> int:
         if key and any(len(row) > 1 and has_key(row, key) for row in rows[separator]):
             return len(lines) + 1
-        widths = Counter(map(len, rows[separator]))
+        widths = _lines_by_width(rows[separator])
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
         return count if width > 1 else 0
 
@@ -75,6 +75,17 @@ def _choose_separator(lines: list[str], options: ReadOptions, key: str | None, i
     separator = best if agreement(best) else ","
     is_table = key or separator == "\t" or not _is_one_column(rows[separator], options, is_plain_text)
     return separator if is_table else NO_SEPARATOR
+
+
+def _lines_by_width(rows: list[list[str]]) -> Counter[int]:
+    """A row counts with all its lines, or the semicolons within one long text would outvote the commas around it."""
+    widths = [len(row) for row in rows]
+    if len(rows) > 1 and rows[-1][-1].endswith("\n"):  # the sample ends within this cell
+        widths[-1] = max(widths[-2:])
+    n_lines = Counter[int]()
+    for width, row in zip(widths, rows, strict=True):
+        n_lines[width] += 1 + "".join(row).rstrip("\n").count("\n")
+    return n_lines
 
 
 def _is_one_column(rows: list[list[str]], options: ReadOptions, is_plain_text: bool) -> bool:

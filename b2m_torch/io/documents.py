@@ -3,6 +3,7 @@
 import email
 import mailbox
 import re
+from collections import defaultdict
 from contextlib import closing
 from email.errors import HeaderParseError
 from email.header import decode_header
@@ -15,12 +16,15 @@ import pandas as pd
 import rispy
 
 from b2m_torch._utils.limits import check_file_size, check_size
+from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.texts import readable
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, format_suffix, open_bytes, open_text, reading
+from b2m_torch.io.office import INSTALL, OFFICE_SUFFIXES, Unreadable, lacks_library, read_office
 from b2m_torch.io.table import TEXT, as_text
 
-DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".eml")
+DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".eml", *OFFICE_SUFFIXES)
+MOST_NAMED = 100  # files or pages, in a note
 MAIL_SUFFIXES, RECORD_SUFFIXES = (".eml", ".mbox"), (".ris", ".nbib", ".ciw")
 TEXT_TYPES = ("text/plain", "text/html", "text/markdown", "text/enriched")  # of a mail's parts
 # Our columns, each with the fields that can fill it in RIS, Web of Science and PubMed.
@@ -36,19 +40,54 @@ BOOKKEEPING = ("from", "date", "authors", "year", "doi")  # shown, but not learn
 
 
 def read_documents(folder: Path, names: list[str], encoding: str | None) -> pd.DataFrame:
-    """One row for each file, whose path is its id."""
+    """One row for each file, whose path is its id. A PDF or Word file that gives no text is named and left out."""
     check_size(rows=len(names))
-    check_file_size(sum((folder / name).stat().st_size for name in names))
-    rows = []
+    # Most of a PDF's bytes are fonts and pictures, which are not kept.
+    check_file_size(sum((folder / name).stat().st_size for name in names if not name.lower().endswith(OFFICE_SUFFIXES)))
+    if 2 * sum(lacks_library(folder / name) for name in names) >= len(names):
+        raise InputError(f"{folder}: {INSTALL}")
+    rows, left_out = [], defaultdict(list)
     for name in names:
-        with reading(path := folder / name):
-            rows.append({"id": name} | (_document(path, encoding) if path.stat().st_size else {"text": ""}))
+        carry_on()
+        with reading(folder / name):
+            try:
+                rows.append({"id": name} | _document(folder / name, encoding, name))
+            except Unreadable as error:
+                left_out[str(error)].append(name)
+    reasons = [f"{named(own)}: {reason}" for reason, own in left_out.items()]
+    if not rows:
+        raise InputError(f"{folder}: No file gives a text. {' '.join(reasons)}")
+    for reason in reasons:
+        note(f"Left out {reason}")
     _note_unread({row["id"]: row for row in rows if format_suffix(Path(row["id"])) == ".eml"})
     return _table(rows)
 
 
-def _document(path: Path, encoding: str | None) -> dict[str, str]:
-    if (suffix := format_suffix(path)) == ".eml":
+def read_document(path: Path, encoding: str | None) -> pd.DataFrame:
+    """One file, as it would be in a folder. If it gives no text, that is an error."""
+    cells = _table([{"id": path.name} | _document(path, encoding, path.name)])
+    cells.attrs["is_document"] = True
+    return cells
+
+
+def named(files: list[str]) -> str:
+    """For a message after which someone will look for each of them."""
+    return _joined(list(map(repr, files)))
+
+
+def _joined(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+
+
+def _document(path: Path, encoding: str | None, name: str) -> dict[str, str]:
+    if (suffix := format_suffix(path)) in OFFICE_SUFFIXES:
+        document = read_office(path)
+        if pages := _joined(list(map(str, document.scanned_pages))):
+            note(f"In {name!r}, these pages are scans or pictures, whose words are not read: {pages}.")
+        return {"text": document.text}
+    if not path.stat().st_size:
+        return {"text": ""}
+    if suffix == ".eml":
         with open_bytes(path) as stream:
             return _mail(stream.read())
     with open_text(path, encoding) as text:
@@ -58,7 +97,8 @@ def _document(path: Path, encoding: str | None) -> dict[str, str]:
 
 def read_mail(path: Path) -> pd.DataFrame:
     if format_suffix(path) == ".eml":
-        rows = [_document(path, None)]
+        with open_bytes(path) as stream:
+            rows = [_mail(stream.read())]
     else:
         with open_bytes(path), closing(mailbox.mbox(path, create=False)) as box:
             rows = [_mail(box.get_bytes(key)) for key in box.iterkeys()]

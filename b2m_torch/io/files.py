@@ -19,6 +19,7 @@ from b2m_torch._utils.options import Flag, check
 from b2m_torch.errors import InputError, how
 
 DECOMPRESSORS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {".gz": gzip.open, ".bz2": bz2.open}
+PART_CHARACTERS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class ReadOptions:
     named: Sequence[str] = ()  # columns that were named, so a row that has one is the header
     ignored: Sequence[str] = ()
     answers: Sequence[str] = ()  # those of the named columns that hold them
-    part_rows: int | None = None  # how many rows to hold at a time, where the format allows it; by default all
+    part_rows: int | None = None  # the most rows to hold at a time, where the format allows it; by default all
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "header", check("header", self.header, Flag | None))
@@ -49,12 +50,29 @@ def comma_list(names: str | Iterable[str] | None) -> list[str]:
     return [name for name in map(str, names.split(",") if isinstance(names, str) else names or ()) if name.strip()]
 
 
-def in_parts(rows: Iterable[Any], size: int | None) -> Iterator[Iterator[Any]]:
-    """At least one. Each must be used up before the next."""
+def in_parts(rows: Iterable[Any], size: int | None, length: Callable[[Any], int]) -> Iterator[Iterator[Any]]:
+    """At least one `first_part` after another. Each must be used up before the next."""
     rows = iter(rows)
-    yield islice(rows, size)
+    yield first_part(rows, size, length)
     for first in rows:
-        yield chain([first], islice(rows, size and size - 1))
+        yield first_part(chain([first], rows), size, length)
+
+
+def first_part(rows: Iterable[Any], size: int | None, length: Callable[[Any], int]) -> Iterator[Any]:
+    """`size` rows, or fewer if they are long, by each one's `length` in characters. With no size, all."""
+    n_characters = 0
+    for row in islice(rows, size):
+        n_characters += length(row) if size else 0
+        yield row
+        if n_characters >= PART_CHARACTERS:
+            return
+
+
+def rows_held(part_rows: int | None, n_rows: int, n_bytes: int) -> int:
+    """How many of a file's rows make a part, if all are of the mean length."""
+    if not part_rows:
+        return n_rows
+    return min(part_rows, n_rows, PART_CHARACTERS * n_rows // max(n_bytes, 1) + 1)
 
 
 def without_compression(path: Path) -> Path:
@@ -111,7 +129,7 @@ def open_bytes(path: Path, *, has_lines: bool = False, part_rows: int | None = N
             size = n_lines = 0
             while chunk := stream.read(2**22):
                 size, n_lines = size + len(chunk), n_lines + has_lines * (chunk.count(b"\n") or chunk.count(b"\r"))
-                held = part_rows / max(n_lines, part_rows) if part_rows else 1
+                held = rows_held(part_rows, max(n_lines, 1), size) / max(n_lines, 1)
                 check_file_size(round(held * size))
                 check_lines(round(held * n_lines), round(held * size))
         if size == 0:

@@ -9,7 +9,7 @@ from b2m_torch._utils.limits import check_size
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.cell_kinds import has_names_over_values, is_like_the_rest
 from b2m_torch.io.column_names import TEXT_NAMES
-from b2m_torch.io.files import ReadOptions, in_parts
+from b2m_torch.io.files import ReadOptions, first_part, in_parts
 from b2m_torch.io.surveys import RESPONSE_IDS, Row, with_one_header
 from b2m_torch.io.table import LABEL_NAMES, TEXT, column_key
 
@@ -28,7 +28,7 @@ def frames_of(
 ) -> Iterator[pd.DataFrame]:
     """Find the header among the rows of a grid. `pad` is for formats that do not store a row's last empty cells."""
     rows = (row for row in rows if any(row[1]) or (row[1] == BLANK_RECORD and not pad))
-    top = list(islice(rows, SAMPLE_ROWS))
+    top = list(first_part(rows, SAMPLE_ROWS, _n_characters))
     sample = [row for row in top if any(row[1])]
     if not sample:
         raise InputError("The file is empty.")
@@ -49,7 +49,7 @@ def frames_of(
     names = (first + [""] * width)[:width] if has_header else [""] * width
     shortest = 0 if pad or key else _filled_width(first) if has_header else width
 
-    for part in in_parts(body, options.part_rows):
+    for part in in_parts(body, options.part_rows, _n_characters):
         chunks = [pd.DataFrame(columns=range(width), dtype=TEXT)]
         while chunk := dict(islice(part, CHUNK_ROWS)):
             for number, cells in chunk.items():
@@ -64,6 +64,10 @@ def frames_of(
         frame = named_frame(frame[used], [names[column] or f"column_{column + 1}" for column in used])
         frame.attrs |= {"has_header": has_header, "repeated": set(frame.attrs.get("repeated", ())) - joined}
         yield frame
+
+
+def _n_characters(row: Row) -> int:
+    return sum(map(len, row[1]))
 
 
 def has_key(cells: Iterable[object], key: str) -> bool:

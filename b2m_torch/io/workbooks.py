@@ -55,9 +55,23 @@ def read_xlsx(path: Path, options: ReadOptions, key: str | None) -> pd.DataFrame
             rows = enumerate(_rows(sheet, _formulas(stream, sheet.title)), start=1)
             (cells,) = frames_of(rows, replace(options, part_rows=None), key, pad=True)
             cells.attrs["is_workbook"] = True
+            if not key:  # a sheet's texts are not read
+                _note_full_cells(cells)
             return cells
         except (KeyError, ParseError) as error:
             raise InputError(f"The workbook is damaged, or this is not one ({error}).") from None
+
+
+def _note_full_cells(cells: pd.DataFrame) -> None:
+    for name, column in cells.items():
+        near = column[column.str.len() > LONGEST_CELL // 8]  # an escape takes the room of seven
+        if full := [row for row, text in near.items() if len(_stored(text)) >= 2 * (LONGEST_CELL - 8)]:
+            note(f"Row {full[0]}, column {name!r} is as long as a workbook's cell can be, so its text may be cut off.")
+
+
+def _stored(text: str) -> bytes:
+    """As a workbook counts it, with two bytes for each character."""
+    return TO_ESCAPE.sub(lambda character: f"_x{ord(character[0]):04X}_", text).encode("utf-16-le")
 
 
 def _rows(sheet: Any, formulas: set[str]) -> Iterator[list[str]]:
@@ -87,11 +101,10 @@ def text_cell(sheet: Any, text: str) -> Any:
     """For an openpyxl sheet."""
     from openpyxl.cell.cell import WriteOnlyCell
 
-    text = TO_ESCAPE.sub(lambda character: f"_x{ord(character[0]):04X}_", as_text(text))
-    if len(wide := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
+    if len(wide := _stored(as_text(text))) > 2 * LONGEST_CELL:
         note(f"A workbook's cell holds {LONGEST_CELL:,} characters, so longer texts are cut. A .csv file keeps them.")
-        text = wide[: 2 * LONGEST_CELL - 2].decode("utf-16-le", "ignore") + "…"
-    cell = WriteOnlyCell(sheet, text)
+        wide = (wide[: 2 * LONGEST_CELL - 2].decode("utf-16-le", "ignore") + "…").encode("utf-16-le")
+    cell = WriteOnlyCell(sheet, wide.decode("utf-16-le"))
     cell.data_type = "s"  # openpyxl takes text that starts with = for a formula
     return cell
 
@@ -124,7 +137,7 @@ def _cell(sheet: Any, value: object, is_of_numbers: bool) -> Any:
     from openpyxl.cell.cell import WriteOnlyCell
 
     if not isinstance(value, str):
-        return value
+        return None if value is pd.NA else value
     if not (spelled := is_of_numbers and QUANTITY.fullmatch(value)):
         return text_cell(sheet, value)
     cell = WriteOnlyCell(sheet, as_quantity(value))

@@ -15,9 +15,11 @@ from b2m_torch.data.rows import Rows
 from b2m_torch.errors import InputError, listed
 from b2m_torch.io.arrow import arrow_cells
 from b2m_torch.io.cells import TABLE_SUFFIXES, cell_parts, finished, frame_cells, read_cells
+from b2m_torch.io.documents import DOCUMENT_SUFFIXES, read_document
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, is_path, reading
 from b2m_torch.io.folders import read_folder
 from b2m_torch.io.npz import read_array
+from b2m_torch.io.office import OFFICE_SUFFIXES, OTHER_FORMATS, SAVE_AS
 from b2m_torch.io.table import Table, is_nothing
 from b2m_torch.items.layout import Layout
 
@@ -33,6 +35,8 @@ def read_source(
         cells = read_folder(folder := Path(source), options, list_column)
     elif is_path(source) and Path(source).suffix.lower() not in ARRAY_SUFFIXES:
         with reading(Path(source)):
+            if format_suffix(Path(source)) in OTHER_FORMATS:
+                raise InputError(f"This format is not read. {SAVE_AS}")
             one_of("file type", format_suffix(Path(source)), (*TABLE_SUFFIXES, *ARRAY_SUFFIXES))
             cells = _as_a_list(read_cells(Path(source), options), list_column)
     elif isinstance(source, pa.Table):
@@ -40,7 +44,8 @@ def read_source(
     elif isinstance(source, pd.DataFrame):
         cells = frame_cells(source, options)
     elif isinstance(source, list) and (column := _column_for(source)):
-        cells = frame_cells(pd.DataFrame({list_column or column: pd.Series(source, dtype=object)}), options)
+        values = [_text_in(path, options) for path in source] if _are_documents(source) else source
+        cells = frame_cells(pd.DataFrame({list_column or column: pd.Series(values, dtype=object)}), options)
     else:
         embeddings = read_embeddings(source)
         cells = pd.DataFrame(index=range(1, len(embeddings) + 1))
@@ -51,7 +56,9 @@ def read_source(
 
 
 def _as_a_list(cells: pd.DataFrame, list_column: str | None) -> pd.DataFrame:
-    """A single column with no name stands for what a list would."""
+    """A single column with no name stands for what a list would, and so does a document's text."""
+    if list_column and cells.attrs.get("is_document"):
+        return cells.rename(columns={"text": list_column})
     is_bare = cells.shape[1] == 1 and cells.attrs.get("has_header") is False
     return cells.set_axis([list_column], axis=1) if is_bare and list_column else cells
 
@@ -84,6 +91,19 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     if not are_lists or len(set(map(len, columns.values()))) != 1:
         raise InputError("A dictionary must have a list of the same length for each column. Put one item in a list.")
     return pd.DataFrame({name: pd.Series(list(cells), dtype=object) for name, cells in columns.items()})
+
+
+def _are_documents(values: list[Any]) -> bool:
+    """Only `Path`s are opened. A string is a text, which may come from anybody."""
+    if not all(isinstance(value, Path) for value in values):
+        return False
+    suffixes = set(map(format_suffix, values))
+    return suffixes <= set(DOCUMENT_SUFFIXES) and not suffixes.isdisjoint(OFFICE_SUFFIXES)
+
+
+def _text_in(path: Path, options: ReadOptions) -> str:
+    with reading(path):
+        return read_document(path, options.encoding)["text"].iloc[0]
 
 
 def _column_for(values: list[Any]) -> str | None:

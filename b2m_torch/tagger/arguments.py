@@ -63,6 +63,13 @@ def indents(source: Any, layout: Layout) -> np.ndarray | None:
     return np.array([len(text) - len(text.lstrip()) if isinstance(text, str) else 0 for text in source], np.int64)
 
 
+def with_indents(passages: pd.DataFrame, source: Any, layout: Layout) -> pd.DataFrame:
+    """The table of passages, with their places in the texts as the program holds them."""
+    lengths = indents(source, layout)
+    shift = 0 if lengths is None else lengths[passages["item"].to_numpy()]
+    return passages.assign(start=passages["start"] + shift, end=passages["end"] + shift)
+
+
 def made_up(texts: list[str], layout: Layout) -> pd.DataFrame:
     """A table of these texts, whose other columns are blank."""
     chosen = layout.chosen

@@ -10,8 +10,10 @@ from b2m_torch.data.items import Items
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.features.passages import Cut
+from b2m_torch.io.pages import has_pages, page_of, past_the_mark
 from b2m_torch.predictor.cases import Cases
 from b2m_torch.tagger.fitted import FittedTagger, in_parts
+from b2m_torch.tagger.tables import TableJob
 
 COLUMNS = {"item": np.int64, "tag": str, "start": np.int64, "end": np.int64, "text": str, "score": np.float64}
 SCORES_AT_ONCE = 2**22
@@ -43,13 +45,26 @@ def passages_of(tagger: FittedTagger, items: Items, tags: str | Iterable[str] | 
     return pd.concat(tables, ignore_index=True) if tables else _table([])
 
 
+def table_passages(job: TableJob, tags: str | Iterable[str] | None, n: int) -> pd.DataFrame:
+    """Of a file of new items, which is read in parts. The column `id` or `row` takes the place of `item`."""
+    check_has_texts(job.tagger)
+    tables = []
+    for front, found in job.named_collections():
+        table = passages_of(job.tagger, found.items(job.tagger.scheme), tags, n)
+        tables.append(front.iloc[table["item"]].reset_index(drop=True).join(table.drop(columns="item")))
+    return pd.concat(tables, ignore_index=True)
+
+
 def check_has_texts(tagger: FittedTagger) -> None:
     if not tagger.layout.text_columns:
         raise InputError("Passages are parts of texts, and this model learns from no text.")
 
 
 def best_passages(tagger: FittedTagger, items: Items, cases: Cases, wanted: np.ndarray, n: int = 1) -> pd.DataFrame:
-    """Up to n for each item and each tag that is `wanted` for it, (M, L). An item's best come first."""
+    """Up to n for each item and each tag that is `wanted` for it, (M, L). An item's best come first.
+
+    If any item is a PDF, a last column has the `page` of each of its passages.
+    """
     texts, names = items.texts or [], tagger.scheme.names
     positions = np.flatnonzero(wanted.any(1) & np.array([bool(text.strip()) for text in texts], bool))
     n_scores = np.array([len(texts[position]) // 20 + 1 for position in positions]) * len(names)  # at most
@@ -60,8 +75,13 @@ def best_passages(tagger: FittedTagger, items: Items, cases: Cases, wanted: np.n
             for tag in np.flatnonzero(wanted[item]).tolist():
                 for best in np.argsort(-scores[:, tag], kind="stable")[:n].tolist():
                     start, end = spans[best].tolist()
+                    start = past_the_mark(texts[item], start, end)
                     rows.append((item, names[tag], start, end, texts[item][start:end], scores[best, tag]))
-    return _table(rows).sort_values(["item", "score"], ascending=[True, False], ignore_index=True)
+    table = _table(rows).sort_values(["item", "score"], ascending=[True, False], ignore_index=True)
+    if any(map(has_pages, texts)):
+        pages = [page_of(texts[item], start, end) for item, start, end in table[["item", "start", "end"]].to_numpy()]
+        table["page"] = pd.array(pages, "Int64")
+    return table
 
 
 def _scored(tagger: FittedTagger, items: Items, cases: Cases) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -101,7 +101,7 @@ def _stored_parts(job: TableJob, folder: Path, stamp: object, scheduler: str | N
             if message not in notes and len(notes) < MOST_NOTES:
                 notes.add(message)
                 note(message)
-        if n_done >= PART_ROWS:
+        if n_done >= PART_ROWS or len(files) > 1:  # long texts come in smaller parts
             report(f"Tagged {n_done:,} rows")
 
     with _workers(job.for_first(first), scheduler) as (start, n_at_once):

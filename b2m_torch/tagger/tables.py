@@ -29,7 +29,7 @@ from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
 from b2m_torch.tagger.fitted import FittedTagger, joint_sample
 
-PART_ROWS = 5000
+PART_ROWS = 5000  # at most: the readers end a part of long texts sooner
 
 
 class NewItems(NamedTuple):
@@ -105,10 +105,17 @@ class TableJob:
 
     def collections(self) -> Iterator[Collection]:
         """The items of each part in turn."""
+        return (found for _, found in self._jobs_and_items())
+
+    def named_collections(self) -> Iterator[tuple[pd.DataFrame, Collection]]:
+        """The `front` and the items of each part in turn."""
+        return ((job.front(found), found) for job, found in self._jobs_and_items())
+
+    def _jobs_and_items(self) -> Iterator[tuple["TableJob", Collection]]:
         job, start = self, 0
         for table in self.new.parts(self.tagger.layout):
             job = job if start else job.for_first(table)
-            yield job.read(table, start)
+            yield job, job.read(table, start)
             start += len(table.cells)
 
     def front(self, found: Collection) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""A saved tagger behind POST /predict."""
+"""A saved tagger behind POST /predict and POST /passages."""
 
 import asyncio
 import base64
@@ -18,10 +18,13 @@ from pydantic import BaseModel, Field
 
 from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.images import read_image
+from b2m_torch.data.items import Items as ReadItems
 from b2m_torch.errors import InputError
 from b2m_torch.items.collection import EMBEDDINGS
 from b2m_torch.items.layout import Layout
+from b2m_torch.tagger.arguments import with_indents
 from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.passages import check_has_texts, passages_of
 from b2m_torch.tagger.tagger import Tagger, fitted_of
 from b2m_torch.web.batching import Batcher
 from b2m_torch.web.guard import Address, guard
@@ -30,6 +33,8 @@ from b2m_torch.web.links import is_same_key
 MOST_ITEMS = 1000
 MOST_CHARACTERS = 2_000_000  # of all texts in a request
 MOST_BODY_BYTES = 32 * 2**20
+MOST_PASSAGES = 50_000  # in a reply
+MOST_PER_TAG = 50
 ITEM_COST, IMAGE_COST = 100, 4000  # as characters of text
 LIMITS = (
     f"A request may have up to {MOST_ITEMS:,} items, {MOST_CHARACTERS:,} characters of text "
@@ -48,6 +53,26 @@ class Items(BaseModel):
     ]
 
 
+class PassageRequest(Items):
+    tags: list[str] | None = Field(None, description="By default, the tags that each item is given.")
+    n: int = Field(1, ge=1, le=MOST_PER_TAG, description="How many passages for each item and tag.")
+
+
+class Passage(BaseModel):
+    tag: str
+    start: int = Field(description="In Unicode code points, from 0.")
+    end: int
+    text: str
+    score: float = Field(description="From 0 to 1.")
+    page: int | None = Field(None, description="From 1, for a text that b2m has read from a PDF.")
+
+
+class Passages(BaseModel):
+    passages: list[list[Passage]] = Field(description="A list for each item, in order, with its best first.")
+    source: str = Field(description="Always 'model': no person has chosen them.")
+    tagger: str = Field(description="Its id: the first 16 digits of its file's SHA-256.")
+
+
 class Tagged(BaseModel):
     tags: list[str]
     to_check: list[str] | None = Field(
@@ -64,7 +89,7 @@ class Predictions(BaseModel):
 
 
 def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: str = "") -> FastAPI:
-    about = f"Gives each item its tags, with a probability for every tag. {LIMITS}"
+    about = f"Gives each item its tags, with a probability for every tag, or the passages behind them. {LIMITS}"
     app = FastAPI(title="b2m tagger", description=about, version=version("b2m_torch"), docs_url=None, redoc_url=None)
     guard(
         app,
@@ -74,7 +99,7 @@ def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: st
     )
     fitted = fitted_of(tagger)
     fitted.warm_up()  # so that a healthy service is a ready one
-    batcher = Batcher(partial(_tagged, fitted))
+    batcher = Batcher(partial(_replies, fitted))
     promise = fitted.decider.promise
     promised: Any = promise and {"precision": promise.precision, "basis": promise.basis}
 
@@ -82,29 +107,59 @@ def service_app(tagger: Tagger, address: Address, key: str | None, tagger_id: st
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.post(
-        "/predict",
-        response_model_exclude_none=True,
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
-    )
-    async def predict(request: Items) -> Predictions:
+    async def reply_to(request: Items) -> Any:
         cost = sum(IMAGE_COST if fitted.layout.image_column else ITEM_COST + len(str(own)) for own in request.items)
-        predictions = await asyncio.wrap_future(batcher.submit(request.items, cost)) if request.items else []
+        return await asyncio.wrap_future(batcher.submit(request, cost)) if request.items else []
+
+    needs = [Depends(HTTPBearer(auto_error=False))] if key else []
+
+    @app.post("/predict", response_model_exclude_none=True, dependencies=needs)
+    async def predict(request: Items) -> Predictions:
+        predictions = await reply_to(request)
         return Predictions(predictions=predictions, source=fitted.predictor.source, tagger=tagger_id, promise=promised)
 
+    @app.post("/passages", response_model_exclude_none=True, dependencies=needs)
+    async def passages(request: PassageRequest) -> Passages:
+        check_has_texts(fitted)
+        n_tags = 1 if request.tags is None else len(set(request.tags))
+        if len(request.items) * n_tags * request.n > MOST_PASSAGES:
+            raise InputError(f"A request may ask for up to {MOST_PASSAGES:,} passages: items times tags times n.")
+        return Passages(passages=await reply_to(request), source="model", tagger=tagger_id)
+
     return app
+
+
+def _replies(tagger: FittedTagger, requests: list[Items]) -> list[Any]:
+    """Those that ask for tags are answered together."""
+    for_tags = [request.items for request in requests if not isinstance(request, PassageRequest)]
+    tagged = iter(_tagged(tagger, for_tags) if for_tags else [])
+    return [_passages(tagger, own) if isinstance(own, PassageRequest) else next(tagged) for own in requests]
+
+
+def _passages(tagger: FittedTagger, request: PassageRequest) -> list[list[Passage]]:
+    source, items = _read(tagger, request.items)
+    table = passages_of(tagger, items, request.tags, request.n)
+    replies: list[list[Passage]] = [[] for _ in request.items]
+    for row in with_indents(table, source, tagger.layout).round({"score": 6}).to_dict("records"):
+        replies[row.pop("item")].append(Passage(**row))
+    return replies
+
+
+def _read(tagger: FittedTagger, sent: list[Any]) -> tuple[Any, ReadItems]:
+    """The table of what a client has sent, and its items."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = _source(sent, tagger.layout, Path(folder))
+        items = tagger.read(source)
+    if len(items) != len(sent):
+        raise InputError("These items look like another tool's export. Send only the tagger's columns.")
+    return source, items
 
 
 def _tagged(tagger: FittedTagger, requests: list[list[Any]]) -> list[list[Tagged]]:
     """Only plain texts are read together: in a table, one client's cells could decide how another's are read."""
     joined = [item for items in requests for item in items]
     are_plain = not tagger.layout.image_column and all(isinstance(item, str) for item in joined)
-    parts = []
-    for items in [joined] if are_plain else requests:
-        with tempfile.TemporaryDirectory() as folder:
-            parts.append(tagger.read(_source(items, tagger.layout, Path(folder))))
-        if len(parts[-1]) != len(items):
-            raise InputError("These items look like another tool's export. Send only the tagger's columns.")
+    parts = [_read(tagger, items)[1] for items in ([joined] if are_plain else requests)]
     names, decisions = np.array(tagger.scheme.names, object), tagger.tagged(reduce(add, parts)).decisions
     replies = (
         Tagged(

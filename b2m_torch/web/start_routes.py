@@ -13,6 +13,7 @@ from b2m_torch.errors import EncoderError, InputError
 from b2m_torch.io.cells import TABLE_SUFFIXES
 from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
+from b2m_torch.io.office import OFFICE_SUFFIXES
 from b2m_torch.io.tag_lists import as_typed, typed_tags
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.web.dependencies import OWNER_ONLY, TheWorkspace
@@ -53,13 +54,14 @@ def folder(path: str = ".") -> dict[str, Any]:
         entries = sorted(entry for entry in place.iterdir() if not entry.name.startswith("."))
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or 'This is no folder'}.") from None
+    tables = [entry for entry in entries if format_suffix(entry) in set(TABLE_SUFFIXES) - set(OFFICE_SUFFIXES)]
     return {
         "path": place,
         "parent": place.parent if place.parent != place else None,
         "folders": [(entry.name, entry) for entry in entries if entry.is_dir()][:MOST_ENTRIES],
-        "tables": [(entry.name, entry) for entry in entries if format_suffix(entry) in TABLE_SUFFIXES][:MOST_ENTRIES],
+        "tables": [(entry.name, entry) for entry in tables][:MOST_ENTRIES],
         "n_images": sum(map(looks_like_image, entries)),
-        "n_texts": sum(entry.suffix.lower() in DOCUMENT_SUFFIXES for entry in entries),
+        "n_texts": sum(entry.suffix.lower() in DOCUMENT_SUFFIXES and entry.name[:2] != "~$" for entry in entries),
     }
 
 

@@ -163,3 +163,24 @@ def test_waiting_requests_share_a_batch_pass_a_large_one_and_keep_their_errors()
     assert [own.result() for own in (*large, small[0], small[2])] == ["LARGE", "LARGER", "A", "B"]
     assert isinstance(small[1].exception(), AttributeError)
     assert batches == [["a", None, "b"], ["a"], [None], ["b"], ["large"], ["larger"]]
+
+
+def test_passages_have_their_places_in_the_text_that_was_sent(tagger):
+    client = client_of(tagger, key="secret")
+    texts = ["  🙂 Good morning to all of you. The invoice has a wrong charge.", "", "frozen crash"]
+    tag = next(iter(TAGS))
+    request = {"items": texts, "tags": [tag], "n": 2}
+    assert client.post("/passages", json=request).status_code == 401
+    client.headers["Authorization"] = "Bearer secret"
+    reply = client.post("/passages", json=request).json()
+    assert reply["source"] == "model"
+    assert [len(own) for own in reply["passages"]] == [2, 0, 1]
+    found = [(text, passage) for text, own in zip(texts, reply["passages"], strict=True) for passage in own]
+    assert all(text[own["start"] : own["end"]] == own["text"] for text, own in found)
+    assert [own["score"] for _, own in found] == pytest.approx(list(tagger.passages(texts, tag, 2)["score"]), abs=1e-6)
+
+    by_default = client.post("/passages", json={"items": texts}).json()["passages"]
+    assert [{passage["tag"] for passage in own} for own in by_default] == list(map(set, tagger.predict(texts)))
+    too_many = {"items": ["a"] * MOST_ITEMS, "tags": list(TAGS), "n": 50}
+    for wrong in ({"tags": ["nothing"]}, {"n": 0}, {"items": ["a" * (MOST_CHARACTERS + 1)]}, too_many):
+        assert client.post("/passages", json=request | wrong).status_code // 100 == 4

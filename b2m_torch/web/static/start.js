@@ -87,7 +87,7 @@ function chooseOnServer(then) {
       found.parent && entry("↑ Up", () => open(found.parent)),
       found.folders.map(([name, own]) => entry(`${name}/`, () => open(own))),
       found.tables.map(([name, own]) => entry(name, () => (dialog.close(), then(name, own)))),
-      h("p.muted", `${count(found.n_images, "image")} and ${count(found.n_texts, "text")} directly in this folder. Those in its subfolders are taken too.`),
+      h("p.muted", `${count(found.n_images, "image")} and ${count(found.n_texts, "text")} directly in this folder. Those in its subfolders are taken too. PDF and Word files count as texts.`),
     );
   }
 
