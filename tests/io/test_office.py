@@ -1,8 +1,13 @@
 import sys
 import warnings
 
+import docx
 import pytest
 from documents import PICTURE, SCAN, paragraph, run, write_docx, write_pdf
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
+from docx.oxml.ns import nsdecls
 from PIL import Image
 
 from b2m_torch.data.sentences import passage_spans
@@ -93,6 +98,16 @@ def test_word_reads_as_with_its_changes_accepted(tmp_path):
     ]
     text = read_office(write_docx(tmp_path / "a.docx", *blocks)).text
     assert text == "Pay in 30 days.\n\nFern\t12\n\nIvy\t3\n\nTwo became one.\n\nmoved"
+
+
+def test_footnotes_follow_the_body(tmp_path):
+    document = docx.Document()
+    document.add_paragraph(WORDS)
+    notes = f"<w:footnotes {nsdecls('w')}><w:footnote>{paragraph('Or Monday.')}</w:footnote></w:footnotes>"
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes.encode())
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
+    document.save(tmp_path / "a.docx")
+    assert read_office(tmp_path / "a.docx").text == f"{WORDS}\n\nOr Monday."
 
 
 def test_a_mixed_folder_names_all_that_it_leaves_out(tmp_path):
