@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import Literal
 
+FIRST_PAGE = "\u2060\f"  # how the text of a PDF starts
 LONG_RUN = re.compile(r"((?:[^\w\s]|[\uff9e\uff9f]){64})")  # of what may be combining marks
 BLOCKS = "p, div, br, hr, li, tr, h1, h2, h3, h4, h5, h6, blockquote, pre, dt, dd, section, article, table"
 UNSEEN = "head, style, script, template, title, [hidden], [style*='display:none' i], [style*='display: none' i]"
@@ -45,7 +46,9 @@ def normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
 
 def readable(text: str) -> str:
     """What a browser shows of HTML. Any other text passes, though it may speak of a tag."""
-    if "<" not in text or not ((DOCUMENT.match(text) and ENDED.search(text)) or len(MARKUP.findall(text)) > 1):
+    if "<" not in text or text.startswith(FIRST_PAGE):
+        return text
+    if not ((DOCUMENT.match(text) and ENDED.search(text)) or len(MARKUP.findall(text)) > 1):
         return text
     from selectolax.lexbor import LexborHTMLParser
 

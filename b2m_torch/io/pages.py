@@ -9,10 +9,9 @@ from collections import Counter
 from itertools import pairwise
 
 from b2m_torch.data.sentences import passage_spans
-from b2m_torch.data.texts import normalised
+from b2m_torch.data.texts import FIRST_PAGE, normalised
 from b2m_torch.io.cell_kinds import UNSPACED
 
-FIRST_PAGE = "\u2060\f"
 EDGE_LINES = 2  # at the top and at the bottom of a page, where a running head or foot may be
 FULL_LINE = 0.85  # of the width of a page's long lines
 HYPHEN = "[\x02\ufffe]"  # PDFium's signs for one at the end of a line

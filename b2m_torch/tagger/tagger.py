@@ -157,15 +157,12 @@ class Tagger(Estimator):
         """The n passages of each text that speak most for each of these tags, or else for the tags that it is given.
 
         They are the model's choice. The columns are `item` (its position), `tag`, `start` and `end` (in characters),
-        `text` and `score` (from 0 to 1). An item's best come first.
+        `text`, `score` (from 0 to 1) and, for PDF files, `page`. An item's best come first.
         """
         fitted = fitted_of(self)
         items = collected(items)
         table = passages_of(fitted, fitted.read(items, embeddings), tags, n)
-        indents = arguments.indents(items, fitted.layout)
-        if indents is not None:
-            table[["start", "end"]] += indents[table["item"].to_numpy(), None]
-        return table
+        return arguments.with_indents(table, items, fitted.layout)
 
     def score(self, items: Any, tags: Any) -> float:
         """Micro F1 against true tags, which are written as for `fit`."""
