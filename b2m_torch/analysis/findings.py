@@ -45,11 +45,13 @@ def differences(census: Census, contrasts: Iterable[Contrast]) -> tuple[list[Dif
     for contrast in contrasts:
         if min(census.n_items(contrast.rows), census.n_items(contrast.other_rows)) < FEWEST_ITEMS:
             continue
+        if not (census.total_weight(contrast.rows) and census.total_weight(contrast.other_rows)):
+            continue
         one, other = census.share(contrast.rows), census.share(contrast.other_rows)
         is_measured = ~np.isnan(one.low + other.low)
         n_tested += int(is_measured.sum())
         gaps = _angle(one.value, one) - _angle(other.value, other)
-        variances = sum(_angle(own.draws, own).var(0) + 1 / (4 * own.n_items) for own in (one, other))
+        variances = sum(_angle(own.draws, own).var(0) + 1 / (4 * own.n_effective) for own in (one, other))
         for tag in np.flatnonzero(is_measured & (gaps**2 > SCREENING**2 * variances)).tolist():
             parts = [(contrast.rows, one), (contrast.other_rows, other)]
             promising.append(Difference(tag, contrast, one.value[tag], other.value[tag]))
@@ -64,7 +66,7 @@ def _p_value(census: Census, larger: tuple[np.ndarray, Share], smaller: tuple[np
     lows = _angle(census.extreme_draws(larger[0], N_TEST_DRAWS, is_high=False), larger[1])
     highs = _angle(census.extreme_draws(smaller[0], N_TEST_DRAWS, is_high=True), smaller[1])
     gaps = lows - highs
-    of_arrival = 1 / (4 * larger[1].n_items) + 1 / (4 * smaller[1].n_items)
+    of_arrival = 1 / (4 * larger[1].n_effective) + 1 / (4 * smaller[1].n_effective)
     # The draws catch a heavy tail, and the normal curve reaches further than they do.
     by_draws = norm.sf(gaps / np.sqrt(of_arrival)).mean()
     by_curve = norm.sf(gaps.mean() / np.sqrt(gaps.var() + of_arrival))
@@ -73,7 +75,8 @@ def _p_value(census: Census, larger: tuple[np.ndarray, Share], smaller: tuple[np
 
 def _angle(shares: np.ndarray, part: Share) -> np.ndarray:
     """On this scale, a share of n random items has the variance 1 / 4n, whatever its size."""
-    return np.arcsin(np.sqrt(((shares * part.n_items + 3 / 8) / (part.n_items + 3 / 4)).clip(0, 1)))
+    n = part.n_effective
+    return np.arcsin(np.sqrt(((shares * n + 3 / 8) / (n + 3 / 4)).clip(0, 1)))
 
 
 class Pair(NamedTuple):

@@ -28,15 +28,17 @@ class Share(NamedTuple):
     high: np.ndarray
     basis: np.ndarray
     draws: np.ndarray  # (N_DRAWS, L)
+    n_effective: float  # as many items of equal weight would say as much
 
 
 class _Counts(NamedTuple):
-    """Of one part, in each stratum: (S, L)."""
+    """Of one part, in each stratum: (S, L). Items count by their weights."""
 
     open: np.ndarray  # items that nobody has judged, of those that the audit speaks for
     covered: np.ndarray  # items in the audit's frames, but for the drawn ones
+    n_covered: np.ndarray  # their effective number
     belief: np.ndarray  # their mean probability
-    present: np.ndarray  # in the audit, by the draws' worth
+    present: np.ndarray  # in the audit, by the draws' worth, and scaled to their effective number
     absent: np.ndarray
     unknown: np.ndarray  # there: passed over, unsure or in dispute
     # The tags of the open items are those of the covered ones, and these. They are negative for what has become known.
@@ -56,6 +58,7 @@ class Census:
     is_in_scope: np.ndarray  # of the audit
     sample: Sample
     groups: Groups
+    weights: np.ndarray | None = None  # a survey's, (M,)
 
     def of_tag(self, tag: int) -> "Census":
         return replace(self, p=self.p[:, [tag]], y=self.y[:, [tag]], is_in_scope=self.is_in_scope[:, [tag]], groups=[])
@@ -63,33 +66,38 @@ class Census:
     def n_items(self, rows: np.ndarray) -> int:
         return int(self.is_present[rows].sum())
 
+    def total_weight(self, rows: np.ndarray) -> float:
+        """Of the items at these positions that are present. A part has shares only if it is above 0."""
+        return float(self._item_weights[rows[self.is_present[rows]]].sum())
+
     def share(self, rows: np.ndarray | None = None) -> Share:
         """Of all items, or of the part that has these positions."""
         rows = np.arange(len(self.p)) if rows is None else rows
         there = rows[self.is_present[rows]]
-        own, n = self._counts(rows), len(there)
-        is_open = np.isnan(self.y[there])
+        own, n = self._counts(rows), self.total_weight(rows)
+        w = self._item_weights[there, None]
+        is_open = np.isnan(self.y[there]) & (w > 0)
         is_outside = is_open & ~self.is_in_scope[there]
-        believed = (self.p[there] * is_outside).sum(0)
+        believed = (w * self.p[there] * is_outside).sum(0)
 
         rates = self._likeliest(own, is_whole=len(rows) == len(self.p))
         in_scope = (own.covered + own.unknown_added - own.unknown_taken) * rates + own.rest
-        value = (np.nansum(self.y[there], 0) + believed + in_scope.clip(0, own.open).sum(0)) / n
+        value = (np.nansum(w * self.y[there], 0) + believed + in_scope.clip(0, own.open).sum(0)) / n
         for tags in self.groups:
             value[tags] /= max(value[tags].sum(), 1e-9)
 
         lows = self._draws(rows, own, N_DRAWS, is_high=False)
         is_certain = not (own.unknown + own.unknown_added + own.unknown_taken).any()
-        highs = lows + is_outside.sum(0) / n if is_certain else self._draws(rows, own, N_DRAWS, is_high=True)
+        highs = lows + (w * is_outside).sum(0) / n if is_certain else self._draws(rows, own, N_DRAWS, is_high=True)
         low = np.minimum(np.quantile(lows, 0.025, axis=0, method="inverted_cdf"), value)
         high = np.maximum(np.quantile(highs, 0.975, axis=0, method="inverted_cdf"), value)
 
         # An answered item that leaves a tag open only widens the interval, as long as an audit speaks for the others.
         is_unseen = is_outside & ~(self.is_answered[there, None] & self.is_in_scope.any(0))
-        is_belief = is_unseen.sum(0) > FEW_OUTSIDE * n
+        is_belief = (w * is_unseen).sum(0) > FEW_OUTSIDE * n
         low, high = np.where(is_belief, np.nan, [low, high])
         basis = np.select([is_belief, is_open.any(0)], [BELIEVED, MEASURED], COUNTED)
-        return Share(n, value, low, high, basis, (lows + highs) / 2)
+        return Share(len(there), value, low, high, basis, (lows + highs) / 2, n**2 / np.square(w).sum())
 
     def extreme_draws(self, rows: np.ndarray, n_draws: int, *, is_high: bool) -> np.ndarray:
         """Of a part's shares, (n_draws, L), as if its audit had one more item against them, as an exact test has it."""
@@ -113,16 +121,17 @@ class Census:
         present = own.present + own.unknown * is_high
         absent = own.absent + own.unknown * (not is_high)
         rates = generator.beta(prior[0] + present, prior[1] + absent, shape)
-        whole_number = np.ceil(own.covered - 1e-6).clip(min=1)
+        whole_number = np.ceil(own.n_covered - 1e-6).clip(min=1)
         counts = generator.binomial(whole_number.astype(np.int64), rates) * (own.covered / whole_number) + own.rest
         counts += own.unknown_added if is_high else -own.unknown_taken
 
         there = rows[self.is_present[rows]]
-        n_outside = (np.isnan(self.y[there]) & ~self.is_in_scope[there]).sum(0)
-        known = np.nansum(self.y[there], 0) + n_outside * is_high
+        w = self._item_weights[there, None]
+        n_outside = (w * (np.isnan(self.y[there]) & ~self.is_in_scope[there])).sum(0)
+        known = np.nansum(w * self.y[there], 0) + n_outside * is_high
         # A stratum that a hunt has nearly emptied can come out below 0 by chance. Its excess still counts in the sum.
         in_scope = (counts * (own.open > 0)).sum(1).clip(0, own.open.sum(0))
-        return (known + in_scope) / len(there)
+        return (known + in_scope) / w.sum()
 
     def _likeliest(self, own: _Counts, *, is_whole: bool) -> np.ndarray:
         """The rates, (S, L), without the least prior, which is there for the intervals and would inflate rare tags."""
@@ -138,6 +147,10 @@ class Census:
         return expit(logit(rates.clip(1e-6, 1 - 1e-6)) + logit(own.belief) - logit(self._all.belief))
 
     @cached_property
+    def _item_weights(self) -> np.ndarray:
+        return np.ones(len(self.p)) if self.weights is None else self.weights
+
+    @cached_property
     def _strata(self) -> np.ndarray:
         return np.searchsorted(EDGES, self.p).astype(np.int8)
 
@@ -146,7 +159,7 @@ class Census:
         return np.isnan(self.y) & self.is_in_scope & self.is_present[:, None]
 
     @cached_property
-    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+    def _coverage_and_worth(self) -> tuple[np.ndarray, np.ndarray]:
         """Each (M, L): how far the audit's frames cover an item that was not drawn, and what a drawn one is worth."""
         coverage, worth = np.zeros((2, *self.p.shape), np.float32)
         if len(self.sample):
@@ -164,24 +177,33 @@ class Census:
 
     def _counts(self, rows: np.ndarray) -> _Counts:
         p, y, is_open = self.p[rows], self.y[rows], self._is_open[rows]
-        coverage, worth = self._weights[0][rows], self._weights[1][rows]
+        coverage, worth = (own[rows] for own in self._coverage_and_worth)
+        w = self._item_weights[rows, None]
         n_tags = p.shape[1]
         cells = (self._strata[rows] * np.int64(n_tags) + np.arange(n_tags)).ravel()
 
         def by_stratum(values: np.ndarray) -> np.ndarray:
             return np.bincount(cells, values.ravel(), (len(EDGES) + 1) * n_tags).reshape(-1, n_tags)
 
+        def items_per_weight(counted: np.ndarray) -> np.ndarray:
+            """Kish's effective number of these items, (Σ w)² / Σ w², over their summed weight."""
+            return by_stratum(counted * w) / by_stratum(counted * w**2).clip(min=1e-12)
+
         in_frames = coverage + (worth > 0)
-        n_in_frames = by_stratum(in_frames)
-        belief = np.where(n_in_frames > 0, by_stratum(p * in_frames) / n_in_frames.clip(min=1e-9), 0.5)
-        factors = np.where(np.abs(is_open - coverage) > 1e-5, is_open - coverage, 0)
+        n_in_frames = by_stratum(w * in_frames)
+        belief = np.where(n_in_frames > 0, by_stratum(w * p * in_frames) / n_in_frames.clip(min=1e-9), 0.5)
+        factors = w * np.where(np.abs(is_open - coverage) > 1e-5, is_open - coverage, 0)
+        covered = by_stratum(w * coverage)
+        # An audit that has drawn only light items is no surer for their being alike, so the frames' weights count too.
+        per_weight = np.minimum(items_per_weight(worth), items_per_weight(in_frames))
         return _Counts(
-            open=by_stratum(is_open),
-            covered=by_stratum(coverage),
+            open=by_stratum(w * is_open),
+            covered=covered,
+            n_covered=covered * items_per_weight(coverage),
             belief=belief.clip(1e-5, 1 - 1e-5),
-            present=by_stratum(worth * (y == 1)),
-            absent=by_stratum(worth * (y == 0)),
-            unknown=by_stratum(worth * np.isnan(y)),
+            present=per_weight * by_stratum(w * worth * (y == 1)),
+            absent=per_weight * by_stratum(w * worth * (y == 0)),
+            unknown=per_weight * by_stratum(w * worth * np.isnan(y)),
             rest=by_stratum(factors * (y == 1)),
             unknown_added=by_stratum(factors.clip(min=0) * np.isnan(y)),
             unknown_taken=by_stratum(-factors.clip(max=0) * np.isnan(y)),

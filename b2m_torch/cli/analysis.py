@@ -14,6 +14,7 @@ By = Annotated[
     list[str] | None, Option(metavar="NAME", help="A column, or week, month, quarter or year. Repeat for more.")
 ]
 DateColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column to take periods from.")]
+Weights = Annotated[str | None, Option(help="A column of a survey's weights. '' says that there is none.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read dates like 01/02/2025.")]
 
 
@@ -75,6 +76,7 @@ def shares(
     project: Project,
     by: By = None,
     out: Annotated[Path | None, Option(help="A table to write them to.")] = None,
+    weights: Weights = None,
     date_column: DateColumn = None,
     day_first: DayFirst = None,
     device: Device = "cpu",
@@ -88,7 +90,7 @@ def shares(
     if out:
         with transaction(project) as store:
             check_output_path(store, out)
-    table = opened.shares(by, date_column=date_column, day_first=day_first)
+    table = opened.shares(by, weights=weights, date_column=date_column, day_first=day_first)
     if out:
         write_table(table.round(6), out)
         print(f"Wrote {len(table):,} rows to {out}")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from b2m_torch import DataWarning, InputError
 from b2m_torch.analysis.findings import Contrast, differences, pairs
 from b2m_torch.analysis.shares import BELIEVED, COUNTED, Census
 from b2m_torch.analysis.splits import BLANK, date_columns, split
+from b2m_torch.analysis.weights import read_weights, weight_columns
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.evaluation.sample import Sample
 
@@ -105,3 +108,44 @@ def test_what_is_unclear_about_a_split_is_named():
     with pytest.raises(InputError, match="Each of 'sent', 'read' has dates"):
         split(table.assign(read=table["sent"]), "year")
     assert {name: len(rows) for name, rows in split(table, "Land").items()} == {"FR": 3, "UK": 3, BLANK: 1}
+
+
+def test_weighted_intervals_hold_the_weighted_truth_and_equal_weights_change_nothing():
+    holds, errors = [], []
+    for seed in range(60):
+        census, y = audited(seed, is_blind=True)
+        weights = 1 + 3 * np.maximum(y[:, 1], np.arange(M) >= M - 400)
+        weighted = replace(census, weights=weights)
+        shares = [(weighted.share(rows), np.average(y[rows], 0, weights[rows])) for rows in (np.arange(M), HALVES[1])]
+        holds.append([(own.low <= true) & (true <= own.high) for own, true in shares])
+        errors.append([own.share().value[1] - shares[0][1][1] for own in (weighted, census)])
+    assert np.mean(holds, 0).min() >= 0.9
+    assert abs(np.mean(errors, 0)[0]) < 0.01 < -np.mean(errors, 0)[1] / 5
+    np.testing.assert_allclose(replace(census, weights=np.full(M, 4.0)).share()[1:4], census.share()[1:4], atol=1e-6)
+
+    counted, y = audited(0, n=M)
+    np.testing.assert_allclose(replace(counted, weights=weights).share()[1:4], [np.average(y, 0, weights)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (["0,5", "1,250", "2"], [0.5, 1.25, 2]),
+        (["0,875", "1,250", "1"], [0.875, 1.25, 1]),
+        (["850", "1,250", "0"], [850, 1250, 0]),
+        (["1,250.5", "1e1", " 3 "], [1250.5, 10, 3]),
+    ],
+)
+def test_weights_are_read_as_people_write_them(cells, wanted):
+    name, weights = read_weights(pd.DataFrame({"Weight": cells}), "weight", np.ones(3, bool))
+    assert name == "Weight"
+    np.testing.assert_allclose(weights, wanted / np.mean(wanted))
+
+
+@pytest.mark.parametrize("bad", ["", "-1", "n/a", "inf", "1,5"])
+def test_an_item_with_no_weight_is_named_unless_it_is_removed(bad):
+    cells = pd.DataFrame({"w": ["1.5", bad], "wt_final": ["1", "2"], "newton": ["1", "2"]}, index=["a", "b"])
+    with pytest.raises(InputError, match="the item 'b'"):
+        read_weights(cells, "w", np.ones(2, bool))
+    assert read_weights(cells, "w", np.array([True, False]))[1].tolist() == [1, 1]
+    assert weight_columns(cells) == ["wt_final"]

@@ -9,7 +9,7 @@ SUBJECTS = [*RATES, "refund", "private"]  # a message is either business or priv
 CHANNELS = {"mail": 0.47, "chat": 0.4, "abroad": 0.13}
 UNREADABLE = "abroad"
 PLANTED, PLANTED_RATE = "delivery", 0.55
-COLUMNS = ["id", "text", "channel", "sent"]  # all that a project gets to see
+COLUMNS = ["id", "text", "channel", "sent", "factor"]  # all that a project gets to see
 FIRST_DAY = pd.Timestamp("2025-01-01")
 YEAR = (0, 365)
 AFTERWARDS = (365, 455)
@@ -47,6 +47,7 @@ class Collection:
     def _keep(self, messages: list[dict]) -> pd.DataFrame:
         ids = [f"m{len(self.truth) + number}" for number in range(len(messages))]
         table = pd.DataFrame(messages, index=ids).assign(id=ids)
+        table["factor"] = np.where(table["billing"] | (table["channel"] == UNREADABLE), 4.0, 1.0)  # a survey's weight
         self.truth = pd.concat([self.truth, table])
         return table[COLUMNS].reset_index(drop=True)
 

@@ -72,6 +72,14 @@ def shares(team: Team) -> Iterator[Claim]:
         yield _interval(f"shares in {row.channel}", row.tag, row.low, row.high, value)
 
 
+def weighted_shares(team: Team) -> Iterator[Claim]:
+    """The same under weights that differ fourfold, and go with what a message is about."""
+    true = team.true_tags(team.present)
+    weights = team.truth.loc[true.index, "factor"]
+    for row in team.project.shares(weights="factor").itertuples():
+        yield _interval("weighted shares", row.tag, row.low, row.high, np.average(true[row.tag], weights=weights))
+
+
 def report(team: Team) -> Iterator[Claim]:
     """Whether the report is free of false findings, and whether it finds a difference that was planted."""
     path = team.project.folder.parent / "report.html"
@@ -101,7 +109,7 @@ def micro_f1(team: Team) -> float:
     return _figures(*_open_tags(team, team.project.predict()))["f1"]
 
 
-JUDGEMENTS = [audit_figures, pool_promises, cascade_promise, other_file_promise, shares, report]
+JUDGEMENTS = [audit_figures, pool_promises, cascade_promise, other_file_promise, shares, weighted_shares, report]
 
 
 def _outside(team: Team) -> set[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from b2m_torch.analysis.shares import BELIEVED, FEW_OUTSIDE, Census
 from b2m_torch.analysis.splits import MOST_PARTS, Split, split_by
+from b2m_torch.analysis.weights import read_weights, weight_columns
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import limits_of
@@ -19,14 +20,22 @@ OWN_COLUMNS = ("tag", "share", "low", "high", "items", "basis")
 
 
 class Counting:
-    """A project's census. Its rows are `items`: those that are present, and any removed ones in the audit's frames."""
+    """A project's census. Its rows are `items`: those that are present, and any removed ones in the audit's frames.
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    Args:
+        weights: the column of a survey's weights. '' says that there is none, and so gives no note.
+    """
+
+    def __init__(self, snapshot: Snapshot, weights: str | None = None) -> None:
         self.snapshot = snapshot
         self.judged = judged = Judged(snapshot)
         self.items = items = np.flatnonzero(judged.is_present | (judged.sample.n_frames > 0))
         self.cells = snapshot.features.items(items)
         self.is_audited = len(judged.sample) >= FEWEST_AUDITED
+        self.weight_column, item_weights = None, None
+        if weights:
+            self.weight_column, item_weights = read_weights(self.cells, weights, judged.is_present[items])
+        self.unused_weights = weight_columns(self.cells) if weights is None else []
         self.census = Census(
             p=judged.p[items],
             y=judged.y[items],
@@ -35,14 +44,15 @@ class Counting:
             is_in_scope=judged.is_in_scope[items] & self.is_audited,
             sample=judged.sample.among(items),
             groups=snapshot.scheme.members,
+            weights=item_weights,
         )
 
     def split(self, by: str, date_column: str | None = None, day_first: bool | None = None) -> Split:
         return self.of_present(split_by(self.cells, by, date_column, day_first))
 
     def of_present(self, split: Split) -> Split:
-        """Without the parts and the unread cells that only removed items have."""
-        parts = {name: rows for name, rows in split.parts.items() if self.census.n_items(rows)}
+        """Without the parts and the unread cells that only removed items have, and parts with no weight."""
+        parts = {name: rows for name, rows in split.parts.items() if self.census.total_weight(rows)}
         present = self.cells.index[self.census.is_present]
         return replace(split, parts=parts, unread=split.unread[split.unread.index.isin(present)])
 
@@ -53,7 +63,7 @@ class Counting:
                 note(split.warning)
             pairs = product(parts.items(), split.parts.items())
             crossed = (((*key, own), np.intersect1d(rows, more, True)) for (key, rows), (own, more) in pairs)
-            parts = {key: rows for key, rows in crossed if self.census.n_items(rows)}
+            parts = {key: rows for key, rows in crossed if self.census.total_weight(rows)}
             if len(parts) > MOST_PARTS:
                 raise InputError(f"That splits the items into {len(parts):,} parts, and the limit is {MOST_PARTS:,}.")
         columns = [f"{own.name} (item)" if own.name in OWN_COLUMNS else own.name for own in splits]
@@ -66,7 +76,13 @@ class Counting:
         table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
         if words := self.limits(table["basis"].to_numpy()):
             note(words)
+        self.note_unused_weights()
         return table
+
+    def note_unused_weights(self) -> None:
+        for column in self.unused_weights[:1]:
+            step = how("Name it with --weights, or weights= in Python.", "Choose it under Weights.")
+            note(f"Every item counts the same. If the column {column!r} has a survey's weights, it is not used. {step}")
 
     def limits(self, bases: np.ndarray) -> str:
         """Why some shares have no interval or a wide one, and the step that ends that."""

@@ -57,7 +57,12 @@ class Analysing:
 
     @checked
     def shares(
-        self, by: str | Sequence[str] | None = None, *, date_column: str | None = None, day_first: Flag | None = None
+        self,
+        by: str | Sequence[str] | None = None,
+        *,
+        weights: str | None = None,
+        date_column: str | None = None,
+        day_first: Flag | None = None,
     ) -> pd.DataFrame:
         """Each tag's share of the items, with a 95% interval where an audit speaks for them.
 
@@ -65,12 +70,13 @@ class Analysing:
 
         Args:
             by: columns, or week, month, quarter or year.
+            weights: a column of a survey's weights. `items` stays the plain count.
             date_column: the one to take periods from, if several have dates, or if it has years or Excel's day numbers.
             day_first: whether 01/02/2025 is in February, if the other dates do not tell.
         """
         from b2m_torch.labelling.analysing.counting import Counting
 
-        counting = Counting(self._snapshot())
+        counting = Counting(self._snapshot(), weights)
         return counting.shares([counting.split(name, date_column, day_first) for name in _names(by)])
 
     def drift(self, items: Any, *, embeddings: Any = None, encoding: str | None = None) -> dict[str, Any]:

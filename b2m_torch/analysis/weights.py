@@ -1,0 +1,52 @@
+"""A survey's weights, from a column of the items."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.io.table import Names
+
+WEIGHT_NAME = re.compile(r"(?i)weight|gewicht|poids|pond[eé]ra|(?<![a-z])(?:peso|pes[oi]|p?wg?t|wght|wgt\w*)(?![a-z])")
+
+
+def weight_columns(cells: pd.DataFrame) -> list[str]:
+    """Those that are called a weight, and have numbers that differ."""
+    named = [name for name in cells if WEIGHT_NAME.search(name)]
+    return [name for name in named if _numbers(cells[name]).nunique() > 1]
+
+
+def read_weights(cells: pd.DataFrame, name: str, is_present: np.ndarray) -> tuple[str, np.ndarray]:
+    """The column's own name, and its weights (M,), which average 1. A removed item with no weight gets that mean."""
+    column = Names(list(cells)).find(name)
+    if column is None:
+        raise unknown_name("column", name, list(cells))
+    weights = _numbers(cells[column]).to_numpy(float)
+    is_usable = np.isfinite(weights) & (weights >= 0)
+    unusable = cells[column][is_present & ~is_usable]
+    if len(unusable):
+        others = f" So do {len(unusable) - 1:,} more." if len(unusable) > 1 else ""
+        raise InputError(
+            f"A weight is a number from 0 up, but the item {unusable.index[0]!r} has {unusable.iloc[0][:40]!r} in the "
+            f"column {column!r}.{others} Remove such items, or make the project from a file that has their weights."
+        )
+    mean = weights[is_present].mean()
+    if not mean:
+        raise InputError(f"All weights in the column {column!r} are 0.")
+    return column, np.where(is_usable, weights / mean, 1.0)
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    """NaN for what is none. A comma is a decimal one, unless the column has points, or commas between thousands."""
+    cells = cells.astype(str).str.replace(r"[\s']", "", regex=True)
+    has_point = cells.str.contains(".", regex=False)
+    with_commas = cells[cells.str.contains(",", regex=False)]
+    are_thousands = with_commas.str.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?").all()
+    # Whole numbers such as 850 show that 1,250 is over a thousand. Beside 1 and 2 it is one and a quarter.
+    is_large = has_point.any() or cells.str.fullmatch(r"\d{3}|.*,.*,.*").any()
+    if are_thousands and is_large:
+        cells = cells.str.replace(",", "")
+    elif not has_point.any():
+        cells = cells.str.replace(",", ".")
+    return pd.to_numeric(cells, errors="coerce")
