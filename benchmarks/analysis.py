@@ -19,9 +19,12 @@ from b2m_torch import LabellingProject
 from b2m_torch.analysis.drift import MOST_EARLIER, drift
 from b2m_torch.analysis.shares import Census
 from b2m_torch.analysis.splits import split
+from b2m_torch.data.items import Items
+from b2m_torch.data.sentences import passage_spans
 from b2m_torch.evaluation.sample import NEVER, Sample
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.tag_lists import read_tag_list
+from b2m_torch.labelling.analysing.drifting import Side, compare
 
 N_THEMES, N_THEMED, N_ANSWERS, N_AUDITED, N_NEW = 40, 1200, 200, 200, 400
 COMMON = 0.02
@@ -165,13 +168,61 @@ def drifts(folder: Path, place: Path, options: argparse.Namespace) -> None:
     )
 
 
+def clauses(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """Long texts, of which a third are new. None of those, or a fifth, get a passage that people marked for one tag.
+
+    Each planted passage is from another text, and the marked passages of that tag are first taken out of all texts.
+    """
+    items, generator = read(folder)[0], np.random.default_rng(options.seed)
+    marked = pd.read_csv(folder / "evidence.csv", dtype={"id": str})
+    encoder = None if options.no_encoder else "english"
+    project = LabellingProject.create(place, items[["id", "text"]], labels=["any"], encoder=encoder)
+    featuriser, cache = project._snapshot().features.featuriser, place / "cache"
+
+    def side(texts: list[str]) -> Side:
+        return Side(*featuriser.with_passages(Items(texts), cache), texts)
+
+    n_new = min(options.new, len(items) // 3)
+    n_planted = n_new // 5
+    n_texts = marked.groupby("tag")["id"].nunique()
+    alarms, shown = [], []
+    for tag in np.resize(generator.permutation(n_texts.index[n_texts >= n_planted]), options.trials):
+        texts, taken = [], []
+        for item, text in items[["id", "text"]].sample(frac=1, random_state=generator).to_numpy():
+            own = marked[(marked["id"] == item) & (marked["tag"] == tag)]
+            marks = own[["start", "end"]].to_numpy().tolist()
+            by_mark = {(a, b): any(start < b and end > a for start, end in marks) for a, b in passage_spans(text)}
+            texts.append([text[a:b] for (a, b), is_marked in by_mark.items() if not is_marked])
+            if of_tag := [text[a:b] for (a, b), is_marked in by_mark.items() if is_marked]:
+                taken.append(max(of_tag, key=len))
+        earlier = side(["\n\n".join(own) for own in texts[n_new:]])
+        like = side(["\n\n".join(own) for own in texts[:n_new]])
+        for own, clause in zip(texts[:n_planted], taken[::-1], strict=False):
+            own.insert(generator.integers(len(own) + 1), clause)
+        odd = side(["\n\n".join(own) for own in texts[:n_new]])
+        results = [compare(earlier, new) for new in (like, odd)]
+        alarms.append([own.result.differs for own in results] + [drift(earlier.rows, odd.rows).differs])
+        first = [odd.texts[item][slice(*results[1].passages[item])] for item in results[1].most_unlike[:5]]
+        shown.append(np.mean([any(own in clause or clause in own for clause in taken) for own in first]))
+    false, found, by_whole_texts = np.sum(alarms, 0)
+    protocol.print_row(
+        folder.name,
+        f"{false} false alarms",
+        f"{found} found of {options.trials}",
+        f"{by_whole_texts} by whole texts",
+        f"{np.mean(shown):.0%} of the first five passages",
+    )
+
+
 def main() -> None:
-    parts = {own.__name__: own for own in (themes, many_themes, shares, drifts)}
+    parts = {own.__name__: own for own in (themes, many_themes, shares, drifts, clauses)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--new", type=int, default=100, help="the most new texts, for clauses")
+    parser.add_argument("--no-encoder", action="store_true", help="for clauses")
     options = parser.parse_args()
     for folder in options.folders:
         with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):

@@ -26,6 +26,7 @@ class Example(NamedTuple):
     text: str
     picture: bytes | None  # a JPEG
     is_confirmed: bool  # by a person
+    is_passage: bool = False  # of a longer text, as the model chose it
 
 
 @dataclass

@@ -18,6 +18,7 @@ from b2m_torch.features.name_hints import unit_rows
 from b2m_torch.features.words import Bag, hashed_counts
 
 N_SAMPLED, N_AXES, MOST_SEEDS = 4000, 250, 1200
+LONG_FROM = 20  # passages in a text, on average, from which themes and drift go by passages
 WORDS_WEIGHT = 0.3  # beside an encoder's vectors
 KINSHIPS = (0.8, 0.62, 0.5)  # cosines from which a word belongs to another's family
 CLUSTERINGS = (0.05, 0.1, 0.2, 0.4, 0.8)  # clusters for each theme that is wanted
@@ -40,8 +41,12 @@ def find_themes(
     word_vectors: Callable[[list[str]], np.ndarray] | None,
     covered: np.ndarray,
     seed: int = 0,
+    per_text: float = 1,
 ) -> list[Theme]:
-    """Up to n, the clearest first. `covered`, (M, L), has the members of tags and themes not to propose again."""
+    """Up to n, the clearest first. `covered`, (M, L), has the members of tags and themes not to propose again.
+
+    If the items are passages, `per_text` is their mean number in a text. A theme then needs a smaller share of them.
+    """
     report("Finding themes", 0.0)
     n_items = len(covered)
     sample = np.sort(np.random.default_rng(seed).permutation(n_items)[:N_SAMPLED])
@@ -50,7 +55,8 @@ def find_themes(
     views += [(WORDS_WEIGHT if views else 1) * _on_axes(_weighted(bag.counts), sample)] if bag.words else []
     if not views:
         return []
-    x, fewest = np.hstack(views), max(SMALLEST / max(n, 35) * len(sample), 2)
+    x = np.hstack(views)
+    fewest = max(SMALLEST / max(n, 35) * len(sample) / per_text, 2)
     candidates = sparse.hstack([_families(bag, word_vectors), _clusters(x, sample, n, seed)], "csc")
     sizes = candidates[sample].getnnz(0)
     candidates = candidates[:, (sizes >= fewest) & (sizes <= 0.9 * len(sample))]

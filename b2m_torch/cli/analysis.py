@@ -116,9 +116,11 @@ def drift(
         return
     print(f"{result['in_words']} (p = {result['p_value']:.3f})\n")
     if result["differs"]:
-        print_table(
-            [{"item": own["item_id"], "most unlike the project's": own["text"][:100]} for own in result["most_unlike"]]
-        )
+        rows = []
+        for own in result["most_unlike"]:
+            text = " ".join(own["text"].split()) if "start" in own else own["text"][:100]  # a passage is shown whole
+            rows.append({"item": own["item_id"], "most unlike the project's": text})
+        print_table(rows)
 
 
 def report(

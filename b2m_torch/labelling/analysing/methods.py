@@ -30,7 +30,7 @@ class Analysing:
         """Propose up to n overlapping themes that the tags do not cover, the clearest first.
 
         The columns are theme, description, share and item_ids, and the index has their numbers. A `teacher`, which must
-        be an `LLM`, gets a few texts of each, and names it.
+        be an `LLM`, gets a few texts of each, and names it. Long texts go by their passages.
         """
         from b2m_torch.labelling.analysing.proposing import propose
 
@@ -83,6 +83,7 @@ class Analysing:
         """Whether new items differ from those that the model learned from and was audited on. Nothing is added.
 
         Gives `differs`, its `p_value`, the verdict `in_words`, and the items that are `most_unlike` the project's.
+        Where texts are long, the `text` of each is its most unlike passage, from `start` to `end`.
         """
         from b2m_torch.labelling.analysing.drifting import of_new_items
         from b2m_torch.tagger.tables import NewItems

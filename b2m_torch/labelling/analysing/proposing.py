@@ -1,16 +1,14 @@
 """Themes that a project's tags do not cover yet."""
 
-from functools import partial
 from itertools import chain, count
 
 import numpy as np
 
 from b2m_torch.analysis.themes import Theme, find_themes
 from b2m_torch.errors import InputError, note
-from b2m_torch.features.encoders import TextEncoder
-from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.tag_cells import tag_key
 from b2m_torch.io.tag_lists import new_tags, one_line
+from b2m_torch.labelling.analysing.theme_sources import Source, encoding, source_of
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store import themes as stored
 from b2m_torch.labelling.store.database import transaction
@@ -25,30 +23,38 @@ def propose(snapshot: Snapshot, n: int, teacher: object = None) -> None:
     features, present = snapshot.features, snapshot.features.present
     if not isinstance(teacher, LLM | None):
         raise InputError("Only an LLM(url, model=...) can name themes. A callable that guesses tags cannot.")
-    texts = [features.outgoing[item] for item in present] if features.layout.outgoing_columns or teacher else None
+    if teacher and not features.layout.outgoing_columns:
+        raise InputError("An LLM names themes by their texts, and no column of these items was taken for one.")
     with transaction(features.folder) as store:
-        settled = [own.items for own in stored.every(store) if own.tag is not None or own.state == stored.DROPPED]
-    covered = [np.isin(present, items)[:, None] for items in settled] + [np.zeros((len(present), 0), bool)]
-    covered += [snapshot.decide(present, snapshot.known(present)).tags] if snapshot.scheme.names else []
-    words = (
-        partial(encoded, features.encoder, cache=features.cache.folder, what="texts")
-        if isinstance(features.encoder, TextEncoder)
-        else None
-    )
-    themes = find_themes(n, texts, features.vectors(), words, np.hstack(covered), snapshot.settings["seed"])
-    if teacher and texts:
+        settled = [own for own in stored.every(store) if own.tag is not None or own.state == stored.DROPPED]
+    source = source_of(snapshot, settled)
+    words = encoding(features, "texts")
+    per_text = len(source.items) / max(len(present), 1)
+    themes = find_themes(n, source.texts, source.vectors, words, source.covered, snapshot.settings["seed"], per_text)
+    themes = [theme for theme in themes if len(_one_of_each_item(theme, source)) > 1]
+    if teacher and source.texts:
         features.layout.note_what_goes()
-        themes = _named_by(teacher, themes, texts)
+        clearest = [theme._replace(items=_one_of_each_item(theme, source)) for theme in themes]
+        named = _named_by(teacher, clearest, source.texts)
+        themes = [own._replace(items=theme.items) for own, theme in zip(named, themes, strict=True)]
     taken, rows = set(map(tag_key, snapshot.scheme.names)), []
-    for name, description, items in themes:
-        names = chain([name], (f"{own} {k}" for k in count(2) for own in (name, "theme")))
+    for theme in themes:
+        names = chain([theme.name], (f"{own} {k}" for k in count(2) for own in (theme.name, "theme")))
         name = next(own for own in names if tag_key(own) not in taken and _can_name_a_tag(own))
         taken.add(tag_key(name))
-        rows.append((name, description, present[items]))
+        items = source.items[_one_of_each_item(theme, source)]
+        passages = None if source.spans is None else np.column_stack([source.items, source.spans])[theme.items]
+        rows.append(stored.Proposal(name, theme.description, items, passages))
     with transaction(features.folder, write=True) as store:
         stored.propose(store, rows)
     if len(rows) < n:
         note(f"These items show only {len(rows)} themes{' beyond the tags' * bool(snapshot.scheme.names)}.")
+
+
+def _one_of_each_item(theme: Theme, source: Source) -> np.ndarray:
+    """Of a theme's rows in the source, each item's clearest."""
+    firsts = np.unique(source.items[theme.items], return_index=True)[1]
+    return theme.items[np.sort(firsts)]
 
 
 def _named_by(teacher: LLM, themes: list[Theme], texts: list[str]) -> list[Theme]:

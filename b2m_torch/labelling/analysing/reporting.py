@@ -1,5 +1,6 @@
 """What goes into a project's report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.storage.atomic import replacing
+from b2m_torch.tagger.fitted import cases_of
+from b2m_torch.tagger.passages import best_passages
 
 MOST_VALUES, MOST_COLUMNS, MOST_PERIODS = 12, 4, 36
 LONGEST_HEADING = 5  # words
@@ -65,12 +68,12 @@ def write_report(
     }
     if words := counting.limits(overall.basis):
         note(words)
-    examples = {
-        tag: _typical(snapshot, p[:, tag] * is_given[:, tag], said[:, tag] == 1)
+    typical = {
+        tag: _typical(present, p[:, tag] * is_given[:, tag], said[:, tag] == 1)
         for tag in np.argsort(-overall.value, kind="stable")[:MOST_TAGS].tolist()
     }
     title = title or features.folder.resolve().name
-    content = Content(title, snapshot.scheme, census, is_given, splits, examples, trust, notes)
+    content = Content(title, snapshot.scheme, census, is_given, splits, _examples(snapshot, typical), trust, notes)
     with replacing(out) as draft:
         draft.write_text(rendered(content), encoding="utf-8")
 
@@ -126,18 +129,49 @@ def _by_a_period(counting: Counting, date_column: str | None, day_first: bool | 
     return [split] if len(split.parts) > 1 or split.warning else []
 
 
-def _typical(snapshot: Snapshot, p: np.ndarray, is_confirmed: np.ndarray) -> list[Example]:
-    """Those that the model is surest of, with people's first."""
-    features, found = snapshot.features, dict[str, Example]()
-    for row in np.argsort(-(p + is_confirmed), kind="stable")[: 5 * N_EXAMPLES]:
-        if (p[row] or is_confirmed[row]) and len(found) < N_EXAMPLES:
-            cells = features.as_read(features.present[[row]]).iloc[0]
-            text, path = (
-                " ".join(" ".join(cells[features.layout.outgoing_columns]).split()),
-                cells.get(features.layout.image_column),
-            )
-            shown = text[:LONGEST] + "…" * (len(text) > LONGEST) if text or path else f"Item {cells.name}"
-            found[path or shown] = Example(
-                shown, thumbnail(path, PICTURE_SIDE) if path else None, bool(is_confirmed[row])
-            )
-    return list(found.values())
+def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]]) -> dict[int, list[Example]]:
+    """For each tag, the first of its `typical` items that differ."""
+    features, layout = snapshot.features, snapshot.features.layout
+    passages = _best_passages(snapshot, typical)
+    examples = {}
+    for tag, items in typical.items():
+        found = dict[str, Example]()
+        for item, is_confirmed in items.items():
+            if len(found) == N_EXAMPLES:
+                break
+            cells = features.as_read([item]).iloc[0]
+            path = cells.get(layout.image_column)
+            text = " ".join(" ".join(cells[layout.outgoing_columns]).split())
+            passage = passages.get((item, tag), text)
+            if passage != text:
+                shown = passage
+            elif text or path:
+                shown = text[:LONGEST] + "…" * (len(text) > LONGEST)
+            else:
+                shown = f"Item {cells.name}"
+            picture = thumbnail(path, PICTURE_SIDE) if path else None
+            found.setdefault(path or shown, Example(shown, picture, is_confirmed, passage != text))
+        examples[tag] = list(found.values())
+    return examples
+
+
+def _typical(present: np.ndarray, p: np.ndarray, is_confirmed: np.ndarray) -> dict[int, bool]:
+    """The items that the model is surest of, with people's first, and whether a person gave each the tag."""
+    rows = np.argsort(-(p + is_confirmed), kind="stable")[: 5 * N_EXAMPLES]
+    return {int(present[row]): bool(is_confirmed[row]) for row in rows if p[row] or is_confirmed[row]}
+
+
+def _best_passages(snapshot: Snapshot, typical: dict[int, dict[int, bool]]) -> dict[tuple[int, int], str]:
+    """By item and tag, for texts that are too long to quote. The model reads only their outgoing columns for it."""
+    features, names = snapshot.features, snapshot.scheme.names
+    if not features.layout.outgoing_columns:
+        return {}
+    positions = sorted({item for items in typical.values() for item in items if len(features.outgoing[item]) > LONGEST})
+    if not positions:
+        return {}
+    items = features.collection(np.array(positions)).items(snapshot.scheme)
+    items = replace(items, texts=items.outgoing)
+    cases = cases_of(items, *features.featuriser.with_passages(items, features.cache.folder), features.layout)
+    wanted = np.column_stack([np.isin(positions, list(typical.get(tag, ()))) for tag in range(len(names))])
+    best = best_passages(snapshot.tagger, items, cases, wanted)
+    return {(positions[own.item], names.index(own.tag)): " ".join(own.text.split()) for own in best.itertuples()}

@@ -17,7 +17,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.features.passages import Passages
+from b2m_torch.features.passages import Cut, Passages
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
 from b2m_torch.items.collection import Collection
@@ -177,7 +177,15 @@ class ItemFeatures:
     def vectors(self) -> np.ndarray | None:
         """Of the pool: an encoder's, ready embeddings, or numbers if there is nothing else. They need no tags."""
         if isinstance(self.encoder, TextEncoder):
-            return encoded(self.encoder, self._all[self.present].texts or [], self.cache.folder, "texts")
+            texts = self._all[self.present].texts or []
+            cut = Cut.of(texts)
+            of_passages = cut.encoded(self.encoder, self.cache.folder) if cut.is_worth_learning_from else None
+            of_long_texts = cut.vectors_of_long_texts(texts, of_passages)  # as the featuriser will take them
+            short = ["" if position in of_long_texts else text for position, text in enumerate(texts)]
+            vectors = encoded(self.encoder, short, self.cache.folder, "texts")
+            for position, vector in of_long_texts.items():
+                vectors[position] = vector
+            return vectors
         blocks = self._all[self.present].vectors
         if own := [block for name, block in blocks.items() if name != "metadata"]:
             return np.hstack(own)

@@ -20,7 +20,7 @@ N_EXAMPLES, LONGEST = 3, 240
 
 
 def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
-    """The open themes, indexed by their numbers. `with_examples` has a few texts in the place of all ids."""
+    """The open themes, indexed by their numbers. `with_examples` has a few texts or passages for all the ids."""
     ids, layout, rows = np.array(store.ids(), object), store.layout(), {}
     removed = [item for item, state in store.states().items() if state == REMOVED]
     for theme in themes.open_ones(store):
@@ -31,12 +31,24 @@ def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
             len(items) / max(len(ids) - len(removed), 1),
             ids[items].tolist(),
         ]
-        if with_examples:
+        if with_examples and theme.passages is not None:
+            rows[theme.number][3] = _clearest_passages(store, items[:N_EXAMPLES], theme.passages)
+        elif with_examples:
             cells = layout.as_read(store.items(items[:N_EXAMPLES]))
             shown = cells[layout.text_columns] if layout.text_columns else cells
             rows[theme.number][3] = {item: task_text(own)[:LONGEST] for item, own in shown.iterrows()}
     columns = ["theme", "description", "share", "examples" if with_examples else "item_ids"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="number"), columns)
+
+
+def _clearest_passages(store: Store, items: np.ndarray, passages: np.ndarray) -> dict[str, str]:
+    """One of each of these items, by its id."""
+    cells = store.items(items)
+    found = {}
+    for item, item_id, text in zip(items, cells.index, store.layout().outgoing(cells) or (), strict=False):
+        _, start, end = passages[passages[:, 0] == item][0]
+        found[item_id] = " ".join(text.strip()[start:end].split())
+    return found
 
 
 def choices_of(chosen: Any) -> list[Choice]:

@@ -13,6 +13,7 @@ from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.states import Stale
 
 PROPOSED, DROPPED = "proposed", "dropped"
+PASSAGES_FOLLOW = -1  # in the column `items`, after the positions
 
 
 class StoredTheme(NamedTuple):
@@ -22,6 +23,14 @@ class StoredTheme(NamedTuple):
     items: np.ndarray  # positions, the clearest first
     state: str
     tag: int | None  # today's, if it was kept and its tag is still there
+    passages: np.ndarray | None  # of long texts: item, start and end in its outgoing text, the clearest first, (S, 3)
+
+
+class Proposal(NamedTuple):
+    name: str
+    description: str
+    items: np.ndarray
+    passages: np.ndarray | None = None
 
 
 class Choice(NamedTuple):
@@ -34,17 +43,12 @@ class Choice(NamedTuple):
 
 def every(store: Store) -> list[StoredTheme]:
     today, query = store.tags().today, "SELECT number, name, description, items, state, tag FROM themes ORDER BY number"
-    return [
-        StoredTheme(
-            number,
-            name,
-            text,
-            np.frombuffer(items, "<i4"),
-            state,
-            None if tag is None or today[tag] == IGNORED else today[tag],
-        )
-        for number, name, text, items, state, tag in store.execute(query)
-    ]
+    found = []
+    for number, name, text, members, state, stored_tag in store.execute(query):
+        items, passages = _unpacked(members)
+        tag = None if stored_tag is None or today[stored_tag] == IGNORED else today[stored_tag]
+        found.append(StoredTheme(number, name, text, items, state, tag, passages))
+    return found
 
 
 def open_ones(store: Store) -> list[StoredTheme]:
@@ -52,13 +56,10 @@ def open_ones(store: Store) -> list[StoredTheme]:
     return [theme for theme in every(store) if theme.state == PROPOSED and theme.tag is None]
 
 
-def propose(store: Store, themes: Iterable[tuple[str, str, np.ndarray]]) -> None:
+def propose(store: Store, themes: Iterable[Proposal]) -> None:
     """In the place of the last proposal. No number is used twice, so an old list cannot keep the wrong theme."""
     (first,) = store.column("SELECT coalesce(max(number), 0) + 1 FROM themes")
-    rows = [
-        (number, name, text, items.astype("<i4").tobytes(), PROPOSED)
-        for number, (name, text, items) in enumerate(themes, first)
-    ]
+    rows = [(number, own.name, own.description, _packed(own), PROPOSED) for number, own in enumerate(themes, first)]
     store.execute("UPDATE themes SET state = '' WHERE state = ?", (PROPOSED,))
     store.execute("UPDATE themes SET items = x'' WHERE state = '' AND tag IS NULL")
     store.execute_many("INSERT INTO themes VALUES (?, ?, ?, ?, ?, NULL)", rows)
@@ -88,6 +89,19 @@ def drop(store: Store, themes: Iterable[int | str], *, undo: bool = False) -> No
     found = [theme for theme in every(store) if theme.state == DROPPED] if undo else open_ones(store)
     rows = [(PROPOSED if undo else DROPPED, _find(found, own).number) for own in themes]
     store.execute_many("UPDATE themes SET state = ? WHERE number = ?", rows)
+
+
+def _packed(theme: Proposal) -> bytes:
+    parts = [theme.items] if theme.passages is None else [theme.items, [PASSAGES_FOLLOW], theme.passages.ravel()]
+    return np.concatenate(parts).astype("<i4").tobytes()
+
+
+def _unpacked(members: bytes) -> tuple[np.ndarray, np.ndarray | None]:
+    numbers = np.frombuffer(members, "<i4")
+    if PASSAGES_FOLLOW not in numbers:
+        return numbers, None
+    end = np.argmax(numbers == PASSAGES_FOLLOW)
+    return numbers[:end], numbers[end + 1 :].reshape(-1, 3)
 
 
 def _find(themes: list[StoredTheme], wanted: int | str) -> StoredTheme:

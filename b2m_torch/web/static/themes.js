@@ -54,7 +54,7 @@ export function themesScreen(_, signal) {
       "li.panel",
       h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), h("button.quiet", { onclick: singleClick(drop(false)), "aria-label": `Drop ${theme.theme}` }, "Drop")),
       h("p.muted.small", h("strong", `About ${percent(theme.share)} of the items. `), h("bdi", theme.description)),
-      Object.values(theme.examples).map((text) => h("p.small.clipped.quoted", { dir: "auto" }, text)),
+      Object.values(theme.examples).map((text) => h("p.small.clipped.quoted", { dir: "auto", title: text }, text)),
     );
   }
 
@@ -74,7 +74,7 @@ export function themesScreen(_, signal) {
     put(outcome, job.error ? h("p.error", { role: "alert" }, job.error) : job.result?.words && h("p.muted", job.result.words));
     if (!job.is_running) load();
   });
-  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
+  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts or passages of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
   const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
   return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), find), naming, bar, outcome), list, names, actions];
 }
