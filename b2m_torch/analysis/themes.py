@@ -23,6 +23,7 @@ WORDS_WEIGHT = 0.3  # beside an encoder's vectors
 KINSHIPS = (0.8, 0.62, 0.5)  # cosines from which a word belongs to another's family
 CLUSTERINGS = (0.05, 0.1, 0.2, 0.4, 0.8)  # clusters for each theme that is wanted
 SMALLEST = 0.7  # a theme's share of the items, times the number of themes
+LARGEST = 0.9  # a theme's share of the items
 SAME, COVERED = 0.7, 0.55  # the F1 with a chosen theme, and with a tag, from which a candidate is left out
 RIDGE, SMALLNESS = 0.1, 0.35  # against candidates that the chosen ones nearly add up to, and against large ones
 LOYALTY = 0.3  # how much a candidate's own verdict on an item counts, beside the item's place on its scale from 0 to 1
@@ -41,11 +42,11 @@ def find_themes(
     word_vectors: Callable[[list[str]], np.ndarray] | None,
     covered: np.ndarray,
     seed: int = 0,
-    per_text: float = 1,
+    owners: np.ndarray | None = None,
 ) -> list[Theme]:
     """Up to n, the clearest first. `covered`, (M, L), has the members of tags and themes not to propose again.
 
-    If the items are passages, `per_text` is their mean number in a text. A theme then needs a smaller share of them.
+    If the items are passages, `owners` numbers their texts, (M,). A theme's size is then bounded in texts.
     """
     report("Finding themes", 0.0)
     n_items = len(covered)
@@ -56,10 +57,13 @@ def find_themes(
     if not views:
         return []
     x = np.hstack(views)
+    per_text = 1 if owners is None else n_items / len(np.unique(owners))
     fewest = max(SMALLEST / max(n, 35) * len(sample) / per_text, 2)
     candidates = sparse.hstack([_families(bag, word_vectors), _clusters(x, sample, n, seed)], "csc")
     sizes = candidates[sample].getnnz(0)
-    candidates = candidates[:, (sizes >= fewest) & (sizes <= 0.9 * len(sample))]
+    candidates = candidates[:, (sizes >= fewest) & (sizes <= LARGEST * len(sample))]
+    if owners is not None:
+        candidates = candidates[:, _share_of_texts(candidates, owners) <= LARGEST]
     report("Finding themes", 0.7)
     scales = _Scales(x[sample], sampled := candidates[sample].toarray())
     chosen = _pursue(
@@ -83,6 +87,12 @@ def find_themes(
                 Theme(" / ".join(name), f"Has words like {shown}" if shown else "Items that are alike", items)
             )
     return themes
+
+
+def _share_of_texts(candidates: sparse.csc_matrix, owners: np.ndarray) -> np.ndarray:
+    """(C,) that have a passage in each candidate."""
+    of_texts = sparse.csr_matrix((np.ones(len(owners), bool), (owners, np.arange(len(owners)))))
+    return (of_texts @ candidates).getnnz(0) / len(np.unique(owners))
 
 
 def _weighted(counts: sparse.csr_matrix) -> sparse.csr_matrix:

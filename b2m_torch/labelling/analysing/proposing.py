@@ -20,7 +20,7 @@ LONGEST_NAME, LONGEST_DESCRIPTION = 60, 300
 
 def propose(snapshot: Snapshot, n: int, teacher: object = None) -> None:
     """They are stored, in the place of the last ones."""
-    features, present = snapshot.features, snapshot.features.present
+    features = snapshot.features
     if not isinstance(teacher, LLM | None):
         raise InputError("Only an LLM(url, model=...) can name themes. A callable that guesses tags cannot.")
     if teacher and not features.layout.outgoing_columns:
@@ -29,8 +29,8 @@ def propose(snapshot: Snapshot, n: int, teacher: object = None) -> None:
         settled = [own for own in stored.every(store) if own.tag is not None or own.state == stored.DROPPED]
     source = source_of(snapshot, settled)
     words = encoding(features, "texts")
-    per_text = len(source.items) / max(len(present), 1)
-    themes = find_themes(n, source.texts, source.vectors, words, source.covered, snapshot.settings["seed"], per_text)
+    owners = None if source.spans is None else source.items
+    themes = find_themes(n, source.texts, source.vectors, words, source.covered, snapshot.settings["seed"], owners)
     themes = [theme for theme in themes if len(_one_of_each_item(theme, source)) > 1]
     if teacher and source.texts:
         features.layout.note_what_goes()

@@ -92,7 +92,9 @@ def drop(store: Store, themes: Iterable[int | str], *, undo: bool = False) -> No
 
 
 def _packed(theme: Proposal) -> bytes:
-    parts = [theme.items] if theme.passages is None else [theme.items, [PASSAGES_FOLLOW], theme.passages.ravel()]
+    parts = [theme.items]
+    if theme.passages is not None:
+        parts += [np.array([PASSAGES_FOLLOW]), theme.passages.ravel()]
     return np.concatenate(parts).astype("<i4").tobytes()
 
 
