@@ -171,7 +171,7 @@ def drifts(folder: Path, place: Path, options: argparse.Namespace) -> None:
 def clauses(folder: Path, place: Path, options: argparse.Namespace) -> None:
     """Long texts, of which a third are new. None of those, or a fifth, get a passage that people marked for one tag.
 
-    Each planted passage is from another text, and the marked passages of that tag are first taken out of all texts.
+    That tag's marked passages are first taken out of all texts. With --reworded, each planted one is another text's.
     """
     items, generator = read(folder)[0], np.random.default_rng(options.seed)
     marked = pd.read_csv(folder / "evidence.csv", dtype={"id": str})
@@ -195,6 +195,7 @@ def clauses(folder: Path, place: Path, options: argparse.Namespace) -> None:
             texts.append([text[a:b] for (a, b), is_marked in by_mark.items() if not is_marked])
             if of_tag := [text[a:b] for (a, b), is_marked in by_mark.items() if is_marked]:
                 taken.append(max(of_tag, key=len))
+        taken = taken if options.reworded else taken[-1:] * n_planted
         earlier = side(["\n\n".join(own) for own in texts[n_new:]])
         like = side(["\n\n".join(own) for own in texts[:n_new]])
         for own, clause in zip(texts[:n_planted], taken[::-1], strict=False):
@@ -223,6 +224,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--new", type=int, default=100, help="the most new texts, for clauses")
     parser.add_argument("--no-encoder", action="store_true", help="for clauses")
+    parser.add_argument("--reworded", action="store_true", help="for clauses")
     options = parser.parse_args()
     for folder in options.folders:
         with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):

@@ -66,6 +66,10 @@ def drift(earlier: Rows, new: Rows, passages: PassageRows | None = None) -> Drif
     # The least p-value of all is the statistic, and the same shuffles calibrate it. Ties go by the sum of the others.
     ranks = rankdata(-np.array(statistics), "max", axis=1)
     scores = ranks.min(0) + np.log(ranks).mean(0) / 10
+    if passages is not None:  # one clause moves few of the statistics, but far, so ties go by the farthest
+        values = np.array(statistics)
+        standardised = (values - values.mean(1, keepdims=True)) / values.std(1, keepdims=True).clip(min=1e-9)
+        scores = ranks.min(0) + rankdata(-standardised.max(0), "max") / (N_SHUFFLES + 2)
     p_value = float((scores <= scores[0]).mean())
     if passages is not None:
         surprises = {k: _surprise(members, sides[:, :1], len(new))[:, 0] for k, members in by_passage.items()}
