@@ -65,7 +65,7 @@ class PassageHints:
             hints[name] = self._standardised(name, vectors @ self.statistics["passage best vectors"].T)
 
         hints["neighbours"] = self._standardised("neighbours", _of_neighbours(so_far(), sizes))
-        length = self._standardised("length", np.log(lengths[:, None] + 20))
+        length = self._standardised("length", np.log(lengths[:, None] + 20)).clip(-2, 2)
         hints["length"] = np.broadcast_to(length, hints["wording"].shape)
         return PassagePart(
             sizes=torch.from_numpy(np.array(sizes)),

@@ -159,3 +159,15 @@ def test_a_long_text_is_encoded_once_by_its_passages(tiny_encoder, monkeypatch):
     assert min(map(len, texts)) > features.LONG_TEXT
     Tagger(TAGS, encoder=tiny_encoder).fit(unlabeled=texts)
     assert 0.9 < sum(len(text) for text in seen if " " in text) / sum(map(len, texts)) <= 1
+
+
+def test_a_short_clause_among_many_sentences_is_found_for_a_tag_whose_name_says_nothing():
+    generator = np.random.default_rng(0)
+    fillers = [f"{first}{second}" for first in ("ba", "do", "fi", "gu") for second in ("mat", "nix", "pel", "rud")]
+    clause = "Auditors may inspect books and records."
+    texts = []
+    for row in range(40):
+        sentences = [" ".join(generator.choice(fillers, generator.integers(14, 18))) + "." for _ in range(24)]
+        texts.append("\n".join(sentences[:20] + [clause] * (row % 3 == 0) + sentences[20:]))
+    tagger = Tagger(["c12"]).fit(texts[:30], [["c12"] * (row % 3 == 0) for row in range(30)])
+    assert set(tagger.passages(texts[30::3], "c12")["text"]) == {clause}

@@ -33,7 +33,8 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # another file's. Its verdict is 1, 0, ? or, until it is answered, ''. No model learns from checks.
 # A teacher is a name with the tags as it was told them. Its replies are found by a text's digest, and are learned from
 # if they have an item. `scores` has a float32 for each tag. None of that is ever among the answers.
-# Nor are a theme's `items`, which are int32 positions. A theme that was kept has a `tag`.
+# Nor are a theme's `items`: int32 positions, which −1 and triples of an item, a start and an end may follow, for the
+# passages that show it. A theme that was kept has a `tag`.
 # `guesses` has a guess column's cells. What they say is among the replies, under negative numbers.
 SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);

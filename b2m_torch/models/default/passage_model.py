@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from b2m_torch._utils.stateful import Stateful
 from b2m_torch.data.labels import label_rates
@@ -28,6 +28,8 @@ FIXED = 1e-3
 HINT_ROUNDS = 2
 NEWTON_STEPS = 4
 STEP_SIZES = (0.0, 0.1, 0.25, 0.5, 1.0)
+N_KEYWORDS = 8
+KEYWORD_LENGTH = 4.0  # in prior deviations, at the largest step size
 SKETCH = 256  # columns that stand for the words in the curvature
 
 
@@ -96,8 +98,16 @@ class PassageModel(Stateful):
             f = levels + _Pooled.of(fixed + linear, part.sizes).log_sums
             return (binary_cross_entropy_with_logits(f, y, reduction="none") * is_known).sum(0)
 
-        u = y.new_zeros(design.width, y.shape[1])
-        linear = torch.zeros_like(fixed)  # X u
+        def moved(u: Tensor, linear: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+            """u and X u after a step. The best passage may change on the way, so each tag takes the best size."""
+            change = design.times(direction)
+            along, length = (u * direction).sum(0), direction.square().sum(0)
+            losses = [loss(linear + size * change) + size * along + size**2 * length / 2 for size in STEP_SIZES]
+            sizes = y.new_tensor(STEP_SIZES)[torch.stack(losses).argmin(0)]
+            return u + sizes * direction, linear + sizes * change
+
+        # Where hints say nothing, r is spread thin, and so is the gradient. Telling words give it a start.
+        u, linear = moved(y.new_zeros(design.width, y.shape[1]), torch.zeros_like(fixed), design.keywords(y, is_known))
         for step in range(NEWTON_STEPS + 1):
             pooled = _Pooled.of(fixed + linear, part.sizes)
             f = levels + pooled.log_sums
@@ -108,15 +118,8 @@ class PassageModel(Stateful):
             if step == NEWTON_STEPS:
                 break
 
-            direction = design.newton_step(pooled, design.transposed(pooled, errors) - u, noise, factor)
-
-            # The best passage may change on the way, so each tag takes the step that does best.
-            change = design.times(direction)
-            along, length = (u * direction).sum(0), direction.square().sum(0)
-            losses = [loss(linear + size * change) + size * along + size**2 * length / 2 for size in STEP_SIZES]
-            sizes = y.new_tensor(STEP_SIZES)[torch.stack(losses).argmin(0)]
-            u = u + sizes * direction
-            linear = linear + sizes * change
+            gradient = design.transposed(pooled, errors) - u
+            u, linear = moved(u, linear, design.newton_step(pooled, gradient, noise, factor))
 
         weights = design.deviations[:, None] * u
         self.store(weights=weights[:-1], intercepts=self.intercepts + weights[-1])
@@ -168,6 +171,20 @@ class _Design:
         of_words = torch.from_numpy(self.part.words.T @ of_passages.numpy())
         sums = torch.cat([self.part.vectors.T @ of_passages, of_words, values.sum(0, keepdim=True)])
         return self.deviations[:, None] * sums
+
+    def keywords(self, y: Tensor, is_known: Tensor) -> Tensor:
+        """A u, (E + V + 1, L), on the few words whose presence anywhere in a text goes best with each tag."""
+        words, n_texts = self.part.words, len(y)
+        ends = np.cumsum([0, *self.part.sizes.tolist()])
+        of_texts = sparse.csr_matrix((np.ones(ends[-1], np.float32), np.arange(ends[-1]), ends))
+        has_word = (of_texts @ words > 0).astype(np.float32)  # (N, V)
+        centred = (y - y.sum(0) / is_known.sum(0).clamp(min=1)) * is_known
+        n_having = torch.from_numpy(has_word.getnnz(0))[:, None]
+        covariance = torch.from_numpy(has_word.T @ centred.numpy())
+        correlation = (covariance / (n_having * (1 - n_having / n_texts) + 1).sqrt()).clamp(min=0)
+        best, places = correlation.topk(min(N_KEYWORDS, words.shape[1]), dim=0)
+        u = y.new_zeros(self.width, y.shape[1]).scatter_(0, places + self.part.vectors.shape[1], best.square())
+        return KEYWORD_LENGTH * normalize(u, dim=0)
 
     def newton_step(self, pooled: _Pooled, gradient: Tensor, noise: Tensor, factor: Tensor) -> Tensor:
         """(I + Φᵀ diag(h) Φ)⁻¹ gradient = gradient − Φᵀ a, where (K + diag 1/h) a = Φ gradient, by Woodbury."""
