@@ -100,7 +100,7 @@ def ask(
             print(f"Of each item, the teacher would get only {listed(size['columns'])}.")
         cost = "" if size["cost"] is None else f", and cost {money(size['cost'])}"
         what = "{items:,} items would take about {calls:,} calls and {tokens:,} tokens".format(**size)
-        print(f"{what}{cost}. Nothing was sent.")
+        print(" ".join(filter(None, [f"{what}{cost}.", size["long_texts"], "Nothing was sent."])))
     else:
         with watching(
             lambda step, _: print(f"\r{step:<78}\r" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
@@ -109,6 +109,8 @@ def ask(
         what = "examples" if examples else "guesses"
         cost = "" if asked.cost is None else f", which cost {money(asked.cost)}"
         print(f"{asked.guessed:,} {what} came in {asked.calls:,} calls, for {asked.tokens:,} tokens{cost}.")
+        if asked.in_parts:
+            print(asked.about_parts)
         if asked.gaps.total() and not asked.guessed:
             raise InputError("The LLM gave nothing to learn from.")
         if asked.stopped and not token_budget:

@@ -1,9 +1,6 @@
 """A cascade: a teacher is asked about the items that the predictor doubts most."""
 
-import hashlib
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +12,7 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.predictor.predictor import Predicted, Predictor
 from b2m_torch.teachers.asking import Asking, Teacher, name_of
+from b2m_torch.teachers.kept import KeptGuesses
 from b2m_torch.teachers.llm import Help
 from b2m_torch.teachers.replies import Gap
 
@@ -63,22 +61,18 @@ def most_in_doubt(p: np.ndarray, n: int) -> np.ndarray:
 def asking(teacher: Teacher, scheme: Scheme, kept_in: Path | None = None) -> Ask:
     """The way to put texts to a teacher where there is no project. A file may keep its guesses for another try."""
     job = Asking(teacher, scheme)
-    told = repr((name_of(teacher), scheme.descriptions, scheme.groups, scheme.parents))
+    kept = KeptGuesses(kept_in, name_of(teacher), scheme)
 
     def ask(texts: list[str], p: np.ndarray) -> np.ndarray:
         guesses = np.full(p.shape, np.nan, np.float32)
-        keys = [hashlib.sha256(f"{told}{text}".encode(errors="replace")).digest() for text in texts]
-        with closing(sqlite3.connect(kept_in or ":memory:", isolation_level=None)) as kept:
-            kept.execute("CREATE TABLE IF NOT EXISTS guesses (key BLOB PRIMARY KEY, scores BLOB)")
-            for row, key in enumerate(keys):
-                for (scores,) in kept.execute("SELECT scores FROM guesses WHERE key = ?", (key,)):
-                    guesses[row] = np.frombuffer(scores, np.float32)
-            new = np.flatnonzero(np.isnan(guesses).all(1))
-            for reply in job.guesses([texts[row] for row in new], Help(p[new])):
-                found = {new[place]: own for place, own in reply.by_text.items() if not isinstance(own, Gap)}
-                for row, scores in found.items():
-                    guesses[row] = scores
-                    kept.execute("REPLACE INTO guesses VALUES (?, ?)", (keys[row], guesses[row].tobytes()))
+        for row, scores in kept.find(texts).items():
+            guesses[row] = scores
+        new = np.flatnonzero(np.isnan(guesses).all(1))
+        for reply in job.guesses([texts[row] for row in new], Help(p[new], kept=kept)):
+            found = {new[place]: own for place, own in reply.by_text.items() if not isinstance(own, Gap)}
+            kept.add({texts[row]: scores for row, scores in found.items()})
+            for row, scores in found.items():
+                guesses[row] = scores
         job.tally.require_finished()
         note(str(job.tally))
         return guesses

@@ -12,6 +12,7 @@ from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.items.guesses import guess_cell, read_guess
 from b2m_torch.teachers.llm import LLM, Help
 from b2m_torch.teachers.naming import name_of as name_of
+from b2m_torch.teachers.parts import LONGEST_PART, Parted
 from b2m_torch.teachers.replies import Asked, Gap, Reply
 
 Teacher = Callable[[list[str], dict[str, str]], Sequence[Any]]
@@ -47,6 +48,8 @@ class Asking:
                 found |= {place: gap._replace(is_final=True) for place, gap in gaps.items()}
             tally.gaps.update(gap.cause for gap in gaps.values())
             tally.guessed += len(found) - len(gaps)
+            if self.job:
+                tally.in_parts += sum(len(texts[place]) > LONGEST_PART for place in found if place not in gaps)
             yield Guessed(found, reply.calls, reply.tokens)
             done = (tally.guessed + tally.gaps.total()) / max(tally.wanted or len(texts), 1)
             report(f"Guesses so far: {tally.guessed:,}, in {tally.spent}", min(done, 1))
@@ -54,9 +57,10 @@ class Asking:
     def _replies(self, texts: Sequence[str], known: Help) -> Iterator[Reply]:
         if not isinstance(self.teacher, LLM) or self.job is None:
             return _called(self.teacher, texts, self.scheme, self.tally)
+        parted = Parted(texts, self.scheme, known.kept)
         if not self.tally.wanted:  # a job of several rounds is sized as a whole
-            self.job.sized(*self.teacher.size_of(self.teacher.prompts(texts, self.scheme, known)))
-        return self.teacher.replies(self.job, texts, self.scheme, known)
+            self.job.sized(*self.teacher.size_of(self.teacher.prompts(parted, self.scheme, known)))
+        return self.teacher.replies(self.job, parted, self.scheme, known)
 
 
 def _called(teacher: Teacher, texts: Sequence[str], scheme: Scheme, tally: Asked) -> Iterator[Reply]:

@@ -4,7 +4,7 @@ import json
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from queue import SimpleQueue
@@ -15,13 +15,12 @@ from b2m_torch.teachers import faults
 from b2m_torch.teachers.endpoint import LONGEST_QUOTE, Endpoint, Outcome
 from b2m_torch.teachers.faults import Fault
 from b2m_torch.teachers.prompts import Prompt
-from b2m_torch.teachers.replies import Asked, Gap, Reply
+from b2m_torch.teachers.replies import NOT_SENT, Asked, Gap, Reply
 
 N_TRIES = 3
 MOST_FAILURES = 6  # in a row, after which the cause is not the items'
 FEWEST_CALLS = 6  # that any job may take, so that a small one can find the item that spoils a batch
 LONGEST_WAIT = 60.0
-NOT_SENT = "not sent"
 AGAIN = "What came is kept, and is not asked for again."
 
 
@@ -64,13 +63,18 @@ class Job:
     _latest: Fault | None = None
     _waiting: deque[Batch] = field(default_factory=deque)
     _given_up: list[Batch] = field(default_factory=list)
+    _owners: Sequence[int] = ()
+    _dropped: list[int] = field(default_factory=list)  # parts of texts that can get no guess any more
 
     def sized(self, calls: int, tokens: float) -> None:
         self._most_calls += 2 * calls
         self._most_tokens += 2 * tokens
 
-    def run(self, batches: Iterable[list[int]], question: Callable[[list[int]], Question]) -> Iterator[Reply]:
-        """As they arrive. Each item is in one of them."""
+    def run(
+        self, batches: Iterable[list[int]], question: Callable[[list[int]], Question], owners: Sequence[int] = ()
+    ) -> Iterator[Reply]:
+        """As they arrive. Each item is in one of them. If items are parts of texts, `owners` has each one's text."""
+        self._owners = owners
         self._waiting.extend(map(Batch, batches))
         arrived: SimpleQueue[tuple[Batch, Question, Outcome | Exception]] = SimpleQueue()
         under_way: list[float] = []  # each request's tokens
@@ -142,14 +146,37 @@ class Job:
             if self._n_failures > 1 or not self._n_passed:  # it is not one long text
                 self._largest = min(self._largest, (len(batch.items) + 1) // 2)
         elif is_new and self._waiting and (fault.cause == faults.UNREADABLE or len(batch.items) == 1):
-            self._waiting.append(batch)
+            self._try_later(batch, [batch])
         elif len(batch.items) > 1 and fault.cause != faults.NO_CREDIT:
-            self._waiting.extend(batch.halves())
+            self._try_later(batch, batch.halves())
         else:
             self._given_up.append(batch)
+            self._drop_other_parts(batch)
         is_hopeless = self._n_failures >= MOST_FAILURES or not (self._waiting or self._n_passed)
         if not self.tally.stopped and (fault.cause == faults.NO_CREDIT or is_hopeless):
             self.tally.stopped = _in_words(fault)
+
+    def _try_later(self, failed: Batch, again: list[Batch]) -> None:
+        """Other parts of its texts wait too, or one text that is refused throughout would look like a broken server.
+
+        One batch of them goes before the new try, in case no other text is left to show that the server works.
+        """
+        texts = self._texts_of(failed.items)
+        others = [batch for batch in self._waiting if not texts & self._texts_of(batch.items)]
+        related = [batch for batch in self._waiting if texts & self._texts_of(batch.items)]
+        self._waiting = deque([*others, *related[:1], *again, *related[1:]])
+
+    def _drop_other_parts(self, failed: Batch) -> None:
+        """A text gets no guess without all of its parts, so the others are not paid for."""
+        texts = self._texts_of(failed.items)
+        for batch in self._waiting:
+            dropped = [item for item in batch.items if texts & self._texts_of([item])]
+            batch.items = [item for item in batch.items if item not in dropped]
+            self._dropped += dropped
+        self._waiting = deque(batch for batch in self._waiting if batch.items)
+
+    def _texts_of(self, items: list[int]) -> set[int]:
+        return {self._owners[item] if self._owners else item for item in items}
 
     def _why_stop(self, coming: list[float]) -> str:
         """Before requests of so many tokens, which are scaled as the earlier ones turned out."""
@@ -167,7 +194,7 @@ class Job:
 
     def _gaps(self) -> dict[int, Gap]:
         """For all that is left. A gap is final if its item failed alone, and others have passed since it first did."""
-        gaps: dict[int, Gap] = {}
+        gaps = dict.fromkeys(self._dropped, Gap(NOT_SENT))
         for batch in self._waiting:
             gaps |= dict.fromkeys(batch.items, Gap(batch.fault.cause if batch.fault else NOT_SENT))
         for batch in self._given_up:
@@ -177,6 +204,7 @@ class Job:
             gaps |= dict.fromkeys(batch.items, Gap(batch.fault.cause, is_final))
         self._waiting.clear()
         self._given_up.clear()
+        self._dropped.clear()
         return gaps
 
 

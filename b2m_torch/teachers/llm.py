@@ -20,6 +20,8 @@ from b2m_torch.items.guesses import read_guess
 from b2m_torch.teachers import faults, prompts
 from b2m_torch.teachers.endpoint import Endpoint
 from b2m_torch.teachers.job import Job, Question
+from b2m_torch.teachers.kept import KeptGuesses
+from b2m_torch.teachers.parts import Part, Parted, long_texts_in_words, parts_of
 from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp, Prompt, ThemeName
 from b2m_torch.teachers.replies import Asked, Gap, Reply
 
@@ -32,6 +34,7 @@ class Help(NamedTuple):
 
     p: np.ndarray | None = None  # the student's probabilities, (n, L)
     nearest: Callable[[list[int], int], list[Example]] | None = None  # up to so many answered items, for these texts
+    kept: KeptGuesses | None = None  # for the parts of long texts
 
 
 class LLM:
@@ -43,7 +46,8 @@ class LLM:
         key: by default from B2M_LLM_KEY or, for OpenAI's own endpoint, OPENAI_API_KEY.
         guidelines: the team's own, which go into every prompt.
         n_nearest: how many answered items a project shows it with each batch, of those most like the batch.
-        batch_size: items in a request. With 1 and no nearest items, no text can sway another's tags.
+        batch_size: items, or parts of long ones, in a request. With 1 and no nearest items, no text can sway
+            another's tags.
         n_parallel: requests at once.
         timeout: seconds for a reply. A request is tried three times.
         token_budget: for one job, all requests together. Without it, a job stops at twice its stated size.
@@ -87,17 +91,21 @@ class LLM:
     def __call__(self, texts: Sequence[str], tags: Tags) -> list[str | None]:
         """For each text its guess, as JSON with 1 for sure and 0.5 for perhaps, or None."""
         job, scheme = self.job(), scheme_of(tags)
-        job.sized(*self.size_of(self.prompts(texts, scheme, Help())))
+        parted = Parted(texts, scheme, None)
+        job.sized(*self.size_of(self.prompts(parted, scheme, Help())))
         found = {
-            place: own for reply in self.replies(job, texts, scheme, Help()) for place, own in reply.guesses.items()
+            place: own for reply in self.replies(job, parted, scheme, Help()) for place, own in reply.guesses.items()
         }
         if job.tally.stopped:
             note(job.tally.stopped)
+        if parted.too_long:
+            note(long_texts_in_words(0, 0, len(parted.too_long)))
         return [None if isinstance(found[place], Gap) else as_text(found[place]) for place in range(len(texts))]
 
     def prompt(self, texts: Sequence[str], tags: Tags, examples: Sequence[Example] = ()) -> str:
-        """What it would send about these texts."""
-        return str(prompts.for_guesses(texts, scheme_of(tags), self.guidelines, examples))
+        """What it would send about these texts, if all their parts went in one request."""
+        parts = [part for text in texts for part in parts_of(text)]
+        return str(prompts.for_guesses(parts, scheme_of(tags), self.guidelines, examples))
 
     def stop(self) -> None:
         """From any thread: start no further request. The job ends once those under way are in."""
@@ -112,27 +120,28 @@ class LLM:
         n = self.shortlist or (SHORTLIST if len(scheme.names) > LONG_LIST else None)
         return n if n and n < len(scheme.names) else None
 
-    def prompts(self, texts: Sequence[str], scheme: Scheme, known: Help) -> list[Prompt]:
+    def prompts(self, parted: Parted, scheme: Scheme, known: Help) -> list[Prompt]:
         """All that it would send. The first one's answered items stand in for the others'."""
-        batches = list(prompts.batches(texts, self.batch_size))
-        examples = known.nearest(batches[0], self.n_nearest) if batches and known.nearest and self.n_nearest else []
+        batches = [[parted.to_send[place] for place in batch] for batch in self._batches(parted)]
+        examples = self._nearest(batches[0], known) if batches else []
         known = known._replace(nearest=lambda *_: examples)
-        return [self._for_guesses(texts, batch, scheme, known) for batch in batches]
+        return [self._for_guesses(parts, scheme, known) for parts in batches]
 
     @staticmethod
     def size_of(asked: Sequence[Prompt]) -> tuple[int, float]:
         """Calls and tokens."""
         return len(asked), sum(prompt.tokens for prompt in asked)
 
-    def replies(self, job: Job, texts: Sequence[str], scheme: Scheme, known: Help) -> Iterator[Reply]:
+    def replies(self, job: Job, parted: Parted, scheme: Scheme, known: Help) -> Iterator[Reply]:
         """As they arrive. Each text is in one of them."""
         reader = TagReader(scheme.names, aliases=scheme.aliases)
 
         def question(batch: list[int]) -> Question:
-            prompt = self._for_guesses(texts, batch, scheme, known)
+            prompt = self._for_guesses([parted.to_send[place] for place in batch], scheme, known)
             return Question(prompt, lambda items: _guesses(batch, items, reader, job.tally))
 
-        return job.run(prompts.batches(texts, self.batch_size), question)
+        owners = [part.owner for part in parted.to_send]
+        return parted.by_text(job.run(self._batches(parted), question, owners))
 
     def example_prompt(self, tag: int, n: int, scheme: Scheme) -> Prompt:
         """Of a long list, it shows the tags around this one."""
@@ -169,12 +178,21 @@ class LLM:
             note(job.tally.stopped)
         return {place: own for place, own in found.items() if not isinstance(own, Gap)}
 
-    def _for_guesses(self, texts: Sequence[str], batch: list[int], scheme: Scheme, known: Help) -> Prompt:
-        examples = known.nearest(batch, self.n_nearest) if known.nearest and self.n_nearest else []
+    def _batches(self, parted: Parted) -> Iterator[list[int]]:
+        return prompts.batches([part.text for part in parted.to_send], self.batch_size)
+
+    def _nearest(self, parts: list[Part], known: Help) -> list[Example]:
+        owners = list(dict.fromkeys(part.owner for part in parts))
+        return known.nearest(owners, self.n_nearest) if known.nearest and self.n_nearest else []
+
+    def _for_guesses(self, parts: list[Part], scheme: Scheme, known: Help) -> Prompt:
+        """A part has the shortlist of its whole text."""
+        examples = self._nearest(parts, known)
         if (n := self.n_listed(scheme)) and known.p is not None:
-            scheme = _only(scheme, np.argsort(-known.p[batch], kind="stable")[:, :n].ravel())
+            p = known.p[[part.owner for part in parts]]
+            scheme = _only(scheme, np.argsort(-p, kind="stable")[:, :n].ravel())
             examples = [(text, [tag for tag in tags if tag in scheme.descriptions]) for text, tags in examples]
-        return prompts.for_guesses([texts[place] for place in batch], scheme, self.guidelines, examples)
+        return prompts.for_guesses(parts, scheme, self.guidelines, examples)
 
 
 def _only(scheme: Scheme, tags: np.ndarray) -> Scheme:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from b2m_torch.errors import InputError
 
+NOT_SENT = "not sent"  # the cause of a gap
+
 
 class Gap(NamedTuple):
     """In place of a guess. It never says that no tag applies."""
@@ -31,6 +33,7 @@ class Asked:
     extra_items: int = 0  # that it spoke of unasked
     cost: float | None = None  # if the LLM has a price
     stopped: str = ""  # why it ended early
+    in_parts: int = 0  # of the guessed texts
     wanted: int = field(default=0, repr=False)  # of a job that has several rounds
 
     @property
@@ -39,6 +42,10 @@ class Asked:
         words += f" and {self.tokens:,} tokens" if self.tokens else ""
         return words if self.cost is None else f"{words}, which cost {money(self.cost)}"
 
+    @property
+    def about_parts(self) -> str:
+        return f"{self.in_parts:,} long text{'s' * (self.in_parts != 1)} went in parts."
+
     def require_finished(self) -> None:
         """For a job whose result is of no use in part."""
         if self.stopped:
@@ -46,6 +53,8 @@ class Asked:
 
     def __str__(self) -> str:
         sentences = [f"The teacher gave {self.guessed:,} guess{'es' * (self.guessed != 1)}, in {self.spent}."]
+        if self.in_parts:
+            sentences.append(self.about_parts)
         if +self.gaps:
             causes = ", ".join(f"{cause} ({n:,})" for cause, n in self.gaps.most_common())
             sentences.append(f"Left with none: {causes}.")

@@ -16,14 +16,16 @@ from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.items.guesses import read_guess
 from b2m_torch.labelling.learning.informative import most_informative
+from b2m_torch.labelling.learning.passages import passages_at
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.store import teachers
 from b2m_torch.labelling.store.database import transaction
 from b2m_torch.teachers import prompts
 from b2m_torch.teachers.asking import Asking, name_of
-from b2m_torch.teachers.job import NOT_SENT
+from b2m_torch.teachers.kept import KeptGuesses
 from b2m_torch.teachers.llm import LLM, Help
-from b2m_torch.teachers.replies import Asked, Gap
+from b2m_torch.teachers.parts import LONGEST_PART, Parted, long_texts_in_words
+from b2m_torch.teachers.replies import NOT_SENT, Asked, Gap
 
 N_ROUNDS, SMALLEST_ROUND = 4, 25  # the student learns between rounds, and so knows better what to ask
 ANSWERED_SHARE = 0.25  # of the questions at most go to answered items, which show how far to trust the teacher
@@ -39,6 +41,8 @@ class Asker:
         self._asking = Asking(teacher, snapshot.scheme)
         self.tally = self._asking.tally
         self._lock = FileLock(self._folder / "cache" / "teacher.lock")
+        self._kept = KeptGuesses(self._folder / "cache" / "parts.sqlite", self._name, snapshot.scheme)
+        self._excerpts: dict[int, str] = {}  # of answered items
         self._replies: dict[int, np.ndarray | str] = {}  # by a text's digest: a guess, or the cause of a final gap
         self._stored: dict[int, np.ndarray | str] = {}  # the same, with the other gaps
         self.number: int | None = None  # until it has replied
@@ -67,27 +71,30 @@ class Asker:
                 self._asking.job.sized(size["calls"], size["tokens"])
             for digest in digests(texts[first].tolist()).tolist():
                 self._replies.pop(digest, None)
-            n_answered = int(ANSWERED_SHARE * (n - len(first)))
-            answered = np.setdiff1d(self.snapshot.labelled, np.append(tried, first))[:n_answered]
-            items, self.tally.wanted = np.append(first, answered), n
+            items = self._first_round(n, first, tried)
+            self.tally.wanted = n
             n_in_a_round = self._round(n)
             while True:
                 self._guesses(texts[items].tolist(), items.tolist(), self._probabilities(items))
                 n, tried = n - len(items), np.union1d(tried, items).astype(np.int64)
-                # An audit's items are picked like any others, or it would not stand for them.
-                taken = np.union1d(tried, self.snapshot.labelled).astype(np.int64)
-                if not (n_next := min(n, n_in_a_round, len(texts) - len(taken))) or self.tally.stopped:
+                if not n or self.tally.stopped or len(np.union1d(tried, self.snapshot.labelled)) == len(texts):
                     return self.tally
-                snapshot = self.snapshot = self.snapshot.later()
-                guessed = snapshot.guesses.items[snapshot.guesses.teachers == self.number]
-                items = most_informative(snapshot, n_next, taken, np.setdiff1d(guessed, snapshot.labelled))
+                self.snapshot = self.snapshot.later()
+                items = self._picked(min(n, n_in_a_round), tried)
+                if not len(items):
+                    return self.tally
 
     def size_of(self, n: int, *, again: bool = False) -> dict[str, Any]:
-        """Of `ask`, roughly, from items all over the project. No size sends anything."""
+        """Of `ask`, roughly. No size sends anything."""
+        outgoing, tried = self.snapshot.features.outgoing, self._settled()
         first = self._retried(n, again=again)
-        free = np.delete(np.arange(len(self.snapshot.features.ids)), np.append(self._settled(), first))
-        spread = np.linspace(0, len(free) - 1, min(n - len(first), len(free))).astype(int)
-        return self._size_for(np.append(first, free[spread]))
+        free = np.delete(np.arange(len(outgoing)), np.append(tried, first))
+        if n >= len(first) + len(free) or all(len(text) <= LONGEST_PART for text in outgoing[free]):
+            spread = np.linspace(0, len(free) - 1, min(n - len(first), len(free))).astype(int)
+            return self._size_for(np.append(first, free[spread]))
+        # Long texts are picked more often than others, so items from all over the project would understate it.
+        items = self._first_round(n, first, tried)
+        return self._size_for(np.append(items, self._picked(n - len(items), np.union1d(tried, items))))
 
     def size_about(self, items: np.ndarray) -> dict[str, Any]:
         texts = self.snapshot.features.outgoing[items].tolist()
@@ -96,7 +103,7 @@ class Asker:
 
     def size_of_examples(self, n: int = N_EXAMPLES) -> dict[str, Any]:
         asked = [self._llm.example_prompt(tag, n, self.snapshot.scheme) for tag in self._tags_without_examples()]
-        return self._size(asked, n * len(asked)) | {"columns": []}
+        return self._size(asked, n * len(asked), self._parted([])) | {"columns": []}
 
     def make_up_examples(self, n: int) -> Asked:
         """n for each tag that has none from this teacher. No item is sent."""
@@ -148,6 +155,22 @@ class Asker:
             key: own for key, own in self._stored.items() if not isinstance(own, str) or own.startswith(teachers.FINAL)
         }
 
+    def _first_round(self, n: int, retried: np.ndarray, settled: np.ndarray) -> np.ndarray:
+        """The items that are tried again, and some answered ones."""
+        n_answered = int(ANSWERED_SHARE * (n - len(retried)))
+        answered = np.setdiff1d(self.snapshot.labelled, np.append(settled, retried))[:n_answered]
+        return np.append(retried, answered)
+
+    def _picked(self, n: int, tried: np.ndarray) -> np.ndarray:
+        """Up to n items with no answer. An audit's are picked like any others, or it would not stand for them."""
+        snapshot = self.snapshot
+        taken = np.union1d(tried, snapshot.labelled).astype(np.int64)
+        n = min(n, len(snapshot.features.ids) - len(taken))
+        if not n:
+            return np.empty(0, np.int64)
+        guessed = snapshot.guesses.items[snapshot.guesses.teachers == self.number]
+        return most_informative(snapshot, n, taken, np.setdiff1d(guessed, snapshot.labelled))
+
     def _round(self, n: int) -> int:
         """Its number of items, which fills an LLM's batches."""
         size = max(-(-n // N_ROUNDS), SMALLEST_ROUND)
@@ -162,15 +185,21 @@ class Asker:
     def _size_for(self, items: np.ndarray) -> dict[str, Any]:
         texts = self.snapshot.features.outgoing[items].tolist()
         known = Help(self._probabilities(items), partial(self._nearest, texts))
-        return self._size(self._llm.prompts(texts, self.snapshot.scheme, known), len(items))
+        parted = self._parted(texts)
+        return self._size(self._llm.prompts(parted, self.snapshot.scheme, known), len(items), parted)
 
-    def _size(self, asked: list[prompts.Prompt], n_items: int) -> dict[str, Any]:
+    def _parted(self, texts: list[str]) -> Parted:
+        return Parted(texts, self.snapshot.scheme, self._kept)
+
+    def _size(self, asked: list[prompts.Prompt], n_items: int, parted: Parted) -> dict[str, Any]:
         calls, tokens = self._llm.size_of(asked)
         return {
             "items": n_items,
             "calls": calls,
             "tokens": int(round(tokens, -2)),
             "cost": None if self._llm.price is None else tokens * self._llm.price / 1e6,
+            **parted.counts,
+            "long_texts": long_texts_in_words(**parted.counts),
             "prompt": str(asked[0]) if asked else "",
             "columns": self.snapshot.features.layout.outgoing_columns,
         }
@@ -224,7 +253,8 @@ class Asker:
         sent = [texts[place] for place in new]
         if sent and not self.tally.calls:
             self.snapshot.features.layout.note_what_goes()
-        for reply in self._asking.guesses(sent, Help(None if p is None else p[new], partial(self._nearest, sent))):
+        helping = Help(None if p is None else p[new], partial(self._nearest, sent), self._kept)
+        for reply in self._asking.guesses(sent, helping):
             found = {keys[new[place]]: _stored(own) for place, own in reply.by_text.items()}
             found = {key: own for key, own in found.items() if not isinstance(own, str) or own != NOT_SENT}
             if found or reply.calls:
@@ -249,7 +279,20 @@ class Asker:
             (words[len(own) :] @ words[: len(own)].T).toarray().max(1),
             np.array(snapshot.scheme.names, object),
         )
-        return [(answered[row], names[snapshot.labels[whole[row]] == 1].tolist()) for row in np.argsort(-likeness)[:n]]
+        nearest = [whole[row] for row in np.argsort(-likeness)[:n]]
+        return [(self._shown(row), names[snapshot.labels[row] == 1].tolist()) for row in nearest]
+
+    def _shown(self, row: int) -> str:
+        """The text of one of the answers or, if that is long, the passages that the student picks for its tags."""
+        snapshot, item = self.snapshot, int(self.snapshot.labelled[row])
+        text = snapshot.features.outgoing[item]
+        if len(text) <= prompts.LONGEST_EXAMPLE:
+            return text
+        if item not in self._excerpts:
+            best = passages_at(snapshot, np.array([item]), snapshot.labels[[row]] == 1)["text"].unique()
+            outgoing = [passage for passage in best if passage in text]  # others are from columns that stay here
+            self._excerpts[item] = prompts.excerpt(outgoing or [text])
+        return self._excerpts[item]
 
 
 def _stored(guess: np.ndarray | Gap) -> np.ndarray | str:

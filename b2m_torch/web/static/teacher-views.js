@@ -51,6 +51,7 @@ export function offerView(order, size, run) {
     ".stack.offer",
     purpose !== "" && h("p", purpose),
     h("p", h("strong", sizeInWords(order, size))),
+    size.long_texts !== "" && h(size.too_long > 0 ? "p.warning" : "p", size.long_texts),
     size.tokens > budget && h("p.warning", `It will stop early, at your budget of ${count(budget, "token")}.`),
     action !== "" &&
       h(".row.bottom", order.step === "mix" && field("File type", suffix), button(action, start, ".primary")),
