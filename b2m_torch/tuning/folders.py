@@ -17,6 +17,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.pretrained import quietly
 from b2m_torch.tuning.network import Network, head_layers
 from b2m_torch.tuning.portable import save_model, save_tokenizer
+from b2m_torch.tuning.windows import RECIPE
 
 MARK = "Made with b2m_torch."
 USAGE = """```python
@@ -96,7 +97,7 @@ def _card(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
     rules += [f"- {escaped(tag)} implies {escaped(parent)}." for tag, parent in scheme.parents.items()]
     about = (
         "It is {base}, fine-tuned on {answers:,} answers by people, {guesses:,} guesses by a model, {examples:,} "
-        "made-up examples, and another model's probabilities for other texts. It reads a text's first {n} tokens, and "
+        "made-up examples, and another model's probabilities for other texts. It reads {n} tokens at a time, and "
         "no other column. Like any trained network, it may give away something of the texts that it has learned from."
     )
     parts = [
@@ -105,12 +106,27 @@ def _card(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
         f"{about.format(base=escaped(base), n=network.n_tokens, **counts)} {MARK}",
         f"## Use\n\n{rule}\n\n{USAGE.format(code)}",
         *(["It does not enforce these rules:\n\n" + "\n".join(rules)] if rules and not network.is_one_group else []),
+        _long_texts(network, counts),
         _serving(network),
         f"## Quality\n\n{_quality(audit)}",
         "## Tags\n\n"
         + "\n".join(f"- **{escaped(tag)}** {escaped(text)}".strip() for tag, text in scheme.descriptions.items()),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def longer_texts(network: Network, counts: dict[str, int]) -> str:
+    """How many of the project's `texts` are `longer` than the window, in words."""
+    longer = "{longer:,} of the project's {texts:,} texts".format(**counts)
+    return f"The classifier's window is {network.n_tokens} tokens, which is too short for {longer}."
+
+
+def _long_texts(network: Network, counts: dict[str, int]) -> str:
+    advice = (
+        "The pipeline above and a server read only such a text's opening. To read all of it, take each tag's highest "
+        "score in any window, and apply the same rule to those. Any figures below were measured this way."
+    )
+    return f"### Long texts\n\n{longer_texts(network, counts)} {advice}\n\n{RECIPE}"
 
 
 def _serving(network: Network) -> str:

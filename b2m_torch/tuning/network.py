@@ -16,12 +16,16 @@ from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder, batches_by_length
 from b2m_torch.features.pretrained import checksum, quickened, quietly
 from b2m_torch.features.vector_cache import encoded
+from b2m_torch.tuning.windows import window_spans
 
-MOST_TOKENS = 256  # of a text; the cost of training grows faster than their number
+MOST_TOKENS = 256  # of a window; the cost of training grows faster than their number
 
 
 class Network:
-    """It reads the start of a text. If the labels are one group, they get a softmax, and else a sigmoid each.
+    """If the labels are one group, they get a softmax, and else a sigmoid each.
+
+    With `reads_all`, a label's score is its highest in any window of a text. Without, it is that of the text's opening:
+    a network that was stored with no such entry has learned from openings alone.
 
     `weights` are those that training changes, in 16 bits. The words' own vectors stay the encoder's: they are half of
     the weights, and a changed one would give away that its word had occurred.
@@ -30,16 +34,27 @@ class Network:
     part_size = 1024
 
     def __init__(
-        self, encoder: TextEncoder, n_labels: int, is_one_group: bool, weights: dict[str, Tensor] | None = None
+        self,
+        encoder: TextEncoder,
+        n_labels: int,
+        is_one_group: bool,
+        weights: dict[str, Tensor] | None = None,
+        reads_all: bool = False,
     ) -> None:
         self.encoder, self.n_labels, self.is_one_group, self.weights = encoder, n_labels, is_one_group, weights or {}
+        self.reads_all = reads_all
         self._remembered: dict[str, np.ndarray] = {}  # probabilities by text; it only saves time
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "module"} | {"_remembered": {}}
 
     def content(self) -> dict[str, Any]:
-        return {"n_labels": self.n_labels, "is_one_group": self.is_one_group, "weights": self.weights}
+        return {
+            "n_labels": self.n_labels,
+            "is_one_group": self.is_one_group,
+            "weights": self.weights,
+            "reads_all": self.reads_all,
+        }
 
     def on(self, encoder: Any) -> "Network":
         """The same network on another copy of its encoder, such as one on another device."""
@@ -98,9 +113,19 @@ class Network:
     def n_tokens(self) -> int:
         return int(min(self.encoder.limit, MOST_TOKENS))
 
-    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        starts = [text[: 40 * self.n_tokens] for text in texts]
-        return self.encoder.loaded.tokenizer(starts, truncation=True, max_length=self.n_tokens)["input_ids"]
+    def fits(self, text: str) -> bool:
+        """Whether one window holds it."""
+        return len(self.encoder.loaded.tokenizer(text, verbose=False)["input_ids"]) <= self.n_tokens
+
+    def windows(self, text: str) -> list[str]:
+        """All that it reads of a text."""
+        if not self.reads_all:
+            return [text[: 40 * self.n_tokens]]
+        carry_on()
+        return [text[start:end] for start, end in window_spans(text, self.fits)]
+
+    def tokens(self, windows: Sequence[str]) -> list[list[int]]:
+        return self.encoder.loaded.tokenizer(list(windows), truncation=True, max_length=self.n_tokens)["input_ids"]
 
     def logits(self, tokens: list[list[int]]) -> Tensor:
         """(B, L), for one batch."""
@@ -108,10 +133,22 @@ class Network:
         batch = self.encoder.loaded.tokenizer.pad({"input_ids": tokens}, return_tensors="pt")
         return self.module(**batch.to(self.module.device)).logits.float()
 
-    @torch.no_grad()
     def items(self, items: Sequence[str]) -> np.ndarray:
         """The probabilities for one part of the texts, (M, L)."""
-        batches = batches_by_length(list(map(len, tokens := self.tokens(items))), self.encoder.device)
+        by_text = list(map(self.windows, items))
+        windows = [window for own in by_text for window in own]
+        starts = range(0, len(windows), self.part_size)
+        p = np.concatenate([self.of_windows(windows[start : start + self.part_size]) for start in starts])
+        sizes = np.array(list(map(len, by_text)))
+        best = np.maximum.reduceat(p, sizes.cumsum() - sizes)
+        if self.is_one_group:
+            best[sizes > 1] /= best[sizes > 1].sum(1, keepdims=True)
+        return best
+
+    @torch.no_grad()
+    def of_windows(self, windows: Sequence[str]) -> np.ndarray:
+        """The probabilities for each, (W, L)."""
+        batches = batches_by_length(list(map(len, tokens := self.tokens(windows))), self.encoder.device)
         logits = torch.cat([self.logits([tokens[row] for row in rows]) for rows in batches])
         p = logits.softmax(1) if self.is_one_group else logits.sigmoid()
         return p.cpu().numpy()[np.argsort(np.concatenate(batches))]

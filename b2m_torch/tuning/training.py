@@ -24,7 +24,7 @@ RIDGE = 0.03  # of the inputs' mean variance
 
 
 class Material(NamedTuple):
-    texts: list[str]
+    texts: list[str]  # each fits the network's window
     targets: np.ndarray  # probabilities, (N, L)
     times: np.ndarray  # how often each is seen, (N,)
 
@@ -96,7 +96,7 @@ class Trainer:
         """(N, width)."""
         inputs: list[Tensor] = []
         with self._last.register_forward_pre_hook(lambda _, given: inputs.append(given[0])):
-            self.network.items(texts)
+            self.network.of_windows(texts)
         if inputs[0].ndim != 2:
             raise InputError(f"The encoder {self.network.encoder.name!r} is of a kind that cannot be fine-tuned here.")
         batches = batches_by_length(list(map(len, self.network.tokens(texts))), self.network.encoder.device)

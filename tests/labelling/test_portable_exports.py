@@ -44,7 +44,8 @@ def modern_encoder(tmp_path_factory):
 def export(encoder, folder):
     network = Network(TextEncoder(encoder), 2, is_one_group=False)
     network.items(TEXTS)  # as in training, which leaves its truncation in the tokenizer
-    folders.write(network, Scheme({"a": "", "b": ""}), {"answers": 1, "guesses": 0, "examples": 0}, None, folder)
+    counts = {"answers": 1, "guesses": 0, "examples": 0, "texts": 1, "longer": 0}
+    folders.write(network, Scheme({"a": "", "b": ""}), counts, None, folder)
     return network
 
 

@@ -12,11 +12,13 @@ from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.name_hints import spoken
+from b2m_torch.features.passages import Passages
 from b2m_torch.labelling.claims.measuring import on_the_audit
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of
 from b2m_torch.labelling.store.database import NETWORK
 from b2m_torch.labelling.store.queries import AUDIT
+from b2m_torch.predictor.cases import Cases
 from b2m_torch.predictor.evidence import Evidence, Trained
 from b2m_torch.predictor.predictor import Predictor
 from b2m_torch.predictor.trust import as_labels
@@ -24,11 +26,13 @@ from b2m_torch.tagger.decider import like_new, thresholds_of
 from b2m_torch.tuning import folders
 from b2m_torch.tuning.network import Network
 from b2m_torch.tuning.training import Material, Trainer, spliced
+from b2m_torch.tuning.windows import chosen_windows, scores_of_windows, window_spans, window_targets
 
 HELD_SHARE, FEWEST_HELD, MOST_HELD = 0.2, 10, 500
 MOST_TAUGHT, MOST_OPEN = 5000, 2000  # items with an answer or a guess, and with neither
 # How often the network sees a taught text and an open one: before the check, after it, and for an export.
 FIRST_TIMES, LAST_TIMES, EXPORT_TIMES = (4, 1), (2, 1), (4, 2)
+TAUGHT_WINDOWS, OPEN_WINDOWS = 8, 2  # the most that it learns from, of a long text
 N_SPLICED, MOST_SPLICED = 4, 6000  # for each text of an export, and in all
 STANDARD_ERRORS = 1.65  # by which the error must fall
 
@@ -69,7 +73,8 @@ class Tuner:
         pool = replace(snapshot.evidence.pool, texts=self._texts)
         self._evidence = evidence = replace(snapshot.evidence, pool=pool, trained=None)
         self._groups, n_tags = evidence.rules.members, len(snapshot.scheme.names)
-        self.network = Network(encoder, n_tags, is_one_group=list(map(len, self._groups)) == [n_tags])
+        is_one_group = list(map(len, self._groups)) == [n_tags]
+        self.network = Network(encoder, n_tags, is_one_group, reads_all=True)
 
         audited = features.digests[[item for item, state in answers.states.items() if state == AUDIT]]
         usable = np.flatnonzero(~np.isin(pool.digests, [*audited, 0]))  # neither the audit's texts, nor their copies
@@ -122,8 +127,13 @@ class Tuner:
             "answers": len(snapshot.labelled),
             "guesses": len(snapshot.guesses.items),
             "examples": len(snapshot.guesses.examples),
+            "texts": len(self._texts),
+            "longer": sum(not self.network.fits(text) for text in self._texts),
         }
         folders.write(self.network, snapshot.scheme, counts, measured, folder)
+        if counts["longer"]:
+            advice = "A plain pipeline reads only their openings. README.md shows how to read the whole of a text."
+            note(f"{folders.longer_texts(self.network, counts)} {advice}")
         ours = measured and measured["overall"]["f1"]
         projects = measured and on_the_audit(snapshot, snapshot.tagger)["overall"]["f1"]
         if ours and projects:
@@ -145,12 +155,47 @@ class Tuner:
             targets = np.vstack([targets, p + predictor.reliance * np.nan_to_num(evidence.examples.scores - p)])
         counts = np.repeat([times[0], times[1], times[0]], [len(taught), len(others), len(examples)])
         targets = normalised(torch.from_numpy(targets), self._groups).numpy()
-        return Material([*self._texts[places], *examples], targets, counts)
+        most = np.repeat([TAUGHT_WINDOWS, OPEN_WINDOWS, TAUGHT_WINDOWS], [len(taught), len(others), len(examples)])
+        return self._in_windows(Material([*self._texts[places], *examples], targets, counts), most, predictor, cases)
+
+    def _in_windows(self, whole: Material, most: np.ndarray, predictor: Predictor, cases: Cases) -> Material:
+        """Each long text gives way to `most` of its windows, (N,). `cases` are the first texts, and examples follow."""
+        texts, targets, times = [], [], []
+        for row, (text, y, n_times) in enumerate(zip(*whole, strict=True)):
+            spans = np.array(window_spans(text, self.network.fits))
+            if len(spans) == 1:
+                texts.append(text)
+                targets.append(y)
+                times.append(n_times)
+                continue
+            windows = [text[start:end] for start, end in spans]
+            passages = cases.passages[row : row + 1] if cases.passages is not None and row < len(cases) else None
+            scores = self._scores(windows, spans, predictor, passages)
+            chosen = chosen_windows(y, scores, most[row], self._generator)
+            texts += [windows[window] for window in chosen]
+            targets += list(window_targets(y, scores, is_one_group=self.network.is_one_group)[chosen])
+            times += [n_times] * len(chosen)
+        return Material(texts, np.array(targets), np.array(times))
+
+    def _scores(
+        self, windows: list[str], spans: np.ndarray, predictor: Predictor, passages: Passages | None
+    ) -> np.ndarray:
+        """What the student makes of each window of one text, (W, L). Without passages, it takes each for an item."""
+        if predictor.passages is None or passages is None:
+            rows = self.snapshot.features.of_texts(windows)
+            assert rows is not None
+            scores = predictor.of_model(rows)
+        else:
+            places = passages.spans[passages.rows]
+            places = places - places[0, 0]  # the text has been stripped since
+            scores = scores_of_windows(spans, places, predictor.passages.passage_probabilities(passages))
+        return self.snapshot.scheme.with_ancestors(scores)
 
     def _with_spliced(self, material: Material) -> Material:
         snapshot, tagger = self.snapshot, self.snapshot.tagger
         n_spliced = min(N_SPLICED * len(material.texts), MOST_SPLICED)
         texts = spliced(material.texts, list(map(spoken, snapshot.scheme.names)), n_spliced, self._generator)
+        texts = [self.network.windows(text)[0] for text in texts]  # the tagger must see no more than the network
         like = self._generator.choice([*self._taught, *self._open], len(texts))  # for any other columns
         items = snapshot.features.collection(snapshot.features.present[like]).items(snapshot.scheme)
         with silenced():
