@@ -114,6 +114,11 @@ def explain(question: Question, project: TheProject) -> Any:
     return project.model.explain(question.item, question.tags)
 
 
+@router.post("/passages")
+def passages(chosen: Item, project: TheProject) -> Any:
+    return project.passages(chosen.item)
+
+
 @router.post("/browse")
 def browse(filters: Filters, project: TheProject) -> Any:
     return project.model.browse(filters)

@@ -1,5 +1,6 @@
-"""Why an item gets a tag: the words, hints and answered items that weighed most."""
+"""Why an item gets a tag: the passage, words, hints and answered items that weighed most."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,11 @@ from scipy.special import logit
 from b2m_torch.data.items import Items
 from b2m_torch.features.words import TOKEN, plain
 from b2m_torch.labelling.learning.informative import likeness
+from b2m_torch.labelling.learning.passages import are_long, passages_at, passages_to_show
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.label_studio import task_text
 from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.passages import best_passages
 
 N_SHOWN = 5
 MOST_WORDS = 100  # each costs a prediction
@@ -19,10 +22,19 @@ LEAST_EFFECT = 0.05
 
 
 def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[str, Any]]:
-    """For those tags, or else those that the model gives, or else its likeliest. Effects are in log odds."""
+    """For those tags, or else those that the model gives, or else its likeliest. Effects are in log odds.
+
+    In a long text, a tag's words are those of its best passage, and their effects are on that passage's score.
+    """
     tagger, position = snapshot.tagger, np.array([item])
     p, (is_given,), _ = snapshot.decide(position)
-    words, word_effects = _word_effects(tagger, snapshot.features.collection(position).items(snapshot.scheme))
+    tags = tags or np.flatnonzero(is_given).tolist() or [int(p.argmax())]
+    read = snapshot.features.collection(position).items(snapshot.scheme)
+    passages = _passages(snapshot, position, tags)
+    if passages:
+        words = {tag: _words_of_passage(tagger, read, passages[tag]["text"], tag) for tag in tags}
+    else:
+        words = _words_of_item(tagger, read, tags)
     hints = tagger.featuriser.statistics["hint names"]
     hint_effects = tagger.predictor.hint_effects(snapshot.cases(position))[0]
     others = snapshot.labelled != item
@@ -32,9 +44,11 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
     def nearest(tag: int) -> list[dict[str, Any]]:
         order = [row for row in np.argsort(-alike) if not np.isnan(labels[row, tag])][:N_SHOWN]
         cells = snapshot.features.as_read(neighbours[order]).iterrows()
+        wanted = np.tile(np.arange(labels.shape[1]) == tag, (len(order), 1))
+        quotes = passages_to_show(snapshot, neighbours[order], wanted).set_index("item")["text"]
         return [
-            {"item_id": item_id, "text": task_text(own), "has_tag": bool(labels[row, tag])}
-            for row, (item_id, own) in zip(order, cells, strict=True)
+            {"item_id": item_id, "text": task_text(own), "passage": quotes.get(n), "has_tag": bool(labels[row, tag])}
+            for n, (row, (item_id, own)) in enumerate(zip(order, cells, strict=True))
         ]
 
     return [
@@ -42,24 +56,53 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
             "tag": snapshot.scheme.names[tag],
             "probability": float(p[0, tag]),
             "suggested": bool(is_given[tag]),
-            "words": _strongest(words, word_effects[:, tag]),
+            "passage": passages.get(tag),
+            "words": words[tag],
             "hints": _strongest(hints, hint_effects[tag]),
             "nearest": nearest(tag),
         }
-        for tag in tags or np.flatnonzero(is_given).tolist() or [int(p.argmax())]
+        for tag in tags
     ]
 
 
-def _word_effects(tagger: FittedTagger, items: Items) -> tuple[list[str], np.ndarray]:
-    """The item's words, and how much each tag's log odds fall without each, (W, L)."""
-    text = plain(items.texts[0]) if items.texts else ""
+def _passages(snapshot: Snapshot, position: np.ndarray, tags: list[int]) -> dict[int, dict[str, Any]]:
+    """Each tag's best passage in the item at this position, (1,), if its text is long."""
+    if not are_long(snapshot, position).all():
+        return {}
+    names = snapshot.scheme.names
+    table = passages_at(snapshot, position, np.isin(np.arange(len(names)), tags)[None])
+    by_name = table.set_index("tag")[["text", "start", "end"]].to_dict("index")
+    return {names.index(name): passage for name, passage in by_name.items()}
+
+
+def _words_of_item(tagger: FittedTagger, item: Items, tags: list[int]) -> dict[int, dict[str, float]]:
+    def probabilities(variants: Items) -> np.ndarray:
+        return tagger.predictor.of_model(tagger.featuriser(variants))[:, tags]
+
+    words, effects = _word_effects(item, item.texts[0] if item.texts else "", probabilities)
+    return {tag: _strongest(words, effects[:, column]) if words else {} for column, tag in enumerate(tags)}
+
+
+def _words_of_passage(tagger: FittedTagger, item: Items, passage: str, tag: int) -> dict[str, float]:
+    def scores(variants: Items) -> np.ndarray:
+        wanted = np.zeros((len(variants), len(tagger.scheme.names)), bool)
+        wanted[:, tag] = True
+        best = best_passages(tagger, variants, tagger.cases(variants), wanted)
+        return best.set_index("item")["score"].reindex(range(len(variants))).to_numpy()  # NaN for a blank variant
+
+    words, effects = _word_effects(item, passage, scores)
+    return _strongest(words, np.nan_to_num(effects))
+
+
+def _word_effects(item: Items, text: str, predict: Callable[[Items], np.ndarray]) -> tuple[list[str], np.ndarray]:
+    """The text's words, and how far the predicted log odds of an item with that text fall without each, (W, ...)."""
+    text = plain(text)
     words = [word for word in dict.fromkeys(TOKEN.findall(text)) if word[0].isalnum()][:MOST_WORDS]
     if not words:
-        return [], np.empty((0, len(tagger.scheme.names)))
+        return [], np.empty(0)
     without = [TOKEN.sub(lambda token, word=word: "" if token[0] == word else token[0], text) for word in words]  # type: ignore[misc]
-    variants = replace(items[np.zeros(len(words) + 1, int)], texts=[text, *without])
-    p = tagger.predictor.of_model(tagger.featuriser(variants))
-    log_odds = logit(p.astype(float).clip(1e-9, 1 - 1e-7))
+    variants = replace(item[np.zeros(len(words) + 1, int)], texts=[text, *without])
+    log_odds = logit(predict(variants).astype(float).clip(1e-9, 1 - 1e-7))
     return words, log_odds[0] - log_odds[1:]
 
 

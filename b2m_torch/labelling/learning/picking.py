@@ -6,6 +6,7 @@ import numpy as np
 
 from b2m_torch.errors import InputError, how
 from b2m_torch.labelling.learning.informative import likeness, most_informative
+from b2m_torch.labelling.learning.passages import passage_cells
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.handing_out import Batch, Form
 from b2m_torch.labelling.store.queries import REMOVED
@@ -28,6 +29,7 @@ class Request:
     like: str | None = None
     answered_only: bool = False  # whether a hunt takes only answered items that leave its tag open
     n_spare: int = 0  # random items after an informative batch, for people who outrun the picks
+    quotes: bool = True  # whether long texts come with the passages of their suggested tags
 
     @property
     def kind(self) -> str:
@@ -74,7 +76,8 @@ def next_batch(snapshot: Snapshot, request: Request) -> Batch:
     if not len(rows := np.concatenate([rows, shared])):
         raise NothingLeft(f"Every item has an answer or is out.{how(' b2m release takes batches back.', '')}")
 
-    return replace(batch_of(snapshot, rows, kind, question, n_shared=len(shared)), person=request.person)
+    batch = replace(batch_of(snapshot, rows, kind, question, n_shared=len(shared)), person=request.person)
+    return _with_passages(snapshot, batch, question) if request.quotes else batch
 
 
 def batch_of(snapshot: Snapshot, rows: np.ndarray, kind: str, question: int | None = None, n_shared: int = 0) -> Batch:
@@ -104,6 +107,14 @@ def _with_suggestions(snapshot: Snapshot, batch: Batch, n_shared: int) -> Batch:
     return replace(
         batch, suggested=np.where(is_blind[:, None], np.nan, suggested), probabilities=p, forecasts=forecasts
     )
+
+
+def _with_passages(snapshot: Snapshot, batch: Batch, hunted: int | None) -> Batch:
+    """Of the suggested tags and the hunted one, in the rows that get suggestions."""
+    wanted = batch.shown == 1
+    if hunted is not None:
+        wanted[:, hunted] = ~np.isnan(batch.shown[:, hunted])
+    return replace(batch, passages=passage_cells(snapshot, batch.rows, wanted))
 
 
 def _forecasts(snapshot: Snapshot, items: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from b2m_torch.data.texts import readable
 from b2m_torch.items.layout import Layout
 from b2m_torch.labelling.live.offers import Offer
+from b2m_torch.labelling.live.places import Span, is_long, placed
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.tag_set import TagSet
@@ -19,13 +20,14 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     tags = store.tags()
     (suggested,) = tags.labels([offer.suggested])
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
-    return shown(store.items([offer.item]).iloc[0], store.layout()) | {
+    return with_places(store.items([offer.item]).iloc[0], store.layout(), offer.passages) | {
         "kind": kind,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
         "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],
         "probabilities": p and dict(zip(tags.positions, tags.highest(np.array(p)).round(4).tolist(), strict=True)),
         "learned_from": offer.n_learned,
         "doubt": offer.doubt,
+        "doubted": offer.doubted,
         **standing(store, offer.item, person, settles=kind == "review"),
     }
 
@@ -63,6 +65,14 @@ def shown(cells: pd.Series, layout: Layout) -> dict[str, Any]:
         if value != "" and name != layout.image_column
     ]
     return {"id": cells.name, "fields": fields, "has_image": bool(layout.image_column)}
+
+
+def with_places(cells: pd.Series, layout: Layout, spans: dict[int, Span] | None) -> dict[str, Any]:
+    """The item as it is `shown`, with its `passages` by tag. They are None for a short text, or with no spans."""
+    item = shown(cells, layout)
+    if spans is None or not is_long(item["fields"], layout.text_columns):
+        return item | {"passages": None}
+    return item | {"passages": placed(spans, item["fields"], layout.text_columns)}
 
 
 def verdict_ids(tags: TagSet, y: np.ndarray) -> dict[str, list[int]]:

@@ -3,11 +3,17 @@
 import random
 from typing import Any
 
+import numpy as np
+
 from b2m_torch.labelling.claims import advice, checking
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.promises import claim_of, under_promise
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live.cards import shown, version
+from b2m_torch.labelling.live.cards import version, with_places
+from b2m_torch.labelling.live.offered_passages import ready_spans
+from b2m_torch.labelling.live.places import Span
+from b2m_torch.labelling.store.checks import Question
+from b2m_torch.labelling.store.queries import AUDIT
 
 N_CARDS = 20
 PLANNED = 200  # checks that a person is taken to have the patience for, which says where to aim them
@@ -25,8 +31,9 @@ def next_cards(snapshot: Snapshot, precision: float, *, to_check: bool) -> dict[
         )
     except checking.NothingToCheck:
         questions = []
+    spans = _spans(snapshot, questions[:N_CARDS])
     cards = [
-        shown(cells.iloc[row], snapshot.features.layout)
+        with_places(cells.iloc[row], snapshot.features.layout, spans[row])
         | {"question": {"key": str(own.key), "tag": snapshot.tag_set.positions[own.tag], "p": own.probability}}
         for row, own in enumerate(questions[:N_CARDS])
     ]
@@ -40,3 +47,11 @@ def next_cards(snapshot: Snapshot, precision: float, *, to_check: bool) -> dict[
         "to_check": int(decisions.to_check.sum()),
         "is_vouched": claim is not None and claim.n_accepted > 0,
     }
+
+
+def _spans(snapshot: Snapshot, questions: list[Question]) -> list[dict[int, Span] | None]:
+    """The passage of the tag that each asks about. An audit's item gets none."""
+    items = np.array([snapshot.features.position(own.item_id) for own in questions], np.int64)
+    wanted = np.array([own.tag for own in questions])[:, None] == np.arange(len(snapshot.scheme.names))
+    found = zip(items.tolist(), ready_spans(snapshot, items, wanted), strict=True)
+    return [None if snapshot.answers.states.get(item) == AUDIT else spans for item, spans in found]

@@ -17,10 +17,13 @@ from b2m_torch.labelling.learning import picking, reviewing
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import browsing, check_cards, quality, teacher_steps
+from b2m_torch.labelling.live.offered_passages import spans, with_passages
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
+from b2m_torch.labelling.live.places import Span
 from b2m_torch.labelling.live.teacher_orders import Order
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
+from b2m_torch.labelling.store.queries import AUDIT
 from b2m_torch.predictor.cross_validation import N_FOLDS
 from b2m_torch.predictor.evidence import Evidence
 from b2m_torch.tagger import files
@@ -29,6 +32,7 @@ from b2m_torch.tagger.tables import NewItems
 N_PICKS = 50
 MOST_OFFERS = 600
 MOST_SHOWN_PARTS = 60
+NEIGHBOUR_LENGTH = 600  # characters of a like item, of which the page shows two lines
 HEADROOM = 4  # a queue holds this many times what was taken from the last one
 
 
@@ -46,6 +50,7 @@ class ModelServer:
             if offers and not _is_gone(snapshot, mode):
                 rows = np.array([offer.item for offer in offers])
                 fresh = _offers(snapshot, picking.batch_of(snapshot, rows, mode.kind, _tag(snapshot, mode)))
+                fresh = with_passages(snapshot, fresh[::-1])[::-1]  # a queue has its best offer last
                 pairs = zip(fresh, offers, strict=True)  # an item that has changed meanwhile must not look free
                 renewed[mode] = [new._replace(state=old.state, n_answers=old.n_answers) for new, old in pairs]
         return len(snapshot.labelled), renewed
@@ -53,15 +58,28 @@ class ModelServer:
     def pick(self, mode: Mode, n_taken: int, passed: set[int]) -> list[Offer]:
         """The best first."""
         size = min(max(HEADROOM * n_taken, 2 * N_PICKS), MOST_OFFERS)
-        return _picked(self._quick(), mode, size, passed)
+        snapshot = self._quick()
+        return with_passages(snapshot, _picked(snapshot, mode, size, passed))
 
     def suggest(self, item: int) -> Offer:
         snapshot = self._quick()
-        return _offers(snapshot, picking.batch_of(snapshot, np.array([item]), "search"))[0]
+        return with_passages(snapshot, _offers(snapshot, picking.batch_of(snapshot, np.array([item]), "search")))[0]
+
+    def passages(self, item: int) -> dict[int, Span]:
+        """Of all tags."""
+        snapshot = self._quick()
+        return spans(snapshot, np.array([item]), np.ones((1, len(snapshot.scheme.names)), bool))[0]
 
     def explain(self, item_id: str, tags: list[int]) -> list[dict[str, Any]]:
         snapshot = self._quick()
-        return explain(snapshot, snapshot.features.position(item_id), [snapshot.tag_set.today_of(tag) for tag in tags])
+        item = snapshot.features.position(item_id)
+        if snapshot.answers.states.get(item) == AUDIT:
+            return []
+        reasons = explain(snapshot, item, [snapshot.tag_set.today_of(tag) for tag in tags])
+        for reason in reasons:
+            for near in reason["nearest"]:
+                near["text"] = near["text"][:NEIGHBOUR_LENGTH]
+        return reasons
 
     def browse(self, filters: Filters) -> dict[str, Any]:
         return browsing.browse(self._quick(), filters)
@@ -140,9 +158,9 @@ def _picked(snapshot: Snapshot, mode: Mode, size: int, passed: set[int]) -> list
     else:
         tag = _tag(snapshot, mode)
         request = (
-            picking.Request(N_PICKS, n_spare=size - N_PICKS)
+            picking.Request(N_PICKS, n_spare=size - N_PICKS, quotes=False)
             if tag is None
-            else picking.Request(size + len(passed), tag=snapshot.scheme.names[tag])
+            else picking.Request(size + len(passed), tag=snapshot.scheme.names[tag], quotes=False)
         )
         try:
             offers = _offers(snapshot, picking.next_batch(snapshot, request))
@@ -155,20 +173,27 @@ def _to_review(snapshot: Snapshot, n: int) -> list[Offer]:
     has_doubts = snapshot.answers.needs_review.any() or len(snapshot.ledger.audit.unsure)
     if len(snapshot.labelled) < N_FOLDS and not has_doubts:
         return []
-    items, table = reviewing.doubtful(snapshot, n)
+    doubts = reviewing.find_doubts(snapshot, n)
     out = {handout.item for handout in snapshot.handouts if handout.is_out}
-    offers = _offers(snapshot, picking.batch_of(snapshot, items, "review"))
-    return [o._replace(doubt=doubt) for o, doubt in zip(offers, table["doubt"], strict=True) if o.item not in out]
+    offers = _offers(snapshot, picking.batch_of(snapshot, doubts.items, "review"))
+    return [
+        offer._replace(doubt=doubt, doubted=snapshot.tag_set.positions[is_doubted.argmax()])
+        for offer, doubt, is_doubted in zip(offers, doubts.in_words, doubts.is_doubted, strict=True)
+        if offer.item not in out
+    ]
 
 
 def _offers(snapshot: Snapshot, batch: Batch) -> list[Offer]:
     tags, n_answers = snapshot.tag_set, Counter(answer.item for answer in snapshot.answers.all)
     n_learned = len(snapshot.learned.answered.places)
     p = [None] * len(batch.rows) if batch.probabilities is None else tags.spread(batch.probabilities).tolist()
-    return [
+    offers = [
         Offer(*handout, own, n_learned, snapshot.answers.states.get(handout[0], ""), n_answers[handout[0]])
         for handout, own in zip(batch.handouts(tags), p, strict=True)
     ]
+    if batch.probabilities is None and batch.kind != "review":  # the model has nothing to go by yet
+        return offers
+    return [offer if offer.state == AUDIT else offer._replace(passages={}) for offer in offers]
 
 
 def _is_gone(snapshot: Snapshot, mode: Mode) -> bool:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from b2m_torch.labelling.live.places import Span
 from b2m_torch.labelling.store.queries import Store
 
 Kind = Literal["informative", "hunt", "audit", "review"]
@@ -26,6 +27,8 @@ class Offer(NamedTuple):
     state: str = ""
     n_answers: int = 0
     doubt: str = ""
+    doubted: int | None = None  # the tag that a review is about
+    passages: dict[int, Span] | None = None  # of the tags that have one ready; None if it must get no such help
 
     def is_free(self, store: Store) -> bool:
         is_same = (store.state(self.item), len(store.answers(self.item))) == (self.state, self.n_answers)

@@ -162,6 +162,14 @@ class OpenProject:
         with self._store() as store:
             return cards.standing(store, store.position(item_id), person, settles=settles)
 
+    def passages(self, item_id: str) -> dict[int, Any]:
+        """Each tag's passage, as on a card. A short text and an audit's item have none."""
+        with self._store() as store:
+            item = store.position(item_id)
+            cells = store.items([item]).iloc[0]
+            layout = store.layout()
+        return cards.with_places(cells, layout, self.model.passages(item))["passages"] or {}
+
     def answer(
         self,
         request: str,

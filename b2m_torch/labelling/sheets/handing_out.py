@@ -21,7 +21,7 @@ from b2m_torch.io.table import column_key
 from b2m_torch.io.tag_cells import tag_cells
 from b2m_torch.io.workbooks import WIDEST_COLUMN, table_rows, text_cell
 from b2m_torch.io.writing import SUFFIXES, check_table_path, fill_file
-from b2m_torch.labelling.sheets import label_studio
+from b2m_torch.labelling.sheets import label_studio, long_texts
 from b2m_torch.labelling.sheets.reading import digest_of
 from b2m_torch.labelling.store import audits, states
 from b2m_torch.labelling.store.queries import ORDINARY, Store
@@ -59,6 +59,7 @@ class Batch:
     probabilities: np.ndarray | None = None  # (n, L)
     forecasts: np.ndarray | None = None  # (n, 3, L), the model's first
     questions: np.ndarray | None = None  # (n,): the one tag for which an answered item comes back, or −1
+    passages: np.ndarray | None = None  # (n,): the cells that quote long texts
 
     def __getitem__(self, is_kept: np.ndarray) -> "Batch":
         by_row = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray | pd.DataFrame)}
@@ -115,6 +116,8 @@ def hand_out(store: Store, batch: Batch, path: Path | None) -> pd.DataFrame:
         ]
     cells = np.where(np.isnan(suggested[:, 0]), "", tag_cells(suggested, tags.names))
     table = table.assign(suggested=cells, labels="")
+    if batch.passages is not None:
+        table = long_texts.with_passages(table, batch.passages.tolist())
     table.attrs |= {"batch": number, "help": help_for(tags.scheme)}
     if path is not None:
         _write_tasks(batch, suggested, path) if path.suffix.lower() == ".json" else write_sheet(table, batch.form, path)
@@ -166,6 +169,8 @@ def _cells_of(path: Path) -> pd.DataFrame:
 
 def write_sheet(table: pd.DataFrame, form: Form, path: Path) -> None:
     _set_aside(path)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        long_texts.note_any_too_long(table)
     with replacing(path, overwrite=False) as draft:
         if path.suffix.lower() == ".xlsx":
             _write_workbook(table, form, draft)
@@ -212,6 +217,7 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
     offered = list(form.marks.items()) if form.marks else [*MARKS.items(), *tags]
     batch, help_sheet = book.active, book.create_sheet("Tags")
     batch.title, batch.freeze_panes = "Batch", "A2"
+    table, rests = long_texts.fitted(table)
     for row in table_rows(batch, table):
         batch.append(row)
     for texts in ([form.help or help_for(form.scheme)], *offered):
@@ -235,7 +241,20 @@ def _write_workbook(table: pd.DataFrame, form: Form, path: Path) -> None:
         _add_pictures(batch, table[form.image_column], get_column_letter(table.shape[1] + 1))
     else:  # sorting would leave pictures where they are
         batch.auto_filter.ref = batch.dimensions
+    if rests:
+        _add_rests(book.create_sheet(long_texts.REST), rests)
     book.save(path)
+
+
+def _add_rests(sheet: Any, rests: list[list[str]]) -> None:
+    from openpyxl.styles import Alignment
+
+    for texts in (["Item", "Column", "The text goes on, from left to right"], *rests):
+        sheet.append([text_cell(sheet, text) for text in texts])
+    for cells in sheet.iter_cols(min_col=3):
+        sheet.column_dimensions[cells[0].column_letter].width = 3 * WIDEST_COLUMN
+        for cell in cells:
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
 
 
 def _add_pictures(sheet: Any, paths: pd.Series, column: str) -> None:

@@ -9,11 +9,13 @@ from itertools import repeat
 from b2m_torch.errors import InputError, listed
 from b2m_torch.io.table import column_key, folded
 from b2m_torch.labelling.sheets.label_studio import task_text
+from b2m_torch.labelling.sheets.long_texts import before_the_cut
 from b2m_torch.labelling.sheets.reading import Sheet
 from b2m_torch.labelling.store.queries import Store
 
 NUMBER = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,3})?")
 SPREADSHEET_DIGITS = 15
+GIST_LENGTH = 15_000  # a full cell has that many, even of emoji
 
 
 class Matcher:
@@ -33,7 +35,8 @@ class Matcher:
         carried = [by_key[column_key(name)] for name in self._carried] or [
             by_key[key] for key in by_key.keys() & {"text"}
         ]
-        texts = {row: text for row, *cells in sheet.others[carried].itertuples() if _gist(text := " ".join(cells))}
+        joined = {row: before_the_cut(" ".join(cells)) for row, *cells in sheet.others[carried].itertuples()}
+        texts = {row: text for row, text in joined.items() if _gist(text)}
         found, faults = {}, {}
         for row, cell in sheet.ids[sheet.labels != ""].items():
             try:
@@ -122,11 +125,11 @@ def _rounded(value: Decimal, digits: int) -> Decimal:
 
 def _gist(text: str) -> str:
     """The letters, digits and emoji of any script, which outlast any program's spaces and quotation marks."""
-    return re.sub(r"[^\w\u2600-\u27bf\U0001f000-\U0001faff]|_", "", folded(text[:30_000]))
+    return re.sub(r"[^\w\u2600-\u27bf\U0001f000-\U0001faff]|_", "", folded(text[: 4 * GIST_LENGTH]))[:GIST_LENGTH]
 
 
 def _could_be(text: str, gist: str) -> bool:
     """Whether the text is the start of an item's, or what a wrong encoding would leave of it."""
     is_damaged = re.search("[?\ufffdÂÃÐÑâãå]", text)
-    ascii_part, own_ascii_part = (re.sub("[^a-z0-9]", "", each.lower()) for each in (text[:30_000], gist))
+    ascii_part, own_ascii_part = (re.sub("[^a-z0-9]", "", each.lower()) for each in (text[:GIST_LENGTH], gist))
     return gist.startswith(_gist(text)) or bool(is_damaged and own_ascii_part.startswith(ascii_part))

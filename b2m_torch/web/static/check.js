@@ -7,6 +7,7 @@ import { busy, count, empty, failure, field, h, key, number, percent, put, selec
 import { itemView } from "./item.js";
 import { isComposing, keyOf } from "./keys.js";
 import { checkAddress, modeLinks } from "./modes.js";
+import { JUMP_KEY, Passages } from "./passages.js";
 
 const GLANCE_MS = 350; // nobody has read a new card by then, so a verdict is a slip of the hand
 const PRECISIONS = [0.7, 0.8, 0.85, 0.9, 0.95, 0.98];
@@ -130,12 +131,25 @@ class CheckScreen {
     const tag = tags().find(({ id }) => id === card.question.tag);
     const about = h("bdi.muted.small", card.id);
     const attributes = { "aria-label": "Item", tabindex: 0, "data-item": card.id };
-    const item = h("section.shown", attributes, about, itemView(card, 1600));
+    const view = itemView(card, 1600);
+    const item = h("section.shown", attributes, about, view);
+    this.passages = Passages.of(card, view, () => {});
     const title = h("h2", "Does ", h("bdi.name", tag.name), " apply?");
     const description = tag.description ? h("p.muted", { dir: "auto" }, tag.description) : null;
-    put(this.place, h(".question", { tabindex: 0 }, title, description), item);
-    const texts = card.fields.map(({ value }) => value.slice(0, 300));
+    put(this.place, h(".question", { tabindex: 0 }, title, description), this.passages && this.passageNote(), item);
+    this.jump();
+    const passage = this.passages?.textOf(tag.id);
+    const texts = passage ? [passage] : card.fields.map(({ value }) => value.slice(0, 300));
     put(this.spoken, [title.textContent, ...texts].join(" "));
+  }
+
+  passageNote() {
+    const back = h("button.link", { onclick: () => this.jump() }, "Go to it", key(JUMP_KEY));
+    return h("p.muted.small.noted", "The marked passage is the model's choice. Judge the whole text. ", back);
+  }
+
+  jump() {
+    if (this.card) this.passages?.jump(this.card.question.tag);
   }
 
   withoutCard() {
@@ -244,6 +258,7 @@ class CheckScreen {
     const isUndo = hasModifier && pressed === "z";
     const verdict = !hasModifier && !event.altKey && VERDICT_OF_KEY[pressed];
     if (event.repeat && pressed === "enter") event.preventDefault(); // or it would click a button again and again
+    if (pressed === JUMP_KEY && !hasModifier) this.jump();
     if (!isUndo && !verdict) return;
     event.preventDefault();
     if (event.repeat) return;

@@ -13,7 +13,7 @@ export function itemView(item, side) {
   return h(
     isLong ? ".item.long" : ".item",
     item.has_image && picture(item, side),
-    texts.map((field) => [texts.length > 1 && h("h3", field.name), h("p.text", { dir: "auto" }, marked(field))]),
+    texts.map((field) => [texts.length > 1 && h("h3", field.name), h("p.text", { dir: "auto", "data-field": item.fields.indexOf(field) }, marked(field))]),
     !item.has_image && !item.fields.length && h("p.muted", "This item has nothing to show."),
     others.length > 0 && h("dl", others.map((field) => h("div", h("dt", field.name), h("dd", { dir: "auto" }, marked(field))))),
   );
@@ -32,8 +32,16 @@ function picture(item, side) {
 export function markWords(view, words) {
   const wanted = new Set(words.map(plain));
   for (const text of view.querySelectorAll(".text")) {
-    const parts = text.textContent.split(/([\p{L}\p{N}\p{M}]+)/u);
-    text.replaceChildren(...parts.map((part) => (wanted.has(plain(part)) ? h("mark", part) : part)));
-    text.normalize();
+    if (!wanted.size && !text.firstElementChild) continue;
+    const whole = text.textContent;
+    const parts = new DocumentFragment();
+    let end = 0;
+    for (const { 0: word, index } of whole.matchAll(/[\p{L}\p{N}\p{M}]+/gu)) {
+      if (!wanted.has(plain(word))) continue;
+      parts.append(whole.slice(end, index), h("mark", word));
+      end = index + word.length;
+    }
+    parts.append(whole.slice(end));
+    text.replaceChildren(parts);
   }
 }

@@ -10,6 +10,7 @@ import { isComposing, keyOf } from "./keys.js";
 import { tagsInView } from "./marks.js";
 import { modeLinks } from "./modes.js";
 import { newRequest, send } from "./outbox.js";
+import { JUMP_KEY, Passages, quoteView } from "./passages.js";
 import { Picker } from "./picker.js";
 import { nextLine } from "./steps.js";
 import { askForTag } from "./tags.js";
@@ -43,7 +44,7 @@ class LabelScreen {
     const wanted = Number(parameters.get("tag") ?? NaN);
     this.mode = { kind, tag: kind !== "hunt" ? null : tagName(wanted) ? wanted : tagOptions()[0][0] };
     this.chosenItem = parameters.get("item"); // from Browse, to which it then returns
-    this.picker = new Picker((name) => askForTag({ name }, (id) => this.giveNewTag(id)), () => this.keepTicks());
+    this.picker = new Picker((name) => askForTag({ name }, (id) => this.giveNewTag(id)), () => this.keepTicks(), (id) => this.jump(id));
     this.stage = h(".stage");
     this.isUnread = false;
     this.saved = h("span.saved", { role: "status" });
@@ -157,13 +158,42 @@ class LabelScreen {
     const isOvertaken = Boolean(draft) && card.seen.some((number) => !draft.seen.includes(number));
     const take = (answer) => (this.picker.show(card, answer), this.keepTicks(), this.picker.focus());
     this.view = itemView(card, 1600);
+    this.passages = Passages.of(card, this.view, () => this.showPassages());
+    this.picker.passages = this.passages;
+    this.stage.classList.toggle("quoting", Boolean(this.passages));
+    this.stage.classList.remove("reading");
+    this.quoted = h(".quote");
     this.reasons = h(".reasons");
     const about = h(".row.muted.small", h("bdi.grow", card.id), step && h("strong", history(card, step)));
     const context = [isOvertaken && overtakenView(draft, take), othersView(card, take), this.reasons];
-    const item = h("section.panel.shown", { "aria-label": "Item", tabindex: 0, "data-item": card.id }, about, this.view, context);
+    const content = this.passages ? [context, this.view] : [this.view, context]; // nobody would look under ten pages
+    const item = h("section.panel.shown", { "aria-label": "Item", tabindex: 0, "data-item": card.id }, about, content);
     const answer = card.question === null ? this.choices(card, isOvertaken ? null : draft) : this.question(card);
     put(this.stage, item, h("section.panel.answer", { "aria-label": "Answer" }, answer), this.toolbar(card));
+    if (this.passages && card.question === null) this.picker.outlineTag(card.doubted ?? this.mode.tag);
     put(this.spoken, card.fields.map(({ value }) => value.slice(0, 300)).join(". ") || `Item ${card.id}`);
+  }
+
+  /** With the passages that are there by now. */
+  showPassages() {
+    if (!this.card || !this.passages) return;
+    const { question } = this.card;
+    if (question === null) this.picker.draw(this.picker.current);
+    else put(this.quoted, quoteView(this.passages, question, { onclick: () => this.jump(question) }, true));
+  }
+
+  /** On a small screen the text gets more room, until the same tag's passage is chosen again. */
+  jump(tag) {
+    if (tag === undefined) return;
+    const isAgain = this.passages.marked === tag && this.stage.classList.contains("reading");
+    this.stage.classList.toggle("reading", !isAgain);
+    this.passages.jump(tag);
+    this.picker.reveal();
+  }
+
+  /** The tag that is asked about, or else outlined. */
+  get tagInHand() {
+    return this.card.question ?? this.picker.rows[this.picker.current]?.id;
   }
 
   keepTicks() {
@@ -188,7 +218,8 @@ class LabelScreen {
     const tag = tags().find(({ id }) => id === card.question);
     const [yes, no] = [true, false].map((isGiven) => () => this.answerQuestion(isGiven));
     const text = h("p.muted", "The item has an answer that leaves this tag open.");
-    return h(".empty", h("h2", "Does it have ", h("bdi", tag?.name), "?"), h("p", tag?.description), text, h(".row", this.button("No", "N", no), this.button("Yes", "Y", yes, ".primary")));
+    this.showPassages();
+    return h(".empty", h("h2", "Does it have ", h("bdi", tag?.name), "?"), h("p", tag?.description), this.passages && this.quoted, text, h(".row", this.button("No", "N", no), this.button("Yes", "Y", yes, ".primary")));
   }
 
   toolbar(card) {
@@ -200,7 +231,7 @@ class LabelScreen {
       this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward()),
       card.question === null && !groups().size && this.button("No tag applies", "0", () => this.save({ present: [], unsure: [] })),
       this.button("Why?", ".", async () => this.explain(), "", !card.probabilities),
-      card.question === null && h("span.muted.small.grow.keys", key("1"), "–", key("9"), " toggle · ", key("↑"), key("↓"), key("Space"), " choose · ", key("?"), " unsure"),
+      card.question === null && h("span.muted.small.grow.keys", key("1"), "–", key("9"), " toggle · ", key("↑"), key("↓"), key("Space"), " choose · ", key("?"), " unsure", this.passages && [" · ", key(JUMP_KEY), " passage"]),
     );
   }
 
@@ -274,12 +305,18 @@ class LabelScreen {
   }
 
   explain() {
-    const { card, view } = this;
+    const { card, view, passages } = this;
     if (!card.probabilities) return;
-    markWords(view, []);
+    const mark = (words) => {
+      markWords(view, words);
+      passages?.markAgain();
+    };
+    mark([]);
     if (this.reasons.firstChild) return put(this.reasons);
-    const current = card.question ?? this.picker.rows[this.picker.current]?.id;
-    put(this.reasons, reasonsView(card, [...new Set([current, ...card.suggested])].filter(tagName).slice(0, 4), view));
+    put(this.reasons, reasonsView(card, [...new Set([this.tagInHand, ...card.suggested])].filter(tagName).slice(0, 4), mark));
+    if (!passages) return;
+    this.stage.classList.add("reading");
+    view.closest(".shown").scrollTop = 0;
   }
 
   followTags() {
@@ -308,6 +345,10 @@ class LabelScreen {
     if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);
     if (pressed === "Tab" || /^F\d/.test(pressed)) return;
     if (this.isBusy || (event.repeat && ["Enter", "0", "ArrowRight", "y", "n"].includes(pressed))) return event.preventDefault();
+    if (pressed === JUMP_KEY && this.card && this.passages) {
+      event.preventDefault();
+      return this.jump(this.tagInHand);
+    }
     const isChoosing = this.card?.question === null;
     if (!hasModifier && isChoosing && this.picker.press(event)) return;
     const actions = {

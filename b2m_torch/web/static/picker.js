@@ -4,6 +4,7 @@ import { groups, state, tags } from "./api.js";
 import { chip, h, key, percent, plain, put, toast } from "./dom.js";
 import { keyOf } from "./keys.js";
 import { Marks, tagsInView } from "./marks.js";
+import { quoteView } from "./passages.js";
 
 const MOST_ROWS = 120;
 const FEW = 4; // of a long group, so that the next one is in view too
@@ -23,9 +24,10 @@ function inSections(ordered) {
 }
 
 export class Picker {
-  /** `onAdd` takes the name of a tag that does not exist. `onChange` is called when the person changes a mark. */
-  constructor(onAdd, onChange) {
-    Object.assign(this, { onAdd, onChange });
+  /** `onAdd` takes the name of a tag that does not exist. `onChange` is called when the person changes a mark, and `onJump` with a tag whose passage they want to see in the text. */
+  constructor(onAdd, onChange, onJump) {
+    Object.assign(this, { onAdd, onChange, onJump });
+    this.passages = null; // of a long text
     const attributes = { type: "search", "aria-label": "Filter the tags", placeholder: "Type to find a tag", autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
     this.input = h("input", { ...attributes, oninput: () => ((this.hasTyped = true), this.draw(0)), onblur: () => (this.isTyping = false) });
     this.list = h(".choices", { role: "group", "aria-label": "Tags" });
@@ -140,11 +142,43 @@ export class Picker {
         : p >= 0.005 && h("span.chance", { title: "The model's belief" }, this.card.suggested?.includes(tag.id) && h("span.badge", "suggested"), percent(Math.min(p, 0.99))),
     );
     const unsure = { tabindex: -1, "aria-label": `Unsure of ${tag.group ?? tag.name}`, title: "Unsure", onclick: () => this.toggle(tag, "unsure") };
-    return h(place === this.current ? ".choice.current" : ".choice", box, h("button.quiet", unsure, "?"));
+    const quote = this.passages && this.quote(tag, place);
+    const reveal = { tabindex: -1, "aria-label": `Show the passage for ${tag.name}`, title: "Show the passage", onclick: () => this.outline(place) };
+    const revealing = this.passages && !quote && h("button.quiet", reveal, "¶");
+    return h(place === this.current ? ".choice.current" : ".choice", box, revealing, h("button.quiet", unsure, "?"), quote);
+  }
+
+  /** The passage of a tag that is suggested, marked or outlined. */
+  quote(tag, place) {
+    const isOutlined = place === this.current;
+    if (!isOutlined && !this.marks.has(tag.id) && !this.card.suggested?.includes(tag.id)) return null;
+    const onclick = () => {
+      this.outline(place);
+      this.onJump(tag.id);
+    };
+    return quoteView(this.passages, tag.id, { onclick, tabindex: -1 }, isOutlined);
+  }
+
+  outlineTag(id) {
+    const place = this.rows.findIndex((tag) => tag.id === id);
+    if (place >= 0 && place < MOST_ROWS) this.outline(place);
+  }
+
+  outline(place) {
+    this.draw(place);
+    this.reveal();
+  }
+
+  /** Scrolls the list so that the outlined tag is in view with its passage, or at least with the start of that. */
+  reveal() {
+    const row = this.list.querySelector(".current");
+    row?.scrollIntoView({ block: "nearest" });
+    row?.firstChild.scrollIntoView({ block: "nearest" });
   }
 
   focus() {
     this.list.querySelector(".current button")?.focus();
+    if (this.passages) this.reveal();
   }
 
   get isFiltering() {
