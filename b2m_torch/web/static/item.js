@@ -28,16 +28,18 @@ function picture(item, side) {
   return image;
 }
 
-/** Marks the words, which have no capitals or accents, where they stand in the view's texts. */
-export function markWords(view, words) {
+/** Marks the words, which have no capitals or accents, where they stand in the view's texts, or only `within` some pieces of those. */
+export function markWords(view, words, within = null) {
   const wanted = new Set(words.map(plain));
   for (const text of view.querySelectorAll(".text")) {
     if (!wanted.size && !text.firstElementChild) continue;
     const whole = text.textContent;
     const parts = new DocumentFragment();
+    const own = within?.filter(({ field }) => String(field) === text.dataset.field);
+    const isWithin = (index) => !own || own.some(({ start, end }) => start <= index && index < end);
     let end = 0;
     for (const { 0: word, index } of whole.matchAll(/[\p{L}\p{N}\p{M}]+/gu)) {
-      if (!wanted.has(plain(word))) continue;
+      if (!isWithin(index) || !wanted.has(plain(word))) continue;
       parts.append(whole.slice(end, index), h("mark", word));
       end = index + word.length;
     }

@@ -307,13 +307,14 @@ class LabelScreen {
   explain() {
     const { card, view, passages } = this;
     if (!card.probabilities) return;
+    const wanted = [...new Set([this.tagInHand, ...card.suggested])].filter(tagName).slice(0, 4);
     const mark = (words) => {
-      markWords(view, words);
+      markWords(view, words, passages && wanted.flatMap((tag) => passages.piecesOf(tag)));
       passages?.markAgain();
     };
     mark([]);
     if (this.reasons.firstChild) return put(this.reasons);
-    put(this.reasons, reasonsView(card, [...new Set([this.tagInHand, ...card.suggested])].filter(tagName).slice(0, 4), mark));
+    put(this.reasons, reasonsView(card, wanted, mark));
     if (!passages) return;
     this.stage.classList.add("reading");
     view.closest(".shown").scrollTop = 0;
