@@ -76,7 +76,7 @@ def our_outputs(table: Table) -> list[str]:
     own = (
         ("time", "file", "current", "by")
         if "current" in table.names
-        else ("suggested", "given", "doubt", "by", "question", "audit")
+        else ("suggested", "model_passages", "given", "doubt", "by", "question", "audit")
     )
     return [name for name in own if is_sheet and name in table.names]
 

@@ -468,7 +468,10 @@ class LabellingProject(Analysing):
         return table
 
     def explain(self, item_id: object, tag: str | None = None) -> list[dict[str, Any]]:
-        """For a tag, or for each that is suggested: the words, hints and nearest answered items that weighed most."""
+        """For a tag, or for each that is suggested: the words, hints and nearest answered items that weighed most.
+
+        Of a long text it gives the tag's best `passage` too, and weighs the words within that.
+        """
         from b2m_torch.labelling.learning.explaining import explain
 
         snapshot = self._snapshot()

@@ -27,7 +27,7 @@ MIGRATIONS: dict[str, list[Callable[[Any], None]]] = {
     "run": [],
     "project": [project_2, project_3, project_4],
     "links": [],
-    "network": [],
+    "network": [lambda content: content["network"].update(reads_all=False)],
     "cache": [],  # needs none: what a cache holds is keyed by the code that made it
 }
 

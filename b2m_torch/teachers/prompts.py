@@ -12,7 +12,8 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.teachers.parts import Part
 from b2m_torch.teachers.tokens import estimated_tokens
 
-LONGEST_EXAMPLE, LONGEST_THEME_TEXT = 400, 200  # characters
+LONGEST_EXAMPLE = 400  # characters
+LONGEST_THEME_TEXT = 700  # a whole passage
 EXCERPT_PASSAGES = 3
 OMITTED = "[…]"
 BATCH_TOKENS = 1700  # so that a request fits a context of 4,096, beside a short list of tags

@@ -12,6 +12,8 @@ from servers import FAILING, Server, refusing
 from b2m_torch import LLM, LabellingProject, Tagger
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.io.tag_lists import scheme_of
+from b2m_torch.labelling.store import cut_guesses
+from b2m_torch.labelling.store.database import transaction
 from b2m_torch.teachers import prompts
 from b2m_torch.teachers.asking import Asking
 from b2m_torch.teachers.llm import Help
@@ -92,6 +94,20 @@ def test_a_job_that_stops_within_a_text_pays_for_no_part_twice(project, server, 
     assert 0 < len(server.paid) == len(PARTS) - 1 - project.size_of_asking(llm)["parts"]
     project.ask(llm)
     assert (guesses_of(project), sorted(server.paid)) == (GUESSES, PARTS)
+
+
+def test_an_llms_guesses_for_cut_texts_are_learned_from_until_they_are_renewed(project, server, llm):
+    def whole(texts, _):
+        return [[] for _ in texts]
+
+    project.ask(whole)
+    project.ask(llm)
+    (project.folder / "cache" / "parts.sqlite").unlink()
+    with transaction(project.folder, write=True) as store:
+        cut_guesses.outdate(store)
+    teacher = project.status()["teacher"]
+    assert (teacher["guessed"], teacher["outdated"]) == (3, 2)
+    assert (project.ask(llm).guessed, project.status()["teacher"]["outdated"], project.ask(whole).calls) == (2, 0, 0)
 
 
 def test_a_damaged_file_of_parts_costs_only_those(project, llm):
