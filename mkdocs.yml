@@ -49,7 +49,9 @@ nav:
       - teams.md
       - passages.md
       - claims.md
+      - themes.md
       - analysis.md
+      - publishing.md
       - llm.md
       - tuning.md
       - shipping.md

@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 import warnings
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -105,6 +106,10 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
     free = np.flatnonzero(np.isnan(known).all(1))
     splits = {by: split(items, by) for by in ("year", "country") if "country" in items}
 
+    # Fourfold for the items that have any of the three commonest tags, but not the commonest of all.
+    common = np.argsort(-y.mean(0))[:3]
+    weights = np.where(y[:, common].any(1) & (y[:, common[0]] == 0), 4.0, 1.0)
+
     def record(name: str, low: np.ndarray, high: np.ndarray, true: np.ndarray) -> None:
         results.setdefault(name, []).extend((low - 1e-9 <= true) & (true <= high + 1e-9))
 
@@ -136,6 +141,9 @@ def shares(folder: Path, place: Path, options: argparse.Namespace) -> None:
             record(f"{name} rare", low[is_rare], high[is_rare], y.mean(0)[is_rare])
             results.setdefault(f"{name} width", []).append((high - low).sum() / np.ptp(ways["audit"], axis=0).sum())
         results.setdefault("bias", []).append(100 * (ours.value - y.mean(0)).mean())
+        weighted, true = replace(census, weights=weights).share(), np.average(y, 0, weights)
+        record("weighted", weighted.low, weighted.high, true)
+        record("weighted, from 5%", *(own[true >= 0.05] for own in (weighted.low, weighted.high, true)))
         for by, parts in splits.items():
             for rows in parts.values():
                 part, true = census.share(rows), y[rows].mean(0)

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b2m_torch.cli import analysis, labelling, web
+from b2m_torch.cli import analysis, labelling, themes, web
 from b2m_torch.cli.advice import usable_advice
 from b2m_torch.cli.ask import ask
 from b2m_torch.cli.check import check
@@ -44,7 +44,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 app.command("open")(web.open_page)
 app.command()(labelling.init)
-app.command()(analysis.themes)
+app.command()(themes.themes)
 app.command("next")(labelling.next_batch)
 app.command()(labelling.teach)
 app.command()(ask)

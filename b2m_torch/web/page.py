@@ -14,6 +14,7 @@ from b2m_torch.web import (
     owner_routes,
     start_routes,
     teacher_routes,
+    theme_routes,
     tuning_routes,
 )
 from b2m_torch.web.dependencies import Asker
@@ -39,6 +40,7 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
     app.mount("/static", StaticFiles(directory=HERE / "static"))
     for routes in (
         analysis_routes,
+        theme_routes,
         check_routes,
         label_routes,
         owner_routes,

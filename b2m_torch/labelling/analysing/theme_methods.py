@@ -1,0 +1,60 @@
+"""The methods of a `LabellingProject` that propose themes, and make tags of them."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pandas as pd
+from pydantic import Field
+
+from b2m_torch._utils.options import Count, checked
+from b2m_torch._utils.progress import showing
+from b2m_torch.labelling.sheets.theme_lists import choices_of, theme_table
+from b2m_torch.labelling.store import themes
+from b2m_torch.labelling.store.database import transaction
+from b2m_torch.labelling.store.queries import Store
+
+if TYPE_CHECKING:
+    from b2m_torch.labelling.learning.snapshot import Snapshot
+
+MOST_THEMES = 200
+
+
+class Theming:
+    folder: Path
+
+    @checked
+    def themes(self, n: Annotated[Count, Field(le=MOST_THEMES)] = 40, *, teacher: Any = None) -> pd.DataFrame:
+        """Propose up to n overlapping themes that the tags do not cover, the clearest first.
+
+        The columns are theme, description, share and item_ids, and the index has their numbers. A `teacher`, which must
+        be an `LLM`, gets a few texts of each, and names it. Long texts go by their passages.
+        """
+        from b2m_torch.labelling.analysing.proposing import propose
+
+        with showing():
+            propose(self._snapshot(), n, teacher)
+        with transaction(self.folder) as store:
+            return theme_table(store)
+
+    def keep_themes(self, chosen: Any) -> list[str]:
+        """Make tags of proposed themes, and give their names. Their items are a hint, and never answers.
+
+        `chosen` is rows of the table that `themes` gave, a file of them, their numbers or names, or a dictionary from
+        those to new names. Themes with one name are merged, into any tag that has it.
+        """
+        choices = choices_of(chosen)
+        with self._changing() as store:
+            return themes.keep(store, choices)
+
+    def drop_themes(self, chosen: Any) -> None:
+        """They are named as for `keep_themes`, and are not proposed again."""
+        choices = choices_of(chosen)
+        with self._changing() as store:
+            themes.drop(store, (choice.theme for choice in choices))
+
+    def _snapshot(self, earlier: "Snapshot | None" = None) -> "Snapshot":
+        raise NotImplementedError
+
+    def _changing(self) -> AbstractContextManager[Store]:
+        raise NotImplementedError
