@@ -18,7 +18,9 @@ def explain(
         verdict = "suggested" if reason["suggested"] else "not suggested"
         lines = [f"{reason['tag']}: {verdict}, p = {reason['probability']:.2f}"]
         if passage := reason["passage"]:
-            lines.append(f"  Passage, the model's choice (characters {passage['start']:,} to {passage['end']:,}):")
+            place = f"characters {passage['start']:,} to {passage['end']:,}"
+            page = f"page {passage['page']}, " if passage.get("page") else ""
+            lines.append(f"  Passage, the model's choice ({page}{place}):")
             lines.append(f"    {' '.join(passage['text'].split())}")
         for kind in ("words", "hints"):
             effects = ", ".join(f"{name} {effect:+.1f}" for name, effect in reason[kind].items())

@@ -7,6 +7,8 @@ import sentencex
 
 SHORTEST = 20  # characters
 LONGEST = 700
+LONGEST_HEADING = 60
+LONGER_WORD = re.compile(r"[^\W\d_]{4,}")
 # The end of a line ends a passage, unless the line was only wrapped.
 LINE_END = re.compile(r"(?<=[.!?:;。！？])[^\S\n]*\n|\n[^\S\n]*\n|\f")
 # Where to cut one that is too long, the best first.
@@ -19,12 +21,20 @@ def passage_spans(text: str) -> list[Span]:
     """The start and the end of each passage, in order. They leave out only white space. There is at least one."""
     spans: list[Span] = []
     for start, end in _sentences(text):
-        if spans and spans[-1][1] - spans[-1][0] < SHORTEST:  # such as a heading, which goes with what follows
+        if spans and _leads_in(text, *spans[-1]):
             start = spans.pop()[0]
         spans.append((start, end))
     if len(spans) > 1 and spans[-1][1] - spans[-1][0] < SHORTEST:
         spans[-2:] = [(spans[-2][0], spans[-1][1])]
     return [part for span in spans for part in _halved(text, *span)] or [(0, 0)]
+
+
+def _leads_in(text: str, start: int, end: int) -> bool:
+    """Whether a sentence goes with the next: it is very short, or a heading whose longer words all have capitals."""
+    if end - start > LONGEST_HEADING:
+        return False
+    words = LONGER_WORD.findall(text, start, end)
+    return end - start < SHORTEST or (bool(words) and all(word[0].isupper() for word in words))
 
 
 def _sentences(text: str) -> Iterator[Span]:

@@ -21,6 +21,7 @@ from b2m_torch.storage.tensor_files import packed, unpacked
 
 FEWEST_PER_TEXT = 2.5  # passages, on average, for a pool to be learned from by passages
 LONG_TEXT = 2000  # characters; a longer text's vector is the mean of its passages', so it is not encoded twice
+LONG_SHARE = 0.1  # of the characters; long texts that have more are not outvoted by many short ones
 STEM = 6  # characters of a word
 MOST_WORDS = 20_000
 SHRINKAGE = 0.4  # of the mean length; a passage that is much shorter than this says little
@@ -60,7 +61,10 @@ class Cut(NamedTuple):
 
     @property
     def is_worth_learning_from(self) -> bool:
-        return len(self.spans) >= FEWEST_PER_TEXT * (len(self.ends) - 1)
+        """Whether the texts have several passages on average, or long ones make up much of them."""
+        of_texts = np.add.reduceat(self.lengths, self.ends[:-1])
+        in_long_texts = of_texts[(of_texts > LONG_TEXT) & (self.sizes >= FEWEST_PER_TEXT)].sum()
+        return bool(self.sizes.mean() >= FEWEST_PER_TEXT or in_long_texts > LONG_SHARE * of_texts.sum())
 
     def encoded(self, encoder: Encoder, cache: Path | None) -> np.ndarray | None:
         """The passages' vectors, (S, E), or None if no text has several. A text's only passage is left at 0."""
@@ -160,14 +164,15 @@ class Passages:
         return PassageHints(self.statistics)(self.sizes, vectors, words, lengths)
 
     def _learn_hints(self, cut: Cut, tags: dict[str, str]) -> None:
-        """On a sample of the pool, which does not depend on its order."""
+        """On a sample of the pool's texts of several passages, which does not depend on its order."""
         names = list(map(spoken, tags))
         described = [f"{name} {text}" for name, text in zip(names, tags.values(), strict=True)]
         of_tags = _weighted(_stems(names), self.statistics) + _weighted(_stems(described), self.statistics)
         self.statistics["passage tag words"] = of_tags.toarray()
-        self.statistics["passage length"] = max(float(cut.lengths.mean()), 1.0)
+        self.statistics["passage length"] = float(cut.lengths[np.repeat(self.sizes > 1, self.sizes)].mean())
 
         order = np.argsort(np.add.reduceat(digests(cut.texts), self.firsts), kind="stable")
+        order = order[self.sizes[order] > 1]
         n_texts = np.searchsorted(self.sizes[order].cumsum(), self.most_at_once()) + 1
         sample = self[order[:n_texts]]
         self.statistics["passage centre"] = self.vectors[sample.rows].mean(0, dtype=np.float32)

@@ -283,6 +283,7 @@ class LabellingProject(Analysing):
         """
         from b2m_torch.labelling.claims import checking, tagging
         from b2m_torch.labelling.claims.judged import Judged
+        from b2m_torch.labelling.learning.passages import cells_of_checks
         from b2m_torch.tagger.tables import NewItems
 
         self._check_path(out, handing_out.check_sheet_path)
@@ -291,13 +292,15 @@ class LabellingProject(Analysing):
         if items is None:
             predicted = tagging.pool_predicted(snapshot, cascade)
             asked = checking.of_pool(Judged(snapshot, predicted), predicted.p, n, precision, to_check=to_check)
+            passages = cells_of_checks(snapshot, asked[0])
         else:
             job = tagging.job_for(snapshot, NewItems(items, embeddings, encoding), None, cascade)
             asked = checking.of_file(snapshot, job, n, precision, to_check=to_check)
+            passages = []
         with transaction(self.folder, write=True) as store:
             if store.tags().stored != snapshot.tag_set.stored:
                 raise InputError("Another command has changed the tags meanwhile. Try again.")
-            return check_sheets.hand_out(store, *asked, one_line(by), None if out is None else Path(out))
+            return check_sheets.hand_out(store, *asked, one_line(by), None if out is None else Path(out), passages)
 
     def teach(
         self,

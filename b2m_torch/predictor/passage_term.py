@@ -54,6 +54,10 @@ class PassageTerm:
 
         order = pool.rows.sample_positions(len(pool))
         sample = terms(pool[order[passages.sizes[order] > 1][:SAMPLED_TEXTS]])
+        if not len(learned):  # hints have no level of their own, and every score would read as certain
+            level = _levels_that_keep_the_rates(sample, sample.new_tensor([0.0, 1.0]))
+            model.store(intercepts=level)
+            sample[..., 1] += level
         several = np.flatnonzero(_passages(learned).sizes > 1)
         weights = sample.new_tensor(PRIOR)[:, 0].expand(y.shape[1], -1)
         if len(several):

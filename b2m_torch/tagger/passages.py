@@ -11,6 +11,7 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.features.passages import Cut
 from b2m_torch.io.pages import has_pages, page_of, past_the_mark
+from b2m_torch.io.table import Names
 from b2m_torch.predictor.cases import Cases
 from b2m_torch.tagger.fitted import FittedTagger, in_parts
 from b2m_torch.tagger.tables import TableJob
@@ -21,11 +22,12 @@ SCORES_AT_ONCE = 2**22
 
 def wanted_tags(tags: str | Iterable[str], scheme: Scheme) -> np.ndarray:
     """(L,) whether each tag is among these names."""
-    names = [tags] if isinstance(tags, str) else list(tags)
-    for name in names:
-        if name not in scheme.descriptions:
+    known, wanted = Names(scheme.names), np.zeros(len(scheme.names), bool)
+    for name in [tags] if isinstance(tags, str) else tags:
+        if (found := known.find(str(name))) is None:
             raise unknown_name("tag", name, scheme.names)
-    return np.isin(scheme.names, names)
+        wanted[scheme.names.index(found)] = True
+    return wanted
 
 
 def passages_of(tagger: FittedTagger, items: Items, tags: str | Iterable[str] | None, n: int) -> pd.DataFrame:

@@ -28,6 +28,15 @@ def test_a_heading_goes_with_its_sentence_and_a_wrapped_line_ends_none():
     ]
 
 
+def test_a_longer_heading_goes_with_its_clause_too():
+    wanted = [
+        "6. Inspection and Audit of Books.\nThe Buyer may see them.",
+        "We like Apple and Dell.",
+        "That is all for now.",
+    ]
+    assert passages(" ".join(wanted)) == wanted
+
+
 def test_other_scripts_have_sentences_too():
     for sentence in ("这台电脑的电池只能用两个小时所以我不太满意。", "इस लैपटॉप की बैटरी बहुत जल्दी खत्म होती है। "):
         assert passages(sentence * 3) == [sentence.strip()] * 3

@@ -107,6 +107,7 @@ def test_with_no_answers_names_find_passages_and_length_alone_changes_nothing(mo
     texts[5] = "No refund was ever paid to us. " + texts[5] * 20
     tagger = Tagger(["refund", "zzz"]).fit(unlabeled=texts)
     assert tagger.passages(texts[3:4], "refund")["text"][0] == "The refund came only after three weeks."
+    assert tagger.passages(texts[6:], "Refund")["score"].median() < 0.2
     whole_texts_only(monkeypatch)
     plain = Tagger(["refund", "zzz"]).fit(unlabeled=texts)
     np.testing.assert_allclose(tagger.predict_proba(texts)[:, 1], plain.predict_proba(texts)[:, 1], atol=1e-5)
@@ -171,3 +172,10 @@ def test_a_short_clause_among_many_sentences_is_found_for_a_tag_whose_name_says_
         texts.append("\n".join(sentences[:20] + [clause] * (row % 3 == 0) + sentences[20:]))
     tagger = Tagger(["c12"]).fit(texts[:30], [["c12"] * (row % 3 == 0) for row in range(30)])
     assert set(tagger.passages(texts[30::3], "c12")["text"]) == {clause}
+
+
+def test_many_short_texts_do_not_turn_off_the_passages_of_long_ones():
+    long_texts = [" ".join(reports(8, seed)[0]) for seed in range(3)]
+    notes = [f"Note {number} about lunch." for number in range(300)]
+    assert fitted_of(Tagger(TAGS).fit(unlabeled=notes + long_texts)).predictor.passages is not None
+    assert fitted_of(Tagger(TAGS).fit(unlabeled=notes + [text[:200] for text in long_texts])).predictor.passages is None

@@ -71,7 +71,7 @@ def _passages(snapshot: Snapshot, position: np.ndarray, tags: list[int]) -> dict
         return {}
     names = snapshot.scheme.names
     table = passages_at(snapshot, position, np.isin(np.arange(len(names)), tags)[None])
-    by_name = table.set_index("tag")[["text", "start", "end"]].to_dict("index")
+    by_name = table.set_index("tag").filter(["text", "start", "end", "page"]).to_dict("index")
     return {names.index(name): passage for name, passage in by_name.items()}
 
 

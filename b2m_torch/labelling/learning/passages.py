@@ -7,6 +7,7 @@ import pandas as pd
 
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.long_texts import LONG
+from b2m_torch.labelling.store.checks import Question
 from b2m_torch.labelling.store.queries import AUDIT
 from b2m_torch.tagger.passages import COLUMNS, best_passages, check_has_texts, wanted_tags
 
@@ -36,9 +37,18 @@ def passages_to_show(snapshot: Snapshot, items: np.ndarray, wanted: np.ndarray) 
 def passage_cells(snapshot: Snapshot, items: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """(M,) for a sheet: a paragraph for each tag that is `wanted`, (M, L), with its passage."""
     paragraphs: list[list[str]] = [[] for _ in items]
-    for row, tag, text in passages_to_show(snapshot, items, wanted)[["item", "tag", "text"]].itertuples(index=False):
-        paragraphs[row].append(f"{tag}: {' '.join(text.split())}")
+    for passage in passages_to_show(snapshot, items, wanted).to_dict("records"):
+        page = "" if pd.isna(passage.get("page")) else f" (page {passage['page']})"
+        paragraphs[passage["item"]].append(f"{passage['tag']}{page}: {' '.join(passage['text'].split())}")
     return np.array(["\n\n".join(own) for own in paragraphs], object)
+
+
+def cells_of_checks(snapshot: Snapshot, questions: list[Question]) -> list[str]:
+    """For a sheet of checks of the project's own items: the passage of the tag that each asks about."""
+    positions = {item_id: position for position, item_id in enumerate(snapshot.features.ids)}
+    items = np.array([positions[own.item_id] for own in questions], np.int64)
+    wanted = np.array([own.tag for own in questions])[:, None] == np.arange(len(snapshot.scheme.names))
+    return passage_cells(snapshot, items, wanted).tolist()
 
 
 def project_passages(snapshot: Snapshot, tags: str | Iterable[str] | None, n: int) -> pd.DataFrame:
@@ -50,6 +60,5 @@ def project_passages(snapshot: Snapshot, tags: str | Iterable[str] | None, n: in
     else:
         wanted = np.tile(wanted_tags(tags, snapshot.scheme), (len(items), 1))
     table = passages_at(snapshot, items, wanted, n)
-    table["item"] = items[table["item"]]
-    table.insert(0, "item_id", [snapshot.features.ids[item] for item in table["item"]])
+    table.insert(0, "item_id", pd.Series([snapshot.features.ids[item] for item in items[table["item"]]], dtype=str))
     return table

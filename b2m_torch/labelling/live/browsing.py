@@ -7,6 +7,7 @@ import numpy as np
 
 from b2m_torch.io.table import folded
 from b2m_torch.labelling.learning.informative import likeness
+from b2m_torch.labelling.learning.passages import passages_to_show
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live.cards import shown, verdict_ids
 from b2m_torch.labelling.live.offers import MOST_AT_ONCE, Filters
@@ -20,6 +21,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
     found, row_of = _matching(snapshot, filters), {item: row for row, item in enumerate(answers.items.tolist())}
     page, items = found[max(filters.offset, 0) :][: filters.size], []
     likely: Any = snapshot.decide(page, snapshot.known(page)).tags if len(page) else []
+    passages = _passages(snapshot, page, filters)
     for item, guess, (_, cells) in zip(page.tolist(), likely, snapshot.features.items(page).iterrows(), strict=True):
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
@@ -33,8 +35,22 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
             "suggested": [] if state == AUDIT else verdict_ids(tags, guess & np.isnan(y))["present"],
         }
         card = shown(cells, snapshot.features.layout)
-        items.append(card | about | {"fields": [own | excerpt(own["value"], filters.phrase) for own in card["fields"]]})
+        fields = [own | excerpt(own["value"], filters.phrase) for own in card["fields"]]
+        if item in passages:
+            quote = {"name": "", "value": "Model's choice: ", "match": passages[item], "is_text": True}
+            fields = [quote, *(own for own in fields if not own["is_text"])]
+        items.append(card | about | {"fields": fields})
     return {"total": len(found), "page_size": filters.size, "most_at_once": MOST_AT_ONCE, "items": items}
+
+
+def _passages(snapshot: Snapshot, items: np.ndarray, filters: Filters) -> dict[int, str]:
+    """Where long texts are listed for a tag, each is shown by its passage, since its opening would say nothing."""
+    if filters.tag is None or filters.phrase.strip() or not len(items):
+        return {}
+    wanted = np.zeros((len(items), len(snapshot.scheme.names)), bool)
+    wanted[:, snapshot.tag_set.today_of(filters.tag)] = True
+    table = passages_to_show(snapshot, items, wanted)
+    return dict(zip(items[table["item"]].tolist(), table["text"], strict=True))
 
 
 def excerpt(text: str, phrase: str) -> dict[str, str]:

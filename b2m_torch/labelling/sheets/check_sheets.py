@@ -1,6 +1,7 @@
 """Sheets of checks: each row asks about one tag of one item, and takes yes or no."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from b2m_torch.errors import InputError
 from b2m_torch.io.table import YES_NO, column_key
 from b2m_torch.labelling.sheets.handing_out import Form, check_sheet_path, write_sheet
+from b2m_torch.labelling.sheets.long_texts import with_passages
 from b2m_torch.labelling.sheets.reading import Sheet
 from b2m_torch.labelling.store import checks
 from b2m_torch.labelling.store.checks import NO, OPEN, UNSURE, YES, Question, StoredCheck
@@ -21,7 +23,12 @@ ASKING = "Does the tag"  # how each question starts
 
 
 def hand_out(
-    store: Store, questions: list[Question], cells: pd.DataFrame, person: str, path: Path | None
+    store: Store,
+    questions: list[Question],
+    cells: pd.DataFrame,
+    person: str,
+    path: Path | None,
+    passages: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Record the questions, write them to `path`, and give them as a table. `cells` has their items' own columns."""
     if path is not None:
@@ -36,6 +43,7 @@ def hand_out(
     table["tag"] = names
     table["question"] = [f"{ASKING} {name} apply? {scheme.descriptions[name]}".strip() for name in names]
     table["labels"] = ""
+    table = with_passages(table, passages, before="labels")
     table.attrs["help"] = HELP
     if path is not None:
         write_sheet(table, Form(scheme, store.layout().image_column, HELP, MARKS), path)

@@ -18,11 +18,11 @@ ESCAPE_LENGTH = len("_x000D_")
 PIECE = LONGEST_CELL // ESCAPE_LENGTH  # characters that fit into a cell, whatever they are
 
 
-def with_passages(table: pd.DataFrame, cells: Sequence[str]) -> pd.DataFrame:
-    """The sheet with a column of passages before `suggested`, if there are any."""
+def with_passages(table: pd.DataFrame, cells: Sequence[str], before: str = "suggested") -> pd.DataFrame:
+    """The sheet with a column of passages before that one, if there are any."""
     if any(cells) and PASSAGES not in table:
         table = table.copy()
-        table.insert(list(table).index("suggested"), PASSAGES, list(cells))
+        table.insert(list(table).index(before), PASSAGES, list(cells))
     return table
 
 

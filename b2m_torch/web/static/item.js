@@ -4,7 +4,8 @@ import { get } from "./api.js";
 import { h, plain } from "./dom.js";
 
 const LONG = 400; // characters, from which a text is set smaller
-const marked = ({ value, match, rest }) => [value, match && h("mark", match), rest];
+const unpaged = (text) => text?.replaceAll("\f", "\u200b"); // a PDF's page breaks would be drawn as boxes
+const marked = ({ value, match, rest }) => [unpaged(value), match && h("mark", unpaged(match)), unpaged(rest)];
 
 export function itemView(item, side) {
   const texts = item.fields.filter((field) => field.is_text);

@@ -5,6 +5,7 @@ import { h, key, toast } from "./dom.js";
 
 export const JUMP_KEY = ";"; // no tag's name has one, so it is free while the filter is typed in
 const HIGHLIGHT = "passage";
+const FIRST_PAGE = "\u2060\f";
 
 export class Passages {
   /** `view` shows the card's item. `onFound` is called when passages come that the card lacked. */
@@ -51,6 +52,13 @@ export class Passages {
     return pieces.map(({ field, start, end }) => this.card.fields[field].value.slice(start, end)).join(" ");
   }
 
+  /** The page of a PDF on which the passage's middle is, or 0 for another text. A form feed stands before each page. */
+  pageOf(tag) {
+    const [{ field, start, end }] = this.piecesOf(tag);
+    const text = this.card.fields[field].value;
+    return text.startsWith(FIRST_PAGE) ? text.slice(0, (start + end) / 2).split("\f").length - 1 : 0;
+  }
+
   /** Highlights the tag's passage, and brings it to the middle of the item's box. */
   jump(tag) {
     const ranges = this.mark(tag);
@@ -92,7 +100,9 @@ export class Passages {
 export function quoteView(passages, tag, attributes, hasKey) {
   const text = passages.textOf(tag);
   if (!text) return passages.isWaiting && h("span.passage.muted", "Finding the passage…");
-  const quote = h("span", h("span.whose", "Model's choice"), h("bdi", text));
+  const page = passages.pageOf(tag);
+  const whose = page ? `Model's choice, page ${page}` : "Model's choice";
+  const quote = h("span", h("span.whose", whose), h("bdi", text.replaceAll("\f", "")));
   return h("button.passage", { title: "Show it in the text", ...attributes }, quote, hasKey && key(JUMP_KEY));
 }
 
