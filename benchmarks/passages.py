@@ -6,8 +6,9 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,17 +16,18 @@ import protocol
 
 from b2m_torch import LabellingProject, Tagger
 from b2m_torch.evaluation.metrics import evaluate
-from b2m_torch.features import passages
 
 WAYS = ("Whole texts", "With passages")
 
 
 @contextmanager
 def learning(way: str) -> Iterator[None]:
-    usual = passages.FEWEST_PER_TEXT
-    passages.FEWEST_PER_TEXT = np.inf if way == WAYS[0] else usual
-    yield
-    passages.FEWEST_PER_TEXT = usual
+    """With whole texts, no passage is learned from or shown."""
+    with ExitStack() as stack:
+        if way == WAYS[0]:
+            stack.enter_context(patch("b2m_torch.features.passages.FEWEST_PER_TEXT", np.inf))
+            stack.enter_context(patch("b2m_torch.labelling.learning.passages.LONG", np.inf))
+        yield
 
 
 def read(folder: Path, n_items: int | None) -> tuple[np.ndarray, pd.DataFrame]:

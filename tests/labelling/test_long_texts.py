@@ -118,3 +118,10 @@ def test_a_csv_sheet_keeps_a_long_text_whole_and_matches_with_other_line_ends(wi
     assert sheet["text"].tolist() == batch["text"].tolist()
     project.teach(sheet.assign(text=sheet["text"].str.replace("\r\n", "\n"), labels="bug"))
     assert answers(project) == dict.fromkeys("abcd", "bug")
+
+
+def test_a_sheet_of_checks_quotes_the_tag_that_it_asks_about_and_comes_back(taught):
+    sheet = taught.check(3, "checks.csv", precision=0.5)
+    assert [list(quotes(cell)) for cell in sheet["model_passages"]] == [[tag] for tag in sheet["tag"]] != []
+    pd.read_csv("checks.csv").assign(labels="yes").to_csv("checks.csv", index=False)
+    taught.teach("checks.csv")

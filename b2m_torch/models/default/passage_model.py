@@ -6,6 +6,7 @@
 N texts have S passages, and there are L tags. It computes on the CPU, where the passages' words are.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -181,8 +182,10 @@ class _Design:
         centred = (y - y.sum(0) / is_known.sum(0).clamp(min=1)) * is_known
         n_having = torch.from_numpy(has_word.getnnz(0))[:, None]
         covariance = torch.from_numpy(has_word.T @ centred.numpy())
-        correlation = (covariance / (n_having * (1 - n_having / n_texts) + 1).sqrt()).clamp(min=0)
-        best, places = correlation.topk(min(N_KEYWORDS, words.shape[1]), dim=0)
+        variance = centred.square().mean(0).clamp(min=1e-6) * (n_having * (1 - n_having / n_texts) + 1)
+        z = covariance / variance.sqrt()
+        by_chance = math.sqrt(2 * math.log(words.shape[1] + 1))  # the largest of V; to start from it would mislead
+        best, places = (z * (z > by_chance)).topk(min(N_KEYWORDS, words.shape[1]), dim=0)
         u = y.new_zeros(self.width, y.shape[1]).scatter_(0, places + self.part.vectors.shape[1], best.square())
         return KEYWORD_LENGTH * normalize(u, dim=0)
 
