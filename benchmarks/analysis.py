@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import protocol
 from scipy.stats import beta
+from sklearn.metrics import average_precision_score
 
 from b2m_torch import LabellingProject
 from b2m_torch.analysis.drift import MOST_EARLIER, drift
@@ -29,6 +30,11 @@ from b2m_torch.labelling.analysing.drifting import Side, compare
 
 N_THEMES, N_THEMED, N_ANSWERS, N_AUDITED, N_NEW = 40, 1200, 200, 200, 400
 COMMON = 0.02
+NON_ANSWERS = ["No comment", "no comments.", "n/a", "N/A", "-", "", "Nothing", "nothing really", "Don't know", "None"]
+DISCLAIMER = (
+    "\n\nThis message is confidential and is meant for the addressee alone. "
+    "If it has reached you in error, please tell the sender and delete it."
+)
 
 
 def read(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
@@ -59,6 +65,51 @@ def themes(folder: Path, place: Path, _: argparse.Namespace) -> None:
             found += [np.equal.outer(own, np.arange(N_THEMES + 1)) for own in (topics, assigned)]
     scores = [(2 * y.T @ members / (y.sum(0)[:, None] + members.sum(0))).max(1).mean() for members in found]
     protocol.print_row(folder.name, f"ours {scores[0]:.3f}", *(f"{own:.3f}" for own in scores[1:]))
+
+
+def survey(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """The measure of `themes` on 800 texts, a third of them with a disclaimer, among 400 non-answers.
+
+    It also counts the themes that are mostly non-answers, or mostly texts with the disclaimer.
+    """
+    items, y = (own[:800] for own in read(folder))
+    generator = np.random.default_rng(options.seed)
+    is_signed = generator.random(len(items)) < 1 / 3
+    texts = [*items["text"].where(~is_signed, items["text"] + DISCLAIMER), *generator.choice(NON_ANSWERS, 400)]
+    encoder = None if options.no_encoder else "english"
+    table = pd.DataFrame({"id": map(str, range(len(texts))), "text": texts})
+    project = LabellingProject.create(place, table, text_column="text", encoder=encoder, seed=options.seed)
+    members = np.column_stack([table["id"].isin(ids) for ids in project.themes(N_THEMES)["item_ids"]])
+    real, y = members[: len(items)], y[:, y.mean(0) >= COMMON]
+    f1 = (2 * y.T @ real / (y.sum(0)[:, None] + members.sum(0))).max(1).mean()
+    protocol.print_row(
+        folder.name,
+        f"{f1:.3f}",
+        f"{np.sum(real.sum(0) < members.sum(0) / 2)} of non-answers",
+        f"{np.sum(real[is_signed].sum(0) > 0.8 * members.sum(0))} of the disclaimer",
+    )
+
+
+def kept_themes(folder: Path, place: Path, options: argparse.Namespace) -> None:
+    """Each common tag's best theme is kept under its own name. The mean average precision, as answers come."""
+    items, y = (own[:N_THEMED] for own in read(folder))
+    encoder = None if options.no_encoder else "english"
+    project = LabellingProject.create(place, items[["id", "text"]], encoder=encoder, seed=options.seed)
+    themes = project.themes(N_THEMES)
+    members = np.column_stack([items["id"].isin(ids) for ids in themes["item_ids"]])
+    y = y[:, y.mean(0) >= COMMON]
+    f1 = 2 * y.T @ members / (y.sum(0)[:, None] + members.sum(0))  # (L, T)
+    best = {theme: f1[:, theme].argmax() for theme in np.unique(f1.argmax(1)) if f1[:, theme].max() > 0.4}
+    names = np.array(project.keep_themes(themes.iloc[list(best)]))
+    y = y[:, list(best.values())]
+    order = np.random.default_rng(options.seed).permutation(len(items))
+    taught, tested, scores = order[:50], order[50:], []
+    for rows in ([], taught):
+        if len(rows):
+            project.teach({items["id"][row]: names[y[row] == 1].tolist() for row in rows})
+        p = project.predict()[[f"p_{name}" for name in names]].to_numpy()
+        scores.append(f"{average_precision_score(y[tested], p[tested]):.3f} after {len(rows)}")
+    protocol.print_row(folder.name, *scores)
 
 
 def many_themes(folder: Path, place: Path, options: argparse.Namespace) -> None:
@@ -224,14 +275,14 @@ def clauses(folder: Path, place: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {own.__name__: own for own in (themes, many_themes, shares, drifts, clauses)}
+    parts = {own.__name__: own for own in (themes, survey, kept_themes, many_themes, shares, drifts, clauses)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--new", type=int, default=100, help="the most new texts, for clauses")
-    parser.add_argument("--no-encoder", action="store_true", help="for clauses")
+    parser.add_argument("--no-encoder", action="store_true", help="for survey, kept_themes and clauses")
     parser.add_argument("--reworded", action="store_true", help="for clauses")
     options = parser.parse_args()
     for folder in options.folders:

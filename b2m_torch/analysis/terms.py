@@ -1,6 +1,7 @@
 """Words and short phrases that can name a theme, in any script."""
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -45,6 +46,22 @@ def terms_of(texts: list[str]) -> Bag:
     ]
     places = {term: place for place, term in enumerate(bag.words)}
     return Bag(bag.counts[:, [places[term] for term in kept]], kept)
+
+
+def without_words(texts: list[str], stop_words: Collection[str]) -> list[str]:
+    """With a comma in the place of each of these words or phrases, in any letter case."""
+    if not stop_words:
+        return texts
+    spelled = sorted({plain(own).replace("’", "'") for own in stop_words}, key=lambda own: (-len(own), own))
+    unspaced = [re.escape(own) for own in spelled if re.search(f"[{UNSPACED}]", own)]
+    spaced = "|".join(r"\s+".join(map(re.escape, own.split())) for own in spelled)
+    pattern = re.compile("|".join([rf"(?<!{LETTER})(?:{spaced})(?:'s)?(?!'?{LETTER}|[#+])", *unspaced]))
+    return [pattern.sub(",", plain(text[:WORDS_WITHIN]).replace("’", "'")) for text in texts]
+
+
+def trimmed(term: str) -> str:
+    """A term as people are shown it: "light", and not "light and"."""
+    return " ".join(word for word in term.split() if word.replace("’", "'") not in FUNCTION_WORDS)
 
 
 def _terms(text: str) -> list[str]:

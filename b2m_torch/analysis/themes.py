@@ -1,10 +1,12 @@
-"""Overlapping themes, with no tags to go by. docs/analysis.md has the method.
+"""Overlapping themes, with no tags to go by. docs/themes.md has the method.
 
 M items, of which N are sampled to choose among C candidates. A candidate is a column of who belongs to it.
 """
 
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +15,11 @@ from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from b2m_torch._utils.progress import report
-from b2m_torch.analysis.terms import telling, terms_of
+from b2m_torch.analysis.terms import telling, terms_of, trimmed, without_words
+from b2m_torch.analysis.theme_names import VAGUE_WORDS, phrases_for
+from b2m_torch.data.theme_words import described_by
 from b2m_torch.features.name_hints import unit_rows
-from b2m_torch.features.words import Bag, hashed_counts
+from b2m_torch.features.words import UNSPACED, Bag, hashed_counts
 
 N_SAMPLED, N_AXES, MOST_SEEDS = 4000, 250, 1200
 LONG_FROM = 20  # passages in a text, on average, from which themes and drift go by passages
@@ -43,15 +47,18 @@ def find_themes(
     covered: np.ndarray,
     seed: int = 0,
     owners: np.ndarray | None = None,
+    stop_words: Collection[str] = (),
 ) -> list[Theme]:
     """Up to n, the clearest first. `covered`, (M, L), has the members of tags and themes not to propose again.
 
     If the items are passages, `owners` numbers their texts, (M,). A theme's size is then bounded in texts.
+    The `stop_words` neither make a theme nor name one.
     """
     report("Finding themes", 0.0)
     n_items = len(covered)
     sample = np.sort(np.random.default_rng(seed).permutation(n_items)[:N_SAMPLED])
-    bag = terms_of(texts or [""] * n_items)
+    worded = without_words(texts or [""] * n_items, stop_words)
+    bag = terms_of(worded)
     views = [] if vectors is None else [_on_axes(vectors, sample)]
     views += [(WORDS_WEIGHT if views else 1) * _on_axes(_weighted(bag.counts), sample)] if bag.words else []
     if not views:
@@ -74,19 +81,25 @@ def find_themes(
     places += LOYALTY * (candidates[:, chosen].toarray() - 0.5)
     is_member = places > 0.5
     is_member &= np.array([bool(text.strip()) for text in texts])[:, None] if texts else True
-    themes, terms, used = list[Theme](), telling(bag, is_member, 8), set[frozenset[str]]()
+    terms = telling(bag, is_member, 8)
+    phrases = phrases_for([worded[item] for item in sample], is_member[sample])
+    themes: list[Theme] = []
     for number in np.argsort(-scales.clarity[chosen], kind="stable"):
         if (size := is_member[:, number].sum()) > 1:
-            words, n_strong = list(terms[number]), sum(score > 0.45 for score in terms[number].values())
-            names = (words[:k] for k in range(min(n_strong, 2), len(words) + 1) if k)
-            name = next((own for own in names if frozenset(own) not in used), [f"theme {len(themes) + 1}"])
-            used.add(frozenset(name))
-            shown = ", ".join(word for word, score in terms[number].items() if score > 0.2)
+            words = [trimmed(term) for term, score in terms[number].items() if score > 0.2]
+            name = _name(phrases[number], words, [theme.name for theme in themes])
             items = np.argsort(np.where(is_member[:, number], -places[:, number], np.inf), kind="stable")[:size]
-            themes.append(
-                Theme(" / ".join(name), f"Has words like {shown}" if shown else "Items that are alike", items)
-            )
+            themes.append(Theme(name, described_by(words), items))
     return themes
+
+
+def _name(phrases: list[str], words: list[str], taken: list[str]) -> str:
+    """The best phrase that is free. A telling word comes before those if it is in a script with no spaces."""
+    unspaced = [word for word in words[:1] if re.match(f"[{UNSPACED}]", word)]
+    plain_words = [word for word in words if len(word) > 1 and word not in VAGUE_WORDS]
+    names = chain(unspaced, phrases, plain_words, words)
+    singulars = {name.removesuffix("s") for name in taken}
+    return next((name for name in names if name.removesuffix("s") not in singulars), f"theme {len(taken) + 1}")
 
 
 def _share_of_texts(candidates: sparse.csc_matrix, owners: np.ndarray) -> np.ndarray:

@@ -18,6 +18,9 @@ def themes(
         str | None, Option(metavar="THEMES", help="Make tags of these: numbers such as 1,4,7, or a table.")
     ] = None,
     drop: Annotated[str | None, Option(metavar="THEMES", help="Do not propose these again.")] = None,
+    stop_words: Annotated[
+        str, Option(metavar="WORDS", help="Words and phrases that name no theme, with commas between them.")
+    ] = "",
     url: Url = None,
     model: ModelName = None,
     guidelines: Guidelines = None,
@@ -33,7 +36,7 @@ def themes(
 
     opened = open_project(project, device)
     if keep or drop:
-        if out or url:
+        if out or url or stop_words:
             raise InputError("First propose themes, and then keep or drop some in a command of its own.")
         if keep:
             print(printable(f"Kept as tags: {'; '.join(opened.keep_themes(named(keep)))}"))
@@ -43,9 +46,10 @@ def themes(
         return
     if out and check_table_path(out) and out.exists():
         raise InputError(f"{out} is there already, and may hold your edits. Choose another name, or move it away.")
-    opened.themes(n, teacher=teacher_at(url, model, guidelines))
+    opened.themes(n, teacher=teacher_at(url, model, guidelines), stop_words=stop_words)
     with transaction(project) as store:
         table = theme_table(store, with_examples=True).reset_index()
+    table = table[~table["is_set_aside"]].drop(columns=["n_items", "is_set_aside"])
     print_table(
         [
             {"number": own.number, "theme": own.theme, "share": f"{own.share:.1%}", "description": own.description[:80]}

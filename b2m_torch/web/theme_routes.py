@@ -16,6 +16,7 @@ router = APIRouter(prefix="/api")
 class Search(BaseModel):
     n: Annotated[int, Field(ge=1, le=MOST_THEMES)] = 40
     connection: Connection | None = None
+    stop_words: Annotated[str, Field(max_length=50_000)] = ""
 
 
 class Kept(BaseModel):
@@ -40,7 +41,7 @@ def state(project: TheProject) -> Any:
 
 @router.post("/theming", dependencies=OWNER_ONLY)
 def find(search: Search, project: TheProject) -> None:
-    project.theming.start("find", search.n, search.connection and search.connection.model_dump())
+    project.theming.start("find", search.n, search.connection and search.connection.model_dump(), search.stop_words)
 
 
 @router.delete("/theming", dependencies=OWNER_ONLY)

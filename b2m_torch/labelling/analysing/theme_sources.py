@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from b2m_torch.analysis.sifting import Sifted, sift
 from b2m_torch.analysis.themes import LONG_FROM
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.passages import Cut
@@ -20,13 +22,23 @@ N_COVERED = 3  # passages of a text, at most, that one tag is taken to cover
 
 
 class Source(NamedTuple):
-    """S whole items, or S passages of their outgoing texts."""
+    """S whole items, or S passages of their outgoing texts. Non-answers and boilerplate are not among them."""
 
     items: np.ndarray  # the position of each one's item, (S,)
     spans: np.ndarray | None  # of passages, (S, 2)
     texts: list[str] | None  # they may be sent
     vectors: np.ndarray | None  # (S, E)
     covered: np.ndarray  # whether each belongs to a tag, or to a theme that was kept or dropped, (S, L)
+    sifted: Sifted | None = None  # the pool's outgoing texts
+
+    def only(self, is_kept: np.ndarray) -> "Source":
+        return self._replace(
+            items=self.items[is_kept],
+            spans=None if self.spans is None else self.spans[is_kept],
+            texts=self.texts and list(compress(self.texts, is_kept)),
+            vectors=None if self.vectors is None else self.vectors[is_kept],
+            covered=self.covered[is_kept],
+        )
 
 
 def source_of(snapshot: Snapshot, settled: list[StoredTheme]) -> Source:
@@ -39,9 +51,14 @@ def source_of(snapshot: Snapshot, settled: list[StoredTheme]) -> Source:
         is_given = snapshot.decide(present, snapshot.known(present)).tags
     goes_by_text = isinstance(features.encoder, TextEncoder) or not (layout.image_column or layout.vector_width)
     if texts and goes_by_text and (cut := Cut.of(texts)).sizes.mean() >= LONG_FROM:
-        return _passages(snapshot, cut, settled, is_given)
+        sifted = sift(texts, are_long=True)
+        return _passages(snapshot, cut, settled, is_given)._replace(sifted=sifted).only(_have_content(cut, sifted))
     covered = np.column_stack([*(np.isin(present, theme.items) for theme in settled), is_given])
-    return Source(present, None, texts, features.vectors(), covered)
+    if not texts or layout.image_column:  # a picture says something, whatever its caption
+        return Source(present, None, texts, features.vectors(), covered)
+    sifted = sift(texts)
+    vectors = features.vectors(lambda learned: sifted.texts if learned == texts else sift(learned).texts)
+    return Source(present, None, sifted.texts, vectors, covered, sifted).only(sifted.has_content)
 
 
 def encoding(features: ItemFeatures, what: str) -> Callable[[list[str]], np.ndarray] | None:
@@ -49,6 +66,17 @@ def encoding(features: ItemFeatures, what: str) -> Callable[[list[str]], np.ndar
     if not isinstance(features.encoder, TextEncoder):
         return None
     return partial(encoded, features.encoder, cache=features.cache.folder, what=what)
+
+
+def _have_content(cut: Cut, sifted: Sifted) -> np.ndarray:
+    """(S,) whether a passage is of a text that says something, and is less than half boilerplate."""
+    found = np.repeat(sifted.has_content, cut.sizes)
+    for text in np.flatnonzero(sifted.has_boilerplate):
+        rows = slice(cut.ends[text], cut.ends[text + 1])
+        starts, ends = np.transpose(sifted.boilerplate[text])
+        overlaps = np.minimum(cut.spans[rows, 1:], ends) - np.maximum(cut.spans[rows, :1], starts)
+        found[rows] &= overlaps.clip(min=0).sum(1) < np.diff(cut.spans[rows])[:, 0] / 2
+    return found
 
 
 def _passages(snapshot: Snapshot, cut: Cut, settled: list[StoredTheme], is_given: np.ndarray) -> Source:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from b2m_torch._utils.progress import report
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Hints, Rows
 from b2m_torch.data.texts import readable
+from b2m_torch.data.theme_words import is_word_list
 from b2m_torch.data.views import Views
 from b2m_torch.errors import InputError
 from b2m_torch.features.encoders import TextEncoder
@@ -163,8 +165,17 @@ class ItemFeatures:
             self.layout.text_columns,
             self.encoder and self.encoder.key,
             self._basis,
+            self._described(),
         ]
         return hashlib.sha256(json.dumps(about).encode() + self._vectors + "".join(self._cells).encode()).hexdigest()
+
+    def _described(self) -> dict[str, str]:
+        """The tags as the hints read them. One with no description has the words of the themes that it was made of."""
+        found = {}
+        for tag, (name, description) in enumerate(self._scheme.descriptions.items()):
+            lists = [own.description for own in self.themes if own.tag == tag and is_word_list(own.description)]
+            found[name] = description or "; ".join(lists)
+        return found
 
     def _members(self) -> np.ndarray | None:
         """(M, L) for the pool, if any tag was made of a theme."""
@@ -174,10 +185,13 @@ class ItemFeatures:
                 members[theme.items, theme.tag] = True
         return members[self.present] if members.any() else None
 
-    def vectors(self) -> np.ndarray | None:
-        """Of the pool: an encoder's, ready embeddings, or numbers if there is nothing else. They need no tags."""
+    def vectors(self, edited: Callable[[list[str]], list[str]] = list) -> np.ndarray | None:
+        """Of the pool: an encoder's, ready embeddings, or numbers if there is nothing else. They need no tags.
+
+        An encoder gets the texts as `edited` gives them.
+        """
         if isinstance(self.encoder, TextEncoder):
-            texts = self._all[self.present].texts or []
+            texts = edited(self._all[self.present].texts or [])
             cut = Cut.of(texts)
             of_passages = cut.encoded(self.encoder, self.cache.folder) if cut.is_worth_learning_from else None
             of_long_texts = cut.vectors_of_long_texts(texts, of_passages)  # as the featuriser will take them
@@ -205,7 +219,7 @@ class ItemFeatures:
         if not len(self.present):
             raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
         self._tags.require_some()
-        featuriser, kernel = Featuriser(self._scheme.descriptions, self.encoder), RowKernel()
+        featuriser, kernel = Featuriser(self._described(), self.encoder), RowKernel()
         if kept := self.cache.get("pool", self.key):
             featuriser.load_state(kept["statistics"])
             kernel.load_state_dict(kept["kernel"])

@@ -13,7 +13,7 @@ class ThemeSteps:
     def __init__(self, folder: Path, device: str) -> None:
         self._project = LabellingProject(folder, device=device)
 
-    def find(self, n: int, connection: dict[str, Any] | None) -> dict[str, Any]:
+    def find(self, n: int, connection: dict[str, Any] | None, stop_words: str) -> dict[str, Any]:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            self._project.themes(n, teacher=connection and LLM(**connection))
+            self._project.themes(n, teacher=connection and LLM(**connection), stop_words=stop_words)
         return {"words": " ".join(str(own.message) for own in caught or () if own.category is DataWarning)}

@@ -1,6 +1,7 @@
 """Themes as a table that people edit: they delete rows, change names, and give several rows one name."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,14 @@ from b2m_torch.labelling.store.queries import REMOVED, Store
 from b2m_torch.labelling.store.themes import Choice
 
 N_EXAMPLES, LONGEST = 3, 240
+MOST_STOP_WORDS = 5000
 
 
 def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
-    """The open themes, indexed by their numbers. `with_examples` has a few texts or passages for all the ids."""
+    """The open themes and what was set aside, indexed by their numbers.
+
+    `with_examples` has a few texts or passages in the place of all the ids.
+    """
     ids, layout, rows = np.array(store.ids(), object), store.layout(), {}
     removed = [item for item, state in store.states().items() if state == REMOVED]
     for theme in themes.open_ones(store):
@@ -30,6 +35,8 @@ def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
             theme.description,
             len(items) / max(len(ids) - len(removed), 1),
             ids[items].tolist(),
+            len(items),
+            theme.state == themes.SET_ASIDE,
         ]
         if with_examples and theme.passages is not None:
             rows[theme.number][3] = _clearest_passages(store, items[:N_EXAMPLES], theme.passages)
@@ -37,8 +44,10 @@ def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
             cells = layout.as_read(store.items(items[:N_EXAMPLES]))
             shown = cells[layout.text_columns] if layout.text_columns else cells
             rows[theme.number][3] = {item: task_text(own)[:LONGEST] for item, own in shown.iterrows()}
-    columns = ["theme", "description", "share", "examples" if with_examples else "item_ids"]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="number"), columns)
+    columns = ["theme", "description", "share", "examples" if with_examples else "item_ids", "n_items", "is_set_aside"]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="number"), columns).astype(
+        {"is_set_aside": bool}
+    )
 
 
 def _clearest_passages(store: Store, items: np.ndarray, passages: np.ndarray) -> dict[str, str]:
@@ -49,6 +58,18 @@ def _clearest_passages(store: Store, items: np.ndarray, passages: np.ndarray) ->
         _, start, end = passages[passages[:, 0] == item][0]
         found[item_id] = " ".join(text.strip()[start:end].split())
     return found
+
+
+def stop_words_of(given: str | Iterable[str]) -> list[str]:
+    """From a list of words and phrases, or one text with commas or line breaks between them."""
+    if isinstance(given, str):
+        given = re.split(r"[,;\n，、]", given)
+    words = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(word, str) for word in words):
+        raise InputError('stop_words must be words or phrases, such as ["acme", "customer service"].')
+    if len(words) > MOST_STOP_WORDS:
+        raise InputError(f"There can be at most {MOST_STOP_WORDS:,} stop words.")
+    return [word.strip() for word in words if word.strip()]
 
 
 def choices_of(chosen: Any) -> list[Choice]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from b2m_torch.data.theme_words import is_word_list
 from b2m_torch.errors import InputError, unknown_name
 from b2m_torch.io.table import Names
 from b2m_torch.io.tag_cells import IGNORED, tag_key
@@ -13,6 +14,7 @@ from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.states import Stale
 
 PROPOSED, DROPPED = "proposed", "dropped"
+SET_ASIDE = "set aside"  # such as the non-answers: no theme, but it can be kept as one is
 PASSAGES_FOLLOW = -1  # in the column `items`, after the positions
 
 
@@ -31,6 +33,7 @@ class Proposal(NamedTuple):
     description: str
     items: np.ndarray
     passages: np.ndarray | None = None
+    state: str = PROPOSED
 
 
 class Choice(NamedTuple):
@@ -53,14 +56,14 @@ def every(store: Store) -> list[StoredTheme]:
 
 def open_ones(store: Store) -> list[StoredTheme]:
     """Of the latest proposal. One whose tag was taken back is among them again."""
-    return [theme for theme in every(store) if theme.state == PROPOSED and theme.tag is None]
+    return [theme for theme in every(store) if theme.state in (PROPOSED, SET_ASIDE) and theme.tag is None]
 
 
 def propose(store: Store, themes: Iterable[Proposal]) -> None:
     """In the place of the last proposal. No number is used twice, so an old list cannot keep the wrong theme."""
     (first,) = store.column("SELECT coalesce(max(number), 0) + 1 FROM themes")
-    rows = [(number, own.name, own.description, _packed(own), PROPOSED) for number, own in enumerate(themes, first)]
-    store.execute("UPDATE themes SET state = '' WHERE state = ?", (PROPOSED,))
+    rows = [(number, own.name, own.description, _packed(own), own.state) for number, own in enumerate(themes, first)]
+    store.execute("UPDATE themes SET state = '' WHERE state IN (?, ?)", (PROPOSED, SET_ASIDE))
     store.execute("UPDATE themes SET items = x'' WHERE state = '' AND tag IS NULL")
     store.execute_many("INSERT INTO themes VALUES (?, ?, ?, ?, ?, NULL)", rows)
 
@@ -73,7 +76,7 @@ def keep(store: Store, choices: Iterable[Choice]) -> list[str]:
         if not (name := one_line(theme.name if choice.name is None else choice.name)):
             raise InputError(f"The theme {theme.name!r} needs a name.")
         if tag_key(name) not in map(tag_key, tags.names):
-            tags = tags.with_tags({name: theme.description if choice.description is None else choice.description})
+            tags = tags.with_tags({name: _description(theme, choice)})
         kept[theme.number] = tags.find(name)
     if not kept:
         raise InputError("No theme is named to keep.")
@@ -87,8 +90,15 @@ def keep(store: Store, choices: Iterable[Choice]) -> list[str]:
 def drop(store: Store, themes: Iterable[int | str], *, undo: bool = False) -> None:
     """They are not proposed again."""
     found = [theme for theme in every(store) if theme.state == DROPPED] if undo else open_ones(store)
-    rows = [(PROPOSED if undo else DROPPED, _find(found, own).number) for own in themes]
+    chosen = [_find(found, own) for own in themes]
+    rows = [(PROPOSED if undo else DROPPED, theme.number) for theme in chosen if theme.state != SET_ASIDE]
     store.execute_many("UPDATE themes SET state = ? WHERE number = ?", rows)
+
+
+def _description(theme: StoredTheme, choice: Choice) -> str:
+    """Of a new tag. A list of words stays with the theme, where only the model reads it."""
+    given = theme.description if choice.description is None else choice.description
+    return "" if one_line(given) == theme.description and is_word_list(theme.description) else given
 
 
 def _packed(theme: Proposal) -> bytes:

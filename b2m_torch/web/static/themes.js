@@ -4,12 +4,13 @@ import { go } from "./address.js";
 import { get, post, refresh, state, tags } from "./api.js";
 import { count, empty, failure, field, h, heading, percent, put, reporting, singleClick, toast } from "./dom.js";
 import { progress, watch } from "./job.js";
-
-const drafts = new Map(); // by a theme's number: its name as typed, and whether it is ticked
+import { ThemeDrafts } from "./theme_drafts.js";
 
 export function themesScreen(_, signal) {
   const [list, outcome, bar] = [h(".stack"), h("div", { role: "status" }), progress("theming", () => look())];
-  const n = h("input", { type: "number", min: 1, max: 200, value: 40, required: "" });
+  const drafts = new ThemeDrafts();
+  const n = h("input", { type: "number", min: 1, max: 200, value: drafts.search.n, required: "", oninput: () => drafts.changeSearch({ n: n.value }) });
+  const stopWords = h("input", { value: drafts.search.stopWords, dir: "auto", placeholder: "acme, customer service", oninput: () => drafts.changeSearch({ stopWords: stopWords.value }) });
   const llm = { url: h("input", { type: "url", placeholder: "http://localhost:11434/v1" }), model: h("input"), key: h("input", { type: "password", autocomplete: "off" }) };
   const find = h("button", { type: "submit" }, "Find themes");
   const [keep, total] = [h("button.primary", { onclick: singleClick(reporting(keepTicked)) }, "Keep as tags"), h("span.grow")];
@@ -22,17 +23,19 @@ export function themesScreen(_, signal) {
     const connection = Object.fromEntries(Object.entries(llm).map(([name, own]) => [name, own.value.trim()]));
     if (connection.url && !connection.model) return llm.model.focus(), toast("Name the LLM's model too.");
     find.disabled = true;
-    await post("theming", { n: n.value, connection: connection.url ? connection : null }).finally(() => (find.disabled = false));
+    await post("theming", { n: n.value, stop_words: stopWords.value, connection: connection.url ? connection : null }).finally(() => (find.disabled = false));
     await look();
   });
-  const ticked = () => shown.filter(({ number }) => drafts.get(number).isTicked);
+  const ticked = () => shown.filter((theme) => drafts.of(theme).isTicked);
 
   async function keepTicked() {
     const isFirst = !tags().length;
-    const kept = await post("themes/keep", ticked().map(({ number }) => ({ number, name: drafts.get(number).name }))).catch((error) => {
+    const chosen = ticked();
+    const kept = await post("themes/keep", chosen.map((theme) => ({ number: theme.number, name: drafts.of(theme).name }))).catch((error) => {
       if (error.isStale) load();
       throw error;
     });
+    drafts.forget(chosen);
     await refresh();
     toast(`Kept ${count(kept.length, "tag")}. Now check the model's first suggestions.`, !isFirst && h("a", { href: "#label" }, "Label"));
     if (isFirst) go("label");
@@ -40,20 +43,26 @@ export function themesScreen(_, signal) {
   }
 
   function showTotal() {
-    const chosen = ticked().map(({ number }) => drafts.get(number).name.trim().toLowerCase());
+    const chosen = ticked().map((theme) => drafts.of(theme).name.trim().toLowerCase());
     put(total, chosen.length ? `${count(chosen.length, "theme")} ticked, for ${count(new Set(chosen).size, "tag")}` : "Tick the themes that you want as tags.");
     [keep.disabled, actions.hidden] = [!chosen.length, !shown.length];
   }
 
   function row(theme) {
-    const draft = drafts.get(theme.number) ?? drafts.set(theme.number, { name: theme.theme, isTicked: false }).get(theme.number);
-    const box = h("input", { type: "checkbox", checked: draft.isTicked, "aria-label": `Keep ${theme.theme}`, onchange: () => ((draft.isTicked = box.checked), showTotal()) });
-    const oninput = (event) => (Object.assign(draft, { name: event.target.value, isTicked: (box.checked = true) }), showTotal());
+    const draft = drafts.of(theme);
+    function change(changes) {
+      drafts.change(theme, changes);
+      box.checked = drafts.of(theme).isTicked;
+      showTotal();
+    }
+    const box = h("input", { type: "checkbox", checked: draft.isTicked, "aria-label": `Keep ${theme.theme}`, onchange: () => change({ isTicked: box.checked }) });
+    const oninput = (event) => change({ name: event.target.value, isTicked: true });
+    const size = theme.is_set_aside ? `${count(theme.n_items, "item")}, or ${percent(theme.share)}. ` : `About ${percent(theme.share)} of the items. `;
     const drop = (undo) => reporting(() => post("themes/drop", { numbers: [theme.number], undo }).finally(load).then(() => undo || toast(`Dropped ${theme.theme}.`, h("button", { onclick: singleClick(drop(true)) }, "Undo"))));
     return h(
       "li.panel",
-      h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), h("button.quiet", { onclick: singleClick(drop(false)), "aria-label": `Drop ${theme.theme}` }, "Drop")),
-      h("p.muted.small", h("strong", `About ${percent(theme.share)} of the items. `), h("bdi", theme.description)),
+      h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), !theme.is_set_aside && h("button.quiet", { onclick: singleClick(drop(false)), "aria-label": `Drop ${theme.theme}` }, "Drop")),
+      h("p.muted.small", h("strong", size), h("bdi", theme.description)),
       Object.values(theme.examples).map((text) => h("p.small.clipped.quoted", { dir: "auto", title: text }, text)),
     );
   }
@@ -63,8 +72,14 @@ export function themesScreen(_, signal) {
     if (found instanceof Error) return put(list, failure(found));
     shown = found;
     const advice = h("p.muted", "The clearest come first. Change a name as you like. To merge themes, give them the same name, or that of a tag.");
-    put(list, shown.length ? [advice, h("ul.themes", shown.map(row))] : empty("No themes are proposed", "Press Find themes. It takes some seconds."));
-    find.classList.toggle("primary", !shown.length);
+    const themes = shown.filter((theme) => !theme.is_set_aside);
+    const aside = shown.filter((theme) => theme.is_set_aside);
+    put(
+      list,
+      themes.length ? [advice, h("ul.themes", themes.map(row))] : empty("No themes are proposed", "Press Find themes. It takes some seconds."),
+      aside.length > 0 && [h("h2", "Set aside"), h("p.muted", "This wording makes no theme. Tick a group to have a tag for it."), h("ul.themes", aside.map(row))],
+    );
+    find.classList.toggle("primary", !themes.length);
     showTotal();
   }
 
@@ -76,5 +91,5 @@ export function themesScreen(_, signal) {
   });
   const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts or passages of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
   const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
-  return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), find), naming, bar, outcome), list, names, actions];
+  return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), field("Stop words, which name no theme", stopWords), find), naming, bar, outcome), list, names, actions];
 }
