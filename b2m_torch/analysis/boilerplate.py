@@ -14,7 +14,7 @@ FEWEST_TEXTS = 5
 SMALLEST_SHARE = 0.02  # of the texts: about that of the smallest theme
 FEWEST_WORDS = 15  # of a block. People do not write so many alike by chance.
 LONGEST_FOOTER = 200  # words
-MOSTLY = 0.9
+MOSTLY = 0.8
 
 PIECE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+")
@@ -43,7 +43,7 @@ def boilerplate_spans(texts: Sequence[str], *, only_at_the_ends: bool = False) -
     uses = Counter(chain.from_iterable({piece.wording for piece in own} for own in pieces))
     common = {wording for wording, n in uses.items() if n >= fewest}
     pair_uses = Counter(chain.from_iterable(_pairs(own, common) for own in pieces))
-    links = {pair for pair, n in pair_uses.items() if n >= fewest}
+    links = {pair for pair, n in pair_uses.items() if n >= MOSTLY * max(uses[own] for own in pair)}
     signed = Counter(chain.from_iterable(map(_from_sign_off, pieces)))
     signatures = {wording for wording in common if signed[wording] >= MOSTLY * uses[wording]}
 
@@ -84,7 +84,7 @@ def _from_sign_off(pieces: list[Piece]) -> set[str]:
 
 
 def _blocks(pieces: list[Piece], common: set[str], links: set[tuple[str, str]]) -> Iterator[list[Piece]]:
-    """Runs of common pieces, each of which commonly follows the one before it."""
+    """Runs of common pieces, which seldom come apart. So a common answer does not join the footer after it."""
     block: list[Piece] = []
     for piece in pieces:
         if block and (block[-1].wording, piece.wording) not in links:

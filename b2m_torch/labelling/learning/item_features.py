@@ -220,6 +220,8 @@ class ItemFeatures:
             raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
         self._tags.require_some()
         featuriser, kernel = Featuriser(self._described(), self.encoder), RowKernel()
+        if self.encoder and featuriser.tags != self._scheme.descriptions:
+            self.encoder.full_record()  # with no probe, a saved tagger would check its encoder by the descriptions
         if kept := self.cache.get("pool", self.key):
             featuriser.load_state(kept["statistics"])
             kernel.load_state_dict(kept["kernel"])
