@@ -27,12 +27,14 @@ def themes(
     device: Device = "cpu",
 ) -> None:
     """Propose themes that the tags do not cover, or keep some as tags. With an LLM, that names them."""
-    from b2m_torch.io.writing import check_table_path, write_table
+    from b2m_torch.io.writing import SUFFIXES, check_table_path, write_table
     from b2m_torch.labelling.sheets.theme_lists import theme_table
     from b2m_torch.labelling.store.database import transaction
 
     def named(chosen: str) -> Path | list[str]:
-        return Path(chosen) if Path(chosen).suffix else [own.strip() for own in chosen.split(",") if own.strip()]
+        suffix = Path(chosen).suffix.lower()  # a theme's name may have one too, as asp.net does
+        is_table = suffix in SUFFIXES or (suffix and Path(chosen[:255]).is_file())
+        return Path(chosen) if is_table else [own.strip() for own in chosen.split(",") if own.strip()]
 
     opened = open_project(project, device)
     if keep or drop:

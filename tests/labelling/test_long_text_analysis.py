@@ -78,6 +78,23 @@ def test_a_clause_is_a_theme_that_shows_its_passages_and_becomes_a_tag(tmp_path,
     assert {item for item in p.index if "auditors" in TRUTH[item]} in later
 
 
+def test_a_footer_is_set_aside_and_a_clause_that_is_repeated_is_not(tmp_path):
+    footer = (
+        " Printed by the records office, which keeps the only valid copy of this paper and of every schedule to it."
+    )
+    clause = (
+        " The tenant shall keep all windows and doors of the building locked at night and on every public holiday. "
+    )
+    texts = [
+        text.replace(". ", "." + clause, row % 3 == 0) + footer * (row < 20) for row, text in ITEMS["text"].items()
+    ]
+    project = LabellingProject.create(tmp_path, ITEMS.assign(text=texts))
+    themes = project.themes(8)
+    assert set(ITEMS["id"][::3]) in list(map(set, themes["item_ids"]))
+    assert set(ITEMS["id"][:20]) not in list(map(set, themes["item_ids"]))
+    assert list(map(set, project.themes_set_aside()["item_ids"])) == [set(ITEMS["id"][:20])]
+
+
 def test_long_texts_are_encoded_once_and_never_whole(tmp_path, tiny_encoder, monkeypatch):
     seen = []
 

@@ -13,7 +13,6 @@ from b2m_torch.analysis.sifting import sift
 from b2m_torch.analysis.terms import without_words
 from b2m_torch.analysis.theme_names import phrases_for
 
-pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 NON_ANSWERS = [
     "No comment",
     "n/a",
@@ -116,16 +115,20 @@ def test_a_survey_of_nothing_but_non_answers_has_no_themes(tmp_path):
     assert project.themes_set_aside()["share"].tolist() == [1]
 
 
-@pytest.mark.filterwarnings("default::b2m_torch.DataWarning")
 def test_stop_words_name_nothing(b2m):
     ITEMS.to_csv("items.csv", index=False)
     project = LabellingProject.create("p", "items.csv", text_column="text")
     assert "acme" in project.themes(4).to_csv()
     assert "acme" not in project.themes(4, stop_words=["Acme"]).to_csv()
     _, out, notes = b2m("themes p -n 4 --stop-words ACME,driver")
-    assert ("acme" in out, "driver" in out, "car park" in out, "no answer" in out + notes) == (False, False, True, True)
+    assert ("acme" in out, "driver" in out, "car park" in out, "no answer" in notes) == (False, False, True, True)
     with pytest.raises(InputError, match="must be words"):
         project.themes(stop_words=[1])
+
+
+def test_a_name_with_a_dot_is_no_file(b2m):
+    LabellingProject.create("p", ["asp.net", "price", "n/a"] * 10).themes(2)
+    assert b2m("themes p --keep 'no answer,asp.net'")[1].startswith("Kept as tags: no answer; asp.net")
 
 
 def test_a_list_of_words_is_a_hint_and_no_description(tmp_path):
