@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from b2m_torch.errors import InputError, note
-from b2m_torch.labelling.store import checksums, cut_guesses, guess_column, guessed_columns, journal
+from b2m_torch.labelling.store import checksums, cut_guesses, guess_column, guessed_columns, journal, word_lists
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
@@ -230,6 +230,7 @@ def _upgrade(path: Path, connection: sqlite3.Connection) -> None:
         if has_checksum and (fault := check(connection)):  # a new one would hide the damage
             raise _damaged(path, fault)
         migrate(path, "project", _version(connection), connection)
+        word_lists.take_out(Store(connection, path.parent))
         cut_guesses.outdate(Store(connection, path.parent))  # by the columns that were sent then
         guessed_columns.choose_again(Store(connection, path.parent))
         guess_column.keep_current(Store(connection, path.parent))

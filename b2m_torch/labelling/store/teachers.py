@@ -36,6 +36,11 @@ def number_of(store: Store, name: str, tags: TagSet) -> int:
     return store.execute("INSERT INTO teachers (name, tags) VALUES (?, ?)", (name, _told(tags))).lastrowid or 0
 
 
+def carry_over(store: Store, before: TagSet, after: TagSet) -> None:
+    """Teachers that were told the tags `before` count as told those `after`, which mean the same."""
+    store.execute("UPDATE teachers SET tags = ? WHERE tags = ?", (_told(after), _told(before)))
+
+
 def add_guesses(store: Store, name: str, items: np.ndarray, scores: np.ndarray, tags: TagSet | None = None) -> int:
     """Guesses that people have already, (n, L), under the name of their source. Gives how many were not blank."""
     is_guessed = ~np.isnan(scores).all(1)
