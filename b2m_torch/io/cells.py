@@ -17,6 +17,7 @@ from b2m_torch.io.delimited import read_delimited
 from b2m_torch.io.files import GUESSED, ReadOptions, format_suffix, in_parts, open_text
 from b2m_torch.io.headers import named_frame
 from b2m_torch.io.office import OFFICE_SUFFIXES
+from b2m_torch.io.spss import SPSS_SUFFIXES, read_spss
 from b2m_torch.io.surveys import without_question_rows
 from b2m_torch.io.table import TEXT, Names, Uncopied
 from b2m_torch.io.values import as_cell, text_cells
@@ -29,6 +30,7 @@ TABLE_SUFFIXES = (
     ".xlsx",
     *ARROW_SUFFIXES,
     *JSON_SUFFIXES,
+    *SPSS_SUFFIXES,
     *documents.MAIL_SUFFIXES,
     *documents.RECORD_SUFFIXES,
     *OFFICE_SUFFIXES,
@@ -73,6 +75,8 @@ def _raw_parts(path: Path, options: ReadOptions, key: str | None) -> Iterator[pd
         yield from _read_json(path, replace(options, part_rows=None) if is_one_list else options, is_one_list)
     elif suffix == ".xlsx":
         yield read_xlsx(path, options, key)
+    elif suffix in SPSS_SUFFIXES:
+        yield read_spss(path)
     elif suffix in OFFICE_SUFFIXES:
         yield documents.read_document(path, options.encoding)
     elif suffix in documents.MAIL_SUFFIXES:

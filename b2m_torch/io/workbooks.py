@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, open_zip
 from b2m_torch.io.headers import SAMPLE_ROWS, frames_of, has_key
-from b2m_torch.io.table import MISSING, NO_VALUE, as_text
+from b2m_torch.io.table import MISSING, NO_VALUE, as_text, is_nothing
 
 SHEET_SHAPE = (1_048_575, 16_384)
 WIDEST_COLUMN = 70
@@ -137,7 +138,9 @@ def _cell(sheet: Any, value: object, is_of_numbers: bool) -> Any:
     from openpyxl.cell.cell import WriteOnlyCell
 
     if not isinstance(value, str):
-        return None if value is pd.NA else value
+        if is_nothing(value):
+            return None
+        return bool(value) if isinstance(value, np.bool_) else value  # which openpyxl takes for a number
     if not (spelled := is_of_numbers and QUANTITY.fullmatch(value)):
         return text_cell(sheet, value)
     cell = WriteOnlyCell(sheet, as_quantity(value))

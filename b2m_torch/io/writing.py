@@ -10,18 +10,23 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from b2m_torch._utils.options import one_of
+from b2m_torch.io import spss
 from b2m_torch.io.table import UNWRITABLE, column_key
 from b2m_torch.io.workbooks import write_workbook
 from b2m_torch.storage.atomic import replacing
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+TABLE_OUTPUTS = (*SUFFIXES, ".sav")  # nobody fills in a sheet in SPSS
 FORMULA = re.compile(r"'* *[=+\-@\t\r]")
 ESCAPED = r"^'('* *[=+\-@\t\r])"  # what a reader turns back
 Parts = Callable[[], Iterable[pd.DataFrame]]  # gives a table's parts, one or more, anew at each call
 
 
 def check_table_path(path: Path) -> str:
-    return one_of("file type to write", path.suffix.lower(), SUFFIXES)
+    suffix = one_of("file type to write", path.suffix.lower(), TABLE_OUTPUTS)
+    if suffix == ".sav":
+        spss.library()  # so that its lack shows before the work
+    return suffix
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -35,10 +40,12 @@ def write_parts(parts: Parts, path: Path) -> None:
 
 
 def fill_file(parts: Parts, path: Path, *, needs_mark: bool = False) -> None:
-    """Only a workbook holds all parts at once."""
+    """Only a workbook and an SPSS file hold all parts at once."""
     suffix = check_table_path(path)
     if suffix == ".xlsx":
         write_workbook(pd.concat(parts()), path)
+    elif suffix == ".sav":
+        spss.write_spss(pd.concat(parts()), path)
     elif suffix == ".parquet":
         tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts())
         with parquet.ParquetWriter(path, (first := next(tables)).schema) as writer:
@@ -46,7 +53,8 @@ def fill_file(parts: Parts, path: Path, *, needs_mark: bool = False) -> None:
                 writer.write_table(table.cast(first.schema))
     elif suffix == ".jsonl":
         with path.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(part.to_json(orient="records", lines=True, force_ascii=False) for part in parts())
+            for part in parts():
+                file.write(part.to_json(orient="records", lines=True, force_ascii=False, date_format="iso"))
     else:
         # Without the mark at its start, Excel takes UTF-8 for a local encoding.
         encoding = "utf-8" if not needs_mark and all(map(_is_ascii, parts())) else "utf-8-sig"
