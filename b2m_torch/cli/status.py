@@ -90,13 +90,37 @@ def _batch_row(batch: dict[str, Any]) -> dict[str, Any]:
 
 def _agreement(agreement: dict[str, Any]) -> None:
     print(f"Agreement on the {agreement['items']:,} items that two people answered. Alpha: 1 is perfect, 0 is chance.")
-    rows = [("All tags", agreement["overall"]), *agreement["tags"].items()]
+    if agreement["pairs"]:
+        whole = agreement["whole_items"]
+        print("They differ in some tag on {differing:,} of {items:,} ({share:.0%}).".format(**whole), end=" ")
+        print(f"Alpha for whole items: {_alpha(whole)}.\n")
+        _people(agreement)
+    print_table([{"tag": tag, **own, "alpha": _alpha(own)} for tag, own in agreement["tags"].items()])
+
+
+def _people(agreement: dict[str, Any]) -> None:
     print_table(
         [
-            {"tag": tag, **own, "alpha": "too few examples" if own["alpha"] is None else f"{own['alpha']:.2f}"}
-            for tag, own in rows
+            {"pair": " and ".join(own["people"]), "items": own["items"], "differing": own["differing"]}
+            | {"alpha": _alpha(own)}
+            for own in agreement["pairs"]
         ]
     )
+    if len(agreement["people"]) == 2:
+        print("It takes a third person to tell whose the errors are.\n")
+        return
+    rows = []
+    for person, own in agreement["people"].items():
+        others = "" if own["among_others"] is None else f"{own['among_others']:.0%}"
+        shares = {"differs from another": f"{own['share']:.0%}", "the others, among themselves": others}
+        rows.append({"person": person, "items": own["items"]} | shares)
+    print_table(rows)
+    for person in agreement["stand_out"]:
+        print(f"{printable(person)} differs from the others clearly more often than they do from each other.\n")
+
+
+def _alpha(figures: dict[str, Any]) -> str:
+    return "too few examples" if figures["alpha"] is None else f"{figures['alpha']:.2f}"
 
 
 def _quality(quality: dict[str, Any] | None, *, is_audited: bool) -> None:

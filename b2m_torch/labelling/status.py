@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from b2m_torch.evaluation.agreement import agreement
 from b2m_torch.evaluation.metrics import evaluate, micro_f1, row_losses
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.audits import Audit
@@ -76,9 +77,24 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "batches": batches,
         "teacher": ledger.guesses.summary(),
         "checks": ledger.checks.summary(),
-        "agreement": answers.agreement(),
+        "agreement": agreement_of(answers),
         "quality": _quality(*arrays, len(y)) if max(len(y), len(arrays[0])) >= FEWEST else None,
     }
+
+
+def agreement_of(answers: Answers) -> dict[str, Any] | None:
+    """Between named people's own answers, whatever was settled later. It is None if no item has two."""
+    own = [answer for answer in answers.all if answer.person and not answer.settles and answer.item in answers.standing]
+    latest = {(answer.item, answer.person): answer for answer in own}
+    whole = {(answer.item, answer.person) for answer in own if not answer.is_partial}
+    n_people = Counter(item for item, _ in latest)
+    shared = {key: answer for key, answer in latest.items() if n_people[answer.item] > 1}
+    if not shared:
+        return None
+    items = np.array([item for item, _ in shared])
+    people = np.array([person for _, person in shared], object)
+    is_whole = np.array([key in whole for key in shared])
+    return agreement(items, people, answers.labels(list(shared.values())), is_whole, answers.tags.names)
 
 
 def tag_counts(y: np.ndarray) -> list[dict[str, int]]:

@@ -1,8 +1,9 @@
 // The screen that says how good the model is, what to do next, and hands the results over.
 
+import { agreementPanel } from "./agreement.js";
 import { get, state, tags } from "./api.js";
 import { curveChart, interval } from "./chart.js";
-import { count, h, heading, loading, number, panel, put, table } from "./dom.js";
+import { h, heading, loading, number, panel, put, table } from "./dom.js";
 import { Choice, downloadButton, downloadPanel, promisePanel } from "./promise.js";
 import { STEPS } from "./steps.js";
 import { tiles } from "./tiles.js";
@@ -22,7 +23,7 @@ export function qualityScreen(_, signal) {
       h(".stack", promisePanel(choice), state.is_owner && downloadPanel(choice)),
     ),
     byTag(report),
-    agreement(report.agreement),
+    agreementPanel(report.agreement),
   ];
   const figures = h("div");
   const show = (report) => {
@@ -59,13 +60,4 @@ function byTag({ audit, fewest_audited: fewest }) {
   const rows = measured.map(([name, own]) => [h("bdi", name), number(own.examples), interval(own.precision), interval(own.recall)]);
   const about = audit.new_items && h("p.muted", "In the tagged file, with the LLM's guesses.");
   return panel("Each tag", about, rows.length > 0 && table(["Tag", "Examples", "Right", "Found"], rows), rare.length > 0 && h("p.muted", `Too few examples in the audit: ${rare.map(([name]) => name).join(", ")}.`));
-}
-
-function agreement(figures) {
-  if (!figures) return null;
-  const alpha = (own) => (figures.items >= 10 && own.alpha?.toFixed(2)) || "not known yet";
-  const differing = Object.entries(figures.tags).filter(([, own]) => own.differing).sort((a, b) => b[1].differing - a[1].differing);
-  const rows = differing.map(([name, own]) => [h("bdi", name), `${number(own.differing)} of ${number(own.shared)}`, alpha(own)]);
-  const overall = h("p", `On the ${count(figures.items, "item")} that two people answered, agreement is `, h("strong", alpha(figures.overall)), ". 1 is perfect and 0 is chance (Krippendorff's alpha).");
-  return panel("Agreement", overall, rows.length > 0 && table(["Tag", "Disagreements", "Agreement"], rows));
 }
