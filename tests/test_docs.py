@@ -44,6 +44,7 @@ def pages_to_run(language):
 def in_folder(page, tmp_path, monkeypatch):
     """An empty folder, but for the page's files."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # ppi_py would take ten seconds to compile
     for name, content in files(page):
         Path(name).write_text(content, encoding="utf-8")
 

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b2m_torch.cli import analysis, labelling, themes, web
+from b2m_torch.cli import analysis, labelling, publishing, themes, web
 from b2m_torch.cli.advice import usable_advice
 from b2m_torch.cli.ask import ask
 from b2m_torch.cli.check import check
@@ -57,6 +57,8 @@ app.command()(check)
 app.command()(analysis.shares)
 app.command()(analysis.drift)
 app.command()(analysis.report)
+app.command()(publishing.analysis_table)
+app.command()(publishing.codebook)
 app.command()(explain)
 app.command()(passages)
 app.command()(tags)

@@ -59,6 +59,25 @@ class Sample:
         """(n,)."""
         return self.totals(np.ones(len(self.n_frames)))
 
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """(M,) of being drawn before the row left the frames. A drawn row counts as one that would have stayed."""
+        by_frames = np.append(0, 1 - np.cumprod(1 - 1 / self.frame_sizes))
+        return by_frames[np.where(self.is_drawn, len(self), self.n_frames)]
+
+    @cached_property
+    def answer_weights(self) -> np.ndarray:
+        """(M,) with which the drawn rows, and those that left the frames, estimate any total over all rows.
+
+        A draw has 1 / c, for the full chance c. A row that left with the chance k is drawn with that, and otherwise
+        has (1 − k / c) / (1 − k). So every row's expected weight is 1, as far as the frames' sizes are not chance.
+        """
+        if not len(self):
+            return np.ones(len(self.n_frames))
+        full = self.chances.max()
+        of_others = (1 - self.chances / full) / (1 - self.chances).clip(min=1e-12)
+        return np.where(self.is_drawn, 1 / full, of_others)
+
     def totals(self, values: np.ndarray) -> np.ndarray:
         """The sum of the values, (M,) or (M, C), over each draw's frame: (n,) or (n, C)."""
         by_count = np.zeros((len(self) + 1, *values.shape[1:]))

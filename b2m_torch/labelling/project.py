@@ -16,7 +16,7 @@ from b2m_torch._utils.options import Count, Flag, Positive, Probability, Seed, a
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
-from b2m_torch.labelling.analysing.methods import Analysing
+from b2m_torch.labelling.analysing.paper_methods import Publishing
 from b2m_torch.labelling.sheets import check_sheets, exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
@@ -38,7 +38,7 @@ Format = Annotated[str, among("format", ["transformers"])]
 MOST_ATTEMPTS = 8
 
 
-class LabellingProject(Analysing):
+class LabellingProject(Publishing):
     """A folder that holds a collection, its answers and the batches handed out. Each method is one `b2m` command.
 
     The object keeps nothing in memory, so several programs can work on one project. Models run on `device`.
@@ -481,7 +481,6 @@ class LabellingProject(Analysing):
         tags = None if tag is None else [snapshot.tag_set.find(tag)]
         return explain(snapshot, snapshot.features.position(item_id), tags)
 
-    @checked
     @checked
     def passages(
         self, tags: str | Iterable[str] | None = None, n: Count = 1, *, out: PathName | None = None

@@ -58,7 +58,7 @@ class Judged:
     @cached_property
     def p(self) -> np.ndarray:
         """An open tag has its probability in the tagged file. One that the model has learned has it as if new."""
-        snapshot, predictor = self.snapshot, self.snapshot.tagger.predictor
+        snapshot = self.snapshot
         p = np.zeros(self.said.shape, np.float32)
         p[self.is_present] = self._predicted.p
         removed = np.flatnonzero(~self.is_present & (self.sample.n_frames > 0))
@@ -66,10 +66,13 @@ class Judged:
             p[removed] = snapshot.probabilities(removed)
         learned = np.flatnonzero(self.is_present & self.is_learned & (self.sample.n_frames > 0))
         if len(learned):
-            cases = snapshot.cases(learned)
-            as_if_new = predictor.with_guesses(cases, predictor.as_if_new(cases)).p
-            p[learned] = np.where(np.isnan(self.said[learned]), p[learned], as_if_new)
+            p[learned] = np.where(np.isnan(self.said[learned]), p[learned], self.as_if_new(learned))
         return p
+
+    def as_if_new(self, items: np.ndarray) -> np.ndarray:
+        """The probabilities of these items, (m, L), from a model that has not seen their answers."""
+        predictor, cases = self.snapshot.tagger.predictor, self.snapshot.cases(items)
+        return predictor.with_guesses(cases, predictor.as_if_new(cases)).p
 
     @cached_property
     def given(self) -> np.ndarray:
