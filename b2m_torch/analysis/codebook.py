@@ -73,6 +73,7 @@ class Codebook:
                 "count": self.counts[tag],
                 "count_by_people": self.peoples_counts[tag],
                 "agreement": agreement.get("alpha"),
+                "agreement_items": agreement.get("given"),
             }
             for score in SCORES:
                 row |= {score + suffix: (audited.get(score) or {}).get(end) for suffix, end in ENDS.items()}
@@ -80,7 +81,7 @@ class Codebook:
         return rows
 
     def table(self) -> pd.DataFrame:
-        figures = ["agreement", *(score + suffix for score in SCORES for suffix in ENDS)]
+        figures = ["agreement", "agreement_items", *(score + suffix for score in SCORES for suffix in ENDS)]
         table = pd.DataFrame(self.rows()).astype(dict.fromkeys(figures, float))
         table["examples"] = [
             "\n".join(f"{own.text} ({own.source})".strip() for own in quotes) for quotes in self.quotes
@@ -118,7 +119,7 @@ def _of_answers(making: Making, n_tags: int) -> list[str]:
     sentences = [f"The collection has {_some(making.n_items, 'item')} and {_some(n_tags, 'tag')}."]
     people = "1 person" if making.n_people == 1 else f"{making.n_people:,} people"
     if not making.n_people:
-        people = "People whose names and number were not recorded"
+        people = "people whose names and number were not recorded"
     elif making.has_unnamed:
         people += " by name, and an unrecorded number without one,"
     work = {
@@ -126,7 +127,7 @@ def _of_answers(making: Making, n_tags: int) -> list[str]:
         f"judged single tags of {_some(making.n_partly_answered, 'item')}": making.n_partly_answered,
     }
     done = " and ".join(words for words, n in work.items() if n)
-    sentences.append(f"{people} {done}." if done else "No person has tagged an item.")
+    sentences.append(f"In all, {people} {done}." if done else "No person has tagged an item.")
     if making.n_checks:
         sentences.append(f"People also said yes or no to {making.n_checks:,} of the model's tags.")
     return sentences

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-FALSE_NAMING = 0.05  # the most that it risks, for all people together
+FALSE_NAMING = 0.01  # the most that it risks, for all people together
 WRONG_PARTNER = 0.1  # and for each partner, that the differences are really theirs
 CLEARLY_MORE = 1.5  # times the differences: a person with twice the others' errors has that many
 MOST_FOR_CHANCE = 2000  # answers, each of which is set beside each other one
@@ -48,7 +48,8 @@ def _of_tags(n_yes: np.ndarray, n_no: np.ndarray) -> dict[str, Any]:
     observed = (n_yes * n_no / np.maximum(n_yes + n_no - 1, 1)).sum()
     expected = (n_yes.sum(0) * n_no.sum(0) / np.maximum((n_yes + n_no).sum(0) - 1, 1)).sum()
     alpha = float(1 - observed / expected) if expected else None
-    return {"shared": int(is_shared.sum()), "differing": int((n_yes * n_no > 0).sum()), "alpha": alpha}
+    counts = {"shared": is_shared, "given": n_yes > 0, "differing": n_yes * n_no > 0}
+    return {name: int(cells.sum()) for name, cells in counts.items()} | {"alpha": alpha}
 
 
 def _comparisons(items: np.ndarray, people: np.ndarray, y: np.ndarray, is_counted: np.ndarray) -> pd.DataFrame:

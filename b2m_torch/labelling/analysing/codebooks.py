@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,13 @@ from b2m_torch.labelling.status import agreement_of
 from b2m_torch.tagger.fitted import cases_of
 from b2m_torch.tagger.passages import best_passages
 
-N_QUOTES, N_CANDIDATES = 3, 6  # for each tag; some candidates will read the same
+N_QUOTES, N_CANDIDATES = 3, 8  # for each tag; some candidates read the same, or have no telling passage
 LONGEST, LONGEST_PASSAGE, PICTURE_SIDE = 200, 400, 200
+
+
+class _Passage(NamedTuple):
+    text: str
+    score: float
 
 
 def codebook_of(snapshot: Snapshot) -> Codebook:
@@ -74,22 +80,25 @@ def _public(name: str) -> str:
 
 
 def _quotes(snapshot: Snapshot, typical: list[np.ndarray]) -> list[list[Quote]]:
-    """For each tag, the first of its `typical` items that read differently. Only outgoing columns are quoted."""
+    """For each tag, the clearest of its `typical` items that read differently. Only outgoing columns are quoted."""
     features, image_column = snapshot.features, snapshot.features.layout.image_column
     passages = _passages(snapshot, typical)
     quotes = []
     for tag, items in enumerate(typical):
         found = dict[str, Quote]()
-        for item, said in zip(items.tolist(), snapshot.known(items)[:, tag], strict=True):
+        candidates = [
+            (item, bool(said == 1), passages.get((item, tag), _Passage(_outgoing(snapshot, item), 1)))
+            for item, said in zip(items.tolist(), snapshot.known(items)[:, tag], strict=True)
+        ]
+        for item, is_peoples, (text, _) in sorted(candidates, key=lambda own: (not own[1], -own[2].score)):
             if len(found) == N_QUOTES:
                 break
-            whole = _outgoing(snapshot, item)
-            text = passages.get((item, tag), whole)
+            is_passage = text != _outgoing(snapshot, item)
             shown = text[:LONGEST_PASSAGE] + "…" * (len(text) > LONGEST_PASSAGE)
             path = image_column and features.items([item])[image_column].iloc[0]
             picture = thumbnail(path, PICTURE_SIDE) if path else None
             item_id = features.ids[item]
-            found.setdefault(path or shown or item_id, Quote(item_id, shown, picture, said == 1, text != whole))
+            found.setdefault(path or shown or item_id, Quote(item_id, shown, picture, is_peoples, is_passage))
         quotes.append(list(found.values()))
     return quotes
 
@@ -99,7 +108,7 @@ def _outgoing(snapshot: Snapshot, item: int) -> str:
     return " ".join(features.outgoing[item].split()) if features.layout.outgoing_columns else ""
 
 
-def _passages(snapshot: Snapshot, typical: list[np.ndarray]) -> dict[tuple[int, int], str]:
+def _passages(snapshot: Snapshot, typical: list[np.ndarray]) -> dict[tuple[int, int], _Passage]:
     """By item and tag, for texts that are too long to quote."""
     features, names = snapshot.features, snapshot.scheme.names
     long = [item for item in np.unique(np.concatenate(typical)).tolist() if len(_outgoing(snapshot, item)) > LONGEST]
@@ -110,4 +119,7 @@ def _passages(snapshot: Snapshot, typical: list[np.ndarray]) -> dict[tuple[int, 
     cases = cases_of(items, *features.featuriser.with_passages(items, features.cache.folder), features.layout)
     wanted = np.column_stack([np.isin(long, own) for own in typical])
     best = best_passages(snapshot.tagger, items, cases, wanted)
-    return {(long[own.item], names.index(own.tag)): " ".join(own.text.split()) for own in best.itertuples()}
+    return {
+        (long[own.item], names.index(own.tag)): _Passage(" ".join(own.text.split()), own.score)
+        for own in best.itertuples()
+    }
