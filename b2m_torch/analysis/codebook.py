@@ -167,6 +167,8 @@ def _of_audit(audit: dict[str, Any] | None, *, is_needed: bool) -> list[str]:
     scope = audit["scope"]
     if scope["items_outside"]:
         sentences.append(f"It says nothing of {_some(scope['items_outside'], 'item')} that it could not have drawn.")
+    if scope["removed"]:
+        sentences.append(f"It still counts {_some(scope['removed'], 'item')} that the collection no longer has.")
     if scope["tags_outside"]:
         sentences.append(f"It was not asked about {_some(len(scope['tags_outside']), 'tag')} that came later.")
     if n_unclear := scope["unanswered"] + scope["unsure"]:
