@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheLinks, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
+OWN_SUFFIXES = {"tagger": "pt", "codebook": "html"}  # of the downloads that are no table
 
 
 class AsSeen(BaseModel):
@@ -41,7 +42,7 @@ class Promised(BaseModel):
 
 
 class File(Promised):
-    content: Literal["tagged", "answers", "tagger"]
+    content: Literal["tagged", "answers", "analysis", "tagger", "codebook"]
     suffix: Literal["csv", "xlsx", "jsonl", "parquet"] = "csv"
 
 
@@ -103,5 +104,5 @@ def set_promise(promise: Promised, project: TheProject) -> None:
 
 @router.post("/file")
 def download(file: File, project: TheProject) -> Response:
-    name = "tagger.pt" if file.content == "tagger" else f"{file.content}.{file.suffix}"
+    name = f"{file.content}.{OWN_SUFFIXES.get(file.content, file.suffix)}"
     return Response(project.model.file(name, file.precision), media_type="application/octet-stream")

@@ -1,17 +1,12 @@
 """The methods of a `LabellingProject` that give what a paper needs: a table to analyse, and a codebook."""
 
-import warnings
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from b2m_torch._utils.options import Flag, checked, one_of
-from b2m_torch.errors import InputError
-from b2m_torch.io.cells import cell_parts
-from b2m_torch.io.files import ReadOptions, reading
-from b2m_torch.io.writing import TABLE_OUTPUTS, check_table_path, write_table
+from b2m_torch.io.writing import TABLE_OUTPUTS, write_table
 from b2m_torch.labelling.analysing.methods import Analysing
 from b2m_torch.labelling.sheets.handing_out import check_output_path
 from b2m_torch.labelling.store.database import transaction
@@ -62,14 +57,5 @@ class Publishing(Analysing):
         return table
 
     def _check_table_file(self, path: Path) -> None:
-        check_table_path(path)
-        if not _is_analysis_table(path):  # which has the pool's columns, and so would pass for it
-            with transaction(self.folder) as store:
-                check_output_path(store, path)
-
-
-def _is_analysis_table(path: Path) -> bool:
-    with suppress(InputError), reading(path), warnings.catch_warnings(action="ignore"):
-        names = set(next(cell_parts(path, ReadOptions(part_rows=1), "item_id")))
-        return {"item_id", "audit_chance", "answer_weight"} <= names
-    return False
+        with transaction(self.folder) as store:
+            check_output_path(store, path)

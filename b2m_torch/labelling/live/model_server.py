@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from b2m_torch.analysis.codebook import write_page
 from b2m_torch.analysis.splits import PERIODS, date_columns
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing import drifting, reporting
+from b2m_torch.labelling.analysing.codebooks import codebook_of
 from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.analysing.tabulating import analysis_table
 from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.learning import picking, reviewing
 from b2m_torch.labelling.learning.explaining import explain
@@ -126,10 +129,14 @@ class ModelServer:
         return LabellingProject(self._folder, device=self._device).add_items(path, encoding=encoding)
 
     def file(self, name: str, precision: float | None) -> bytes:
-        """tagged or answers, with a table's suffix, or tagger.pt."""
+        """tagged, answers or analysis, with a table's suffix, or tagger.pt or codebook.html."""
         with tempfile.TemporaryDirectory() as folder:
             if (path := Path(folder) / name).stem == "tagged":
                 write_table(tagging.tagged(self._now(), precision), path)
+            elif path.stem == "analysis":
+                write_table(analysis_table(self._now()), path)
+            elif path.stem == "codebook":
+                write_page(codebook_of(self._now()), path)
             elif path.stem == "tagger":
                 files.save(tagging.for_export(self._now(), precision), path)
             else:

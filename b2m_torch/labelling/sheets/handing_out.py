@@ -133,7 +133,7 @@ def check_output_path(store: Store, path: Path) -> None:
         set(map(column_key, _cells_of(path))),
         set(map(column_key, store.layout().source_columns)),
     )
-    is_output = "itemid" in names and bool(names & {"source", "current", "audit"})
+    is_output = "itemid" in names and bool(names & {"source", "current", "audit", "auditchance"})
     is_input = {"itemid", "labels"} <= names or bool(pool_names and pool_names <= names)
     if _lessons_of(store, path) or (is_input and not is_output):
         raise InputError(f"{path} is this project's pool or one of its sheets. Choose another name.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,29 +80,5 @@ class Answers:
         said = (set(column) - {"?", "-"} or {max(column)} for column in columns)
         return "".join(marks.pop() if len(marks) == 1 else "?" for marks in said)
 
-    def agreement(self) -> dict[str, Any] | None:
-        """Between the first two people who answered an item on their own, whatever was settled later."""
-        own: dict[int, dict[str, StoredAnswer]] = {}
-        for answer in self.all:
-            if answer.person and not answer.settles and answer.item in self.standing:
-                own.setdefault(answer.item, {})[answer.person] = answer
-        if not (pairs := [list(people.values())[:2] for people in own.values() if len(people) > 1]):
-            return None
-        first, second = (self.labels(list(side)) for side in zip(*pairs, strict=True))
-        by_tag = {name: _agreement(first[:, [tag]], second[:, [tag]]) for tag, name in enumerate(self.tags.names)}
-        return {"items": len(pairs), "overall": _agreement(first, second), "tags": by_tag}
-
     def labels(self, answers: list[StoredAnswer]) -> np.ndarray:
         return self.tags.scheme.implied(self.tags.labels(answer.verdicts for answer in answers))
-
-
-def _agreement(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
-    """Krippendorff's α, of labels (N, L), is 1 − observed / expected disagreement. Each tag has a chance of its own.
-
-    It is None where nobody or everybody gave the tags.
-    """
-    known = ~np.isnan(first + second)
-    n, n_present, n_differing = 2 * known.sum(0), np.nansum(first + second, 0), int((first != second)[known].sum())
-    expected = (n_present * (n - n_present) / np.maximum(n - 1, 1)).sum()
-    alpha = float(1 - n_differing / expected) if expected else None
-    return {"shared": int(known.sum()), "differing": n_differing, "alpha": alpha}

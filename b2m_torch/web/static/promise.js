@@ -6,6 +6,8 @@ import { ask, count, field, h, loading, number, panel, percent, put, reporting, 
 import { checkAddress } from "./modes.js";
 
 export const SUFFIXES = ["csv", "xlsx", "jsonl", "parquet"];
+const OWN_SUFFIXES = { tagger: "pt", codebook: "html" }; // of the downloads that are no table
+const UNDER_A_PROMISE = ["tagged", "tagger"];
 
 const acceptsNothing = (row) => row?.accepted === 0 && row.to_check > 0;
 
@@ -134,7 +136,7 @@ function waysOut(choice, done) {
 async function save(content, choice) {
   const suffix = choice.suffix.value;
   const file = await post("file", { content, suffix, precision: choice.precision });
-  saveAs(file, `${content}.${content === "tagger" ? "pt" : suffix}`);
+  saveAs(file, `${content}.${OWN_SUFFIXES[content] ?? suffix}`);
 }
 
 function askFirst(choice) {
@@ -147,7 +149,7 @@ function askFirst(choice) {
 }
 
 async function download(content, choice) {
-  if (content === "answers" || choice.precision === null) return save(content, choice);
+  if (!UNDER_A_PROMISE.includes(content) || choice.precision === null) return save(content, choice);
   await choice.loaded; // a click may come before it is known what the promise accepts
   if (!acceptsNothing(choice.row)) return save(content, choice);
   if (content === "tagged") askFirst(choice);
@@ -182,5 +184,11 @@ export function downloadPanel(choice) {
         : "The tagger is the model, for use in other programs.",
     );
   });
-  return panel("Download", h(".row.bottom", field("Tables as", choice.suffix), tagged, answers, tagger), about);
+  const forAPaper = h(
+    ".row",
+    downloadButton("Table for a regression", "analysis", choice),
+    downloadButton("Codebook", "codebook", choice),
+  );
+  const buttons = h(".row.bottom", field("Tables as", choice.suffix), tagged, answers, tagger);
+  return panel("Download", buttons, about, forAPaper);
 }
