@@ -1,14 +1,18 @@
 """The items whose answers, or guesses, would teach most, and how alike items are."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from b2m_torch.analysis.themes import LONG_FROM
 from b2m_torch.data.pool import Pool
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.labelling.learning.fits import QUICK_ROWS
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.predictor.cases import Cases
+from b2m_torch.predictor.predictor import Predictor
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.variance_reduction import VarianceReduction
 
@@ -34,7 +38,7 @@ def most_informative(snapshot: Snapshot, n: int, taken: np.ndarray, pending: np.
     latest = evidence.answered.only(slice(-QUICK_ROWS if snapshot.is_quick else None, None))
     state = ProjectState.of(
         Pool(features.pool, seed),
-        lambda: snapshot.predictor,
+        lambda: _for_picking(snapshot),
         latest.places,
         torch.from_numpy(latest.y),
         taken=features.places(taken),
@@ -47,6 +51,14 @@ def most_informative(snapshot: Snapshot, n: int, taken: np.ndarray, pending: np.
     state.cases = evidence.pool
     state.has_model = state.has_model or evidence.has_teacher
     return features.present[pick(VarianceReduction(), state, n)]
+
+
+def _for_picking(snapshot: Snapshot) -> Predictor:
+    """Where texts have only a few passages, picks by the model of whole texts measure better."""
+    passages = snapshot.features.passages
+    if passages is not None and passages.sizes.mean() < LONG_FROM:
+        return replace(snapshot.predictor, passages=None)
+    return snapshot.predictor
 
 
 @torch.no_grad()
