@@ -19,6 +19,18 @@ FEW_OUTSIDE = 0.02  # of a part's items, which an interval can take in by assumi
 COUNTED, MEASURED, BELIEVED = "people's answers", "model and audit", "model's belief"
 
 
+class Figure(NamedTuple):
+    """One share, with its interval."""
+
+    value: float
+    low: float  # NaN where it is a belief
+    high: float
+
+    @property
+    def is_measured(self) -> bool:
+        return not np.isnan(self.low)
+
+
 class Share(NamedTuple):
     """Of one part of the items. Each is (L,), but for the draws."""
 
@@ -29,6 +41,9 @@ class Share(NamedTuple):
     basis: np.ndarray
     draws: np.ndarray  # (N_DRAWS, L)
     n_effective: float  # as many items of equal weight would say as much
+
+    def of(self, tag: int) -> Figure:
+        return Figure(float(self.value[tag]), float(self.low[tag]), float(self.high[tag]))
 
 
 class _Counts(NamedTuple):
@@ -68,14 +83,14 @@ class Census:
 
     def total_weight(self, rows: np.ndarray) -> float:
         """Of the items at these positions that are present. A part has shares only if it is above 0."""
-        return float(self._item_weights[rows[self.is_present[rows]]].sum())
+        return float(self.item_weights[rows[self.is_present[rows]]].sum())
 
     def share(self, rows: np.ndarray | None = None) -> Share:
         """Of all items, or of the part that has these positions."""
         rows = np.arange(len(self.p)) if rows is None else rows
         there = rows[self.is_present[rows]]
         own, n = self._counts(rows), self.total_weight(rows)
-        w = self._item_weights[there, None]
+        w = self.item_weights[there, None]
         is_open = np.isnan(self.y[there]) & (w > 0)
         is_outside = is_open & ~self.is_in_scope[there]
         believed = (w * self.p[there] * is_outside).sum(0)
@@ -126,7 +141,7 @@ class Census:
         counts += own.unknown_added if is_high else -own.unknown_taken
 
         there = rows[self.is_present[rows]]
-        w = self._item_weights[there, None]
+        w = self.item_weights[there, None]
         n_outside = (w * (np.isnan(self.y[there]) & ~self.is_in_scope[there])).sum(0)
         known = np.nansum(w * self.y[there], 0) + n_outside * is_high
         # A stratum that a hunt has nearly emptied can come out below 0 by chance. Its excess still counts in the sum.
@@ -147,7 +162,7 @@ class Census:
         return expit(logit(rates.clip(1e-6, 1 - 1e-6)) + logit(own.belief) - logit(self._all.belief))
 
     @cached_property
-    def _item_weights(self) -> np.ndarray:
+    def item_weights(self) -> np.ndarray:
         return np.ones(len(self.p)) if self.weights is None else self.weights
 
     @cached_property
@@ -178,7 +193,7 @@ class Census:
     def _counts(self, rows: np.ndarray) -> _Counts:
         p, y, is_open = self.p[rows], self.y[rows], self._is_open[rows]
         coverage, worth = (own[rows] for own in self._coverage_and_worth)
-        w = self._item_weights[rows, None]
+        w = self.item_weights[rows, None]
         n_tags = p.shape[1]
         cells = (self._strata[rows] * np.int64(n_tags) + np.arange(n_tags)).ravel()
 

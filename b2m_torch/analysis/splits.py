@@ -26,6 +26,7 @@ class Split:
     parts: dict[str, np.ndarray]  # each part's positions
     dates: Dates | None = None  # if the parts are periods
     unread: pd.Series = field(default_factory=pd.Series)  # the filled cells that gave no period
+    ordered: list[str] = field(default_factory=list)  # the first parts, if they have an order of their own
 
     @property
     def is_period(self) -> bool:
@@ -62,7 +63,8 @@ def split_by(cells: pd.DataFrame, by: str, date_column: str | None, day_first: b
         return by_period(dates_in(cells, date_column, day_first), by)
     if column is None:
         raise unknown_name("column or period", by, [*cells.columns, *PERIODS])
-    return Split(by, _by_value(cells[column], day_first))
+    parts, ordered = _by_value(cells[column], day_first)
+    return Split(by, parts, ordered=ordered)
 
 
 def date_columns(cells: pd.DataFrame) -> list[str]:
@@ -92,15 +94,16 @@ def by_period(dates: Dates, name: str) -> Split:
     if is_blank.any():
         parts[BLANK] = [np.flatnonzero(is_blank)]
     joined = {part: np.sort(np.concatenate(rows)) for part, rows in parts.items()}
-    return Split(name, joined, dates, dates.cells[is_blank & ~is_missing(dates.cells)])
+    unread = dates.cells[is_blank & ~is_missing(dates.cells)]
+    return Split(name, joined, dates, unread, [part for part in joined if part != BLANK])
 
 
 def _period_of(day: pd.Timestamp, period: str) -> str:
     return day.strftime(PERIOD_NAMES[period]) + (str(day.quarter) if period == "quarter" else "")
 
 
-def _by_value(cells: pd.Series, day_first: bool | None) -> dict[str, np.ndarray]:
-    """Values that have an order of their own come in it, and the others after them by their size."""
+def _by_value(cells: pd.Series, day_first: bool | None) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The parts, and the values that have an order of their own. Those come first, and the others by their size."""
     groups = cells.groupby(cells.map(folded).to_numpy()).indices
     if len(groups) > MOST_PARTS:
         raise InputError(
@@ -116,7 +119,7 @@ def _by_value(cells: pd.Series, day_first: bool | None) -> dict[str, np.ndarray]
     others = [name for name in by_size if name not in places]
     if ordered:
         others.sort(key=lambda name: name == BLANK)
-    return {name: parts[name] for name in ordered + others}
+    return {name: parts[name] for name in ordered + others}, ordered
 
 
 def _date_places(values: list[str], day_first: bool | None) -> dict[str, Any]:

@@ -17,6 +17,12 @@ def weight_columns(cells: pd.DataFrame) -> list[str]:
     return [name for name in named if _numbers(cells[name]).nunique() > 1]
 
 
+def possible_weights(cells: pd.DataFrame) -> list[str]:
+    """The columns that are called a weight, and then any others in which every cell is a number from 0 up."""
+    usable = [name for name in cells if _are_weights(cells[name].head(100)) and _are_weights(cells[name])]
+    return list(dict.fromkeys(weight_columns(cells) + usable))
+
+
 def read_weights(cells: pd.DataFrame, name: str, is_present: np.ndarray) -> tuple[str, np.ndarray]:
     """The column's own name, and its weights (M,), which average 1. A removed item with no weight gets that mean."""
     column = Names(list(cells)).find(name)
@@ -35,6 +41,10 @@ def read_weights(cells: pd.DataFrame, name: str, is_present: np.ndarray) -> tupl
     if not mean:
         raise InputError(f"All weights in the column {column!r} are 0.")
     return column, np.where(is_usable, weights / mean, 1.0)
+
+
+def _are_weights(cells: pd.Series) -> bool:
+    return bool((_numbers(cells) >= 0).all())
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

@@ -71,11 +71,31 @@ def report(
     project: Project,
     out: Annotated[Path, Option(help="The file to write.")] = Path("report.html"),
     title: Annotated[str | None, Option(help="By default the project's name.")] = None,
+    summary: Annotated[str | None, Option(help="Your own words, as plain text above the findings.")] = None,
     by: By = None,
+    period: Annotated[
+        str | None, Option(metavar="NAME", help="week, month, quarter, year, auto, or none for no trends.")
+    ] = None,
+    tag: Annotated[list[str] | None, Option(metavar="NAME", help="A tag to report on. Repeat for more.")] = None,
+    quotes: Annotated[int, Option(help="How many typical items to quote for each tag.")] = 2,
+    not_quoted: Annotated[list[str] | None, Option(metavar="ID", help="An item not to quote. Repeat for more.")] = None,
+    weights: Weights = None,
     date_column: DateColumn = None,
     day_first: DayFirst = None,
     device: Device = "cpu",
 ) -> None:
-    """Write one HTML file with the shares, their changes, typical items, and how far to trust them."""
-    open_project(project, device).report(out, title=title, by=by, date_column=date_column, day_first=day_first)
+    """Write one HTML file with the findings, the shares, typical items, and how far to trust them."""
+    open_project(project, device).report(
+        out,
+        title=title,
+        summary=summary,
+        by=by,
+        period=period,
+        tags=tag,
+        quotes=quotes,
+        not_quoted=not_quoted,
+        weights=weights,
+        date_column=date_column,
+        day_first=day_first,
+    )
     print(f"Wrote {out}")

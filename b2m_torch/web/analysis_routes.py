@@ -1,10 +1,11 @@
 """Shares, drift and the report. Anyone with a link may see the shares."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
-from pydantic import BaseModel
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
 
+from b2m_torch.labelling.analysing.report_choices import MOST_QUOTES, N_QUOTES, Choices
 from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheProject, TheWorkspace
 from b2m_torch.web.start_routes import Source
 
@@ -13,13 +14,26 @@ router = APIRouter(prefix="/api")
 
 class Wanted(BaseModel):
     by: str | None = None
-    title: Name | None = None
+    weights: str | None = None
     date_column: str | None = None
     day_first: bool | None = None
 
     @property
     def dates(self) -> dict[str, Any]:
         return self.model_dump(include={"date_column", "day_first"})
+
+
+class WantedReport(BaseModel):
+    title: Name | None = None
+    summary: str | None = None
+    by: list[str] | None = None
+    period: str | None = None
+    tags: list[str] | None = None
+    quotes: Annotated[int, Field(ge=0, le=MOST_QUOTES)] = N_QUOTES
+    not_quoted: list[str] | None = None
+    weights: str | None = None
+    date_column: str | None = None
+    day_first: bool | None = None
 
 
 @router.get("/splits")
@@ -29,12 +43,12 @@ def splits(project: TheProject) -> Any:
 
 @router.post("/shares")
 def shares(wanted: Wanted, project: TheProject) -> Any:
-    return project.model.shares(wanted.by, wanted.dates)
+    return project.model.shares(wanted.by, wanted.weights, wanted.dates)
 
 
 @router.post("/report", dependencies=OWNER_ONLY)
-def report(wanted: Wanted, project: TheProject) -> Response:
-    return Response(project.model.report(wanted.title, wanted.dates), media_type="application/octet-stream")
+def report(wanted: WantedReport, project: TheProject) -> Any:
+    return project.model.report(Choices(**wanted.model_dump()))
 
 
 @router.post("/drift", dependencies=OWNER_ONLY)

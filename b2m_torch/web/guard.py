@@ -15,13 +15,15 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from b2m_torch.analysis.report_style import STYLE_HASH
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.store.database import StoreError
 from b2m_torch.labelling.store.states import Stale
 
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    # The report's preview is a sandboxed frame, which inherits this policy. It has one style sheet, and inline images.
+    "Content-Security-Policy": f"default-src 'none'; script-src 'self'; style-src 'self' '{STYLE_HASH}'; "
+    "img-src 'self' blob: data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",  # an older link has its key in the query
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from b2m_torch import DataWarning, InputError
-from b2m_torch.analysis.findings import Contrast, differences, pairs
+from b2m_torch.analysis.findings import Contrast, differences
+from b2m_torch.analysis.pairs import proposed_pairs
 from b2m_torch.analysis.shares import BELIEVED, COUNTED, Census
 from b2m_torch.analysis.splits import BLANK, date_columns, split
 from b2m_torch.analysis.weights import read_weights, weight_columns
@@ -65,8 +66,7 @@ def test_tags_go_together_unless_by_chance_or_as_tag_and_parent():
     given = np.random.default_rng(0).random((M, 5)) < 0.1
     given[:, 1] |= given[:, 0]
     given[:, 3] |= given[:, 2]
-    (pair,) = pairs(given, Scheme(dict.fromkeys("abcde", ""), parents={"c": "d"}))
-    assert (pair.tag, pair.other, pair.among) == (0, 1, 1)
+    assert proposed_pairs(given, Scheme(dict.fromkeys("abcde", ""), parents={"c": "d"})) == [(0, 1)]
 
 
 @pytest.mark.parametrize(

@@ -224,6 +224,31 @@ def test_the_report_has_years_for_years_and_ratings_in_their_order(tmp_path):
     project.report(out := tmp_path / "report.html", date_column="published")
     assert "By <bdi>year" in out.read_text()
     section = out.read_text().partition("By <bdi>rating")[2]
-    assert re.findall(r"<bdi>(\d+)</bdi></strong><br>", section) == [str(n) for n in range(1, 11)]
+    assert re.findall(r"<bdi>([^<]+)</bdi></strong><br>", section) == [f"{n} to {n + 1}" for n in range(1, 11, 2)]
     project.report(out, date_column="rating")
     assert "No year could be read from 500 cells" in out.read_text()
+
+
+def test_a_report_has_what_was_chosen_and_is_weighted_throughout(tmp_path, b2m):
+    project = dated_project(Path("p"), sent=ITEMS["sent"], channel=ITEMS["channel"], weight=1 + 3 * Y[:, 0])
+    audit(project)
+    with pytest.warns(DataWarning, match="'weight' has a survey's weights, it is not used"):
+        project.report(out := Path("report.html"), quotes=0)
+    assert [words in out.read_text() for words in ("it is not used", "By <bdi>weight", "<blockq")] == [1, 0, 0]
+
+    assert b2m(f"report p --weights weight --period none --tag {TAGS[0]} --quotes 1 --summary <i>Mine")[0] == 0
+    page = out.read_text()
+    shares = project.shares(weights="weight")["share"], project.shares("channel", weights="weight")["share"]
+    assert re.search(
+        f"&lt;i&gt;Mine.*What we found.*{shares[0][0]:.0%}.*By <bdi>channel.*{shares[1][0]:.0%}", page, re.S
+    )
+    assert "weighted by the column" in page
+    assert not any(words in page for words in ("it is not used", "The dates are from", f"<bdi>{TAGS[1]}"))
+
+    (quote,) = re.findall("<blockquote[^>]*>(.*?) <small>", page)
+    project.report(out, tags=TAGS[0], not_quoted=ITEMS["id"][ITEMS["text"] == quote], by=[], period="quarter")
+    assert re.findall("<h2>By <bdi>(.*?)<", out.read_text()) == ["quarter"]
+    assert f">{quote} <small>" not in out.read_text()
+    for wrong in ({"tags": []}, {"tags": "nothing"}, {"period": "day"}, {"quotes": -1}, {"not_quoted": "nobody"}):
+        with pytest.raises(InputError):
+            project.report(out, **wrong)

@@ -132,7 +132,7 @@ def test_the_report_says_what_its_audit_leaves_out_and_finds_no_change_there(tmp
     project.report("report.html")
     words = " ".join(Path("report.html").read_text().split())
     assert "leaves out 150 items" in words
-    assert not re.search("is (more|less) common", words)
+    assert not re.search("(more|less) often|rose|fell|risen", words)
 
 
 def test_a_late_tag_gets_its_interval_by_the_steps_that_are_named(project):

@@ -15,6 +15,8 @@ from stories.team import Team
 CHECKED, BELIEVED = "checked by audit", "model's belief"
 WHOLLY_KNOWN = ["person", "copy of an answered item"]
 ROUNDING = 1e-6
+IN_A_TABLE = 5e-5  # a report's tables have four decimals
+STEP = "2025-07"  # in which a difference by date begins
 BEYOND_CHANCE = 1.96  # standard errors
 
 
@@ -88,18 +90,26 @@ def report(team: Team) -> Iterator[Claim]:
     true = team.true_tags(team.present)
     false = []
     is_found = False
-    for finding in _findings(path.read_text(encoding="utf-8")):
+    page = path.read_text(encoding="utf-8")
+    for finding in _table(page, "differences"):
         one, other = _parts(rows, finding)
         direction = np.sign(finding["share"] - finding["its share"])
         has = true[finding["tag"]]
         raised = rows["is_raised"][one].mean() - rows["is_raised"][other].mean()
         if PLANTED in team.meanings[finding["tag"]] and direction * raised > 0.15:
             is_found = True
+            if team.collection.planted == "date" and pd.notna(finding["came in"]):
+                times = f"{finding['earliest']} to {finding['latest']}"
+                yield Claim("interval", "time of a change", finding["earliest"] <= STEP <= finding["latest"], times)
         elif direction * _standard_errors_apart(has[one], has[other]) < BEYOND_CHANCE:
             stated = f"{finding['share']:.3f} against {finding['its share']:.3f}"
             actual = f"{has[one].mean():.3f} against {has[other].mean():.3f}"
             false.append(f"{finding['tag']} in {finding['part']}: {stated}, truly {actual}")
     yield Claim("report", "no false finding", not false, "; ".join(false))
+    for pair in _table(page, "tags that go together"):
+        value = true.loc[true[pair["tag"]], pair["other tag"]].mean()
+        name = f"{pair['other tag']} among {pair['tag']}"
+        yield _interval("tags that go together", name, pair["low"] - IN_A_TABLE, pair["high"] + IN_A_TABLE, value)
     if team.collection.planted:
         yield Claim("planted", f"by {team.collection.planted}", is_found or None)
 
@@ -153,8 +163,8 @@ def _promise(team: Team, kind: str, table: pd.DataFrame, precision: float) -> Cl
     return Claim("promise", kind, holds, detail, figures["recall"])
 
 
-def _findings(page: str) -> list[dict]:
-    table = re.search('download="differences.csv" href="data:text/csv;base64,(.*?)"', page)
+def _table(page: str, name: str) -> list[dict]:
+    table = re.search(f'download="{name}.csv" href="data:text/csv;base64,(.*?)"', page)
     return pd.read_csv(io.BytesIO(base64.b64decode(table[1]))).to_dict("records") if table else []
 
 
@@ -163,12 +173,11 @@ def _parts(rows: pd.DataFrame, finding: dict) -> tuple[pd.Series, pd.Series]:
     if finding["split"] == "channel":
         one = rows["channel"] == finding["part"]
         return one, ~one
-    dates = pd.to_datetime(rows["sent"]).dt
-    quarters = 10 * dates.year + dates.quarter
+    months = rows["sent"].str[:7]
 
     def within(span: str) -> pd.Series:
-        ends = [int(year + quarter) for year, quarter in re.findall(r"(\d{4})\D+(\d)", span)]
-        return quarters.between(ends[0], ends[-1])
+        ends = span.split(" to ")
+        return months.between(ends[0], ends[-1])
 
     return within(finding["part"]), within(finding["compared with"])
 

@@ -15,6 +15,7 @@ def project(tmp_path, truth):
     items = tickets(300)[0].assign(
         closed_at=["05/21/2025", *days[1:].strftime("%d/%m/%Y")], created_at=days.astype(str)
     )
+    items = items.assign(weight=[1, 4] * 150, agent=["Ann", "Bo", "Cy"] * 100)
     project = LabellingProject.create(tmp_path / "tickets", items, labels=TAGS, text_column="text")
     project.teach(dict(list(truth.items())[:40]))
     return project
@@ -31,3 +32,34 @@ def test_dates_that_do_not_fit_are_counted_on_the_page(page, server):
     with page.expect_download() as download:
         button(page, "Download the report").click()
     assert "from the column <strong><bdi>created_at" in download.value.path().read_text()
+
+
+def test_the_download_is_the_preview_of_what_was_chosen(page, server):
+    page.goto(f"{server.link}#report")
+    preview = page.frame_locator("iframe")
+    unused = "If the column 'weight' has a survey's weights, it is not used."
+    expect(preview.get_by_text(unused)).to_be_visible()
+    expect(page.locator("p.warning", has_text=unused)).to_be_visible()
+    expect(preview.locator(".box").first).to_have_css("border-radius", "9px")  # the page's policy lets its style in
+    assert page.locator("iframe").get_attribute("sandbox") == ""
+
+    page.get_by_text("Untick a quote").click()
+    barred = page.locator("details label").first.inner_text()
+    page.locator("details input").first.uncheck()
+    page.get_by_label("Weights").select_option("weight")
+    page.get_by_label("Trends").select_option("none")
+    page.get_by_label("Split by").select_option("agent")
+    page.get_by_label(TAGS[0], exact=True).and_(page.locator("[type=checkbox]")).uncheck()
+    page.get_by_label("Summary").fill("<b>Mind</b> this")
+    with page.expect_download() as download:
+        button(page, "Download the report").click()
+    expect(preview.locator(".summary")).to_have_text("<b>Mind</b> this")
+    expect(page.get_by_text("Weighted share, and")).to_be_visible()
+    report = download.value.path().read_text(encoding="utf-8")
+    assert report == page.locator("iframe").get_attribute("srcdoc")
+    assert all(words in report for words in ("weighted by the column", "By <bdi>agent", f"<bdi>{TAGS[1]}"))
+    assert not any(
+        words in report for words in ("The dates are from", f"<bdi>{TAGS[0]}", "is not used", f">{barred} <")
+    )
+    page.reload()
+    expect(page.get_by_label("Summary")).to_have_value("<b>Mind</b> this")

@@ -54,7 +54,8 @@ class Counting:
         """Without the parts and the unread cells that only removed items have, and parts with no weight."""
         parts = {name: rows for name, rows in split.parts.items() if self.census.total_weight(rows)}
         present = self.cells.index[self.census.is_present]
-        return replace(split, parts=parts, unread=split.unread[split.unread.index.isin(present)])
+        unread = split.unread[split.unread.index.isin(present)]
+        return replace(split, parts=parts, unread=unread, ordered=[name for name in split.ordered if name in parts])
 
     def shares(self, splits: Sequence[Split]) -> pd.DataFrame:
         parts: dict[tuple[str, ...], np.ndarray] = {(): np.arange(len(self.items))}
@@ -79,10 +80,18 @@ class Counting:
         self.note_unused_weights()
         return table
 
+    @property
+    def about_unused_weights(self) -> str:
+        """Empty unless a column that is called a weight is not used."""
+        if not self.unused_weights:
+            return ""
+        column = self.unused_weights[0]
+        return f"Every item counts the same. If the column {column!r} has a survey's weights, it is not used."
+
     def note_unused_weights(self) -> None:
-        for column in self.unused_weights[:1]:
+        if self.unused_weights:
             step = how("Name it with --weights, or weights= in Python.", "Choose it under Weights.")
-            note(f"Every item counts the same. If the column {column!r} has a survey's weights, it is not used. {step}")
+            note(f"{self.about_unused_weights} {step}")
 
     def limits(self, bases: np.ndarray) -> str:
         """Why some shares have no interval or a wide one, and the step that ends that."""

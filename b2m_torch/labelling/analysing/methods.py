@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import Field
 
-from b2m_torch._utils.options import Flag, checked
+from b2m_torch._utils.options import Flag, Integer, check, checked
+from b2m_torch.labelling.analysing.report_choices import MOST_QUOTES, N_QUOTES, Choices
 from b2m_torch.labelling.analysing.theme_methods import Theming
 
 
@@ -53,19 +55,46 @@ class Analysing(Theming):
         out: str | PathLike[str],
         *,
         title: str | None = None,
+        summary: str | None = None,
         by: str | Sequence[str] | None = None,
+        period: str | None = None,
+        tags: str | Sequence[str] | None = None,
+        quotes: Annotated[Integer, Field(ge=0, le=MOST_QUOTES)] = N_QUOTES,
+        not_quoted: str | Sequence[str] | None = None,
+        weights: str | None = None,
         date_column: str | None = None,
         day_first: Flag | None = None,
     ) -> None:
-        """Write one HTML file with the shares, their changes, typical items, and how far all that can be trusted.
+        """Write one HTML file with the findings, the shares, typical items, and how far all that can be trusted.
 
-        `by` is as for `shares`, but each gets a section of its own. By default those are a period that suits the dates,
-        and the columns with up to twelve values.
+        Args:
+            summary: your own words, as plain text above the findings.
+            by: as for `shares`, but each gets a section of its own. By default, the columns with up to twelve values.
+            period: week, month, quarter or year; "auto" for one that suits the dates, or "none" for no trends.
+                By default it is "auto", unless `by` is given.
+            tags: those to report on. By default all.
+            quotes: how many typical items to quote for each tag.
+            not_quoted: the ids of items that must not be quoted.
+            weights: a column of a survey's weights.
         """
         from b2m_torch.labelling.analysing.reporting import write_report
 
-        write_report(self._snapshot(), Path(out), title, None if by is None else _names(by), date_column, day_first)
+        choices = Choices(
+            title=title,
+            summary=check("summary", summary, str | None),
+            by=None if by is None else [name for name in _names(by) if name],
+            period=period,
+            tags=None if tags is None else _names(tags),
+            quotes=quotes,
+            not_quoted=[str(item_id) for item_id in _names(not_quoted)],
+            weights=weights,
+            date_column=date_column,
+            day_first=day_first,
+        )
+        write_report(self._snapshot(), Path(out), choices)
 
 
 def _names(by: str | Sequence[str] | None) -> list[str]:
-    return list(dict.fromkeys([by] if isinstance(by, str) else by or ()))
+    if by is None:
+        return []
+    return list(dict.fromkeys([by] if isinstance(by, str) else by))

@@ -1,81 +1,129 @@
 """What goes into a project's report."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from b2m_torch._utils.options import one_of
-from b2m_torch.analysis.report import MOST_TAGS, Content, Example, rendered
+from b2m_torch.analysis.report import MOST_TAGS, Content, rendered
 from b2m_torch.analysis.splits import PERIODS, Split, by_period, date_columns, dates_in
-from b2m_torch.data.images import thumbnail
+from b2m_torch.analysis.weights import weight_columns
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.cell_kinds import ADDRESS, CLOCK, length_in_words
 from b2m_torch.io.column_names import is_internal, is_of_birth, is_personal
 from b2m_torch.io.dates import has_dates
-from b2m_torch.io.table import folded
+from b2m_torch.io.table import Names, folded
 from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.analysing.quoting import quotes
+from b2m_torch.labelling.analysing.report_choices import AUTO, NONE, Choices
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.storage.atomic import replacing
-from b2m_torch.tagger.fitted import cases_of
-from b2m_torch.tagger.passages import best_passages
+from b2m_torch.tagger.passages import wanted_tags
 
 MOST_VALUES, MOST_COLUMNS, MOST_PERIODS = 12, 4, 36
 LONGEST_HEADING = 5  # words
 ITEMS_IN_A_PERIOD = 30  # on average, at least
-N_EXAMPLES, LONGEST, PICTURE_SIDE = 2, 200, 200
 
 
-def write_report(
-    snapshot: Snapshot,
-    out: Path,
-    title: str | None,
-    by: list[str] | None,
-    date_column: str | None,
-    day_first: bool | None,
-) -> None:
+def write_report(snapshot: Snapshot, out: Path, choices: Choices) -> None:
     one_of("file type for a report", out.suffix.lower(), (".html", ".htm"))
-    counting = Counting(snapshot)
-    features, present, census = snapshot.features, snapshot.features.present, counting.census
-    notes = []
-    if by is None:
-        names = [
-            name for name in categories(snapshot, features.items(present)) if _may_be_shown(name, counting.cells[name])
-        ][:MOST_COLUMNS]
-        splits = [counting.split(name, day_first=day_first) for name in names]
-        try:
-            splits = _by_a_period(counting, date_column, day_first) + splits
-        except InputError as error:
-            if date_column:
-                raise
-            note(f"The report has no trends. {error}")
-            notes.append("Changes over time are left out, as the items' dates could be read in more than one way.")
-    else:
-        splits = [counting.split(name, date_column, day_first) for name in by]
-    for split in splits:
-        if split.warning:
-            note(split.warning)
-    p, said, overall = snapshot.pool_predicted.p, snapshot.answers.of(present), census.share()
-    is_given = snapshot.tagger.decider(p, snapshot.known(present)).tags
+    page = rendered(content_of(snapshot, choices))
+    with replacing(out) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def content_of(snapshot: Snapshot, choices: Choices) -> Content:
+    counting = Counting(snapshot, choices.weights)
+    present, overall = snapshot.features.present, counting.census.share()
+    tags = np.argsort(-overall.value, kind="stable").tolist()
+    if choices.tags is not None:
+        is_wanted = wanted_tags(choices.tags, snapshot.scheme)
+        tags = [tag for tag in tags if is_wanted[tag]]
+    if not tags:
+        raise InputError("A report needs at least one tag.")
+    drawn = tags[:MOST_TAGS] if choices.tags is None else tags
+    splits, notes = _splits(counting, choices)
+    if words := counting.limits(overall.basis[tags]):
+        note(words)
+    if counting.unused_weights:
+        counting.note_unused_weights()
+        notes.append(counting.about_unused_weights)
+    is_given = snapshot.tagger.decider(snapshot.pool_predicted.p, snapshot.known(present)).tags
     trust = {
-        "answered": int((~np.isnan(said)).all(1).sum()),
+        "answered": int((~np.isnan(snapshot.answers.of(present))).all(1).sum()),
         "learned": len(snapshot.labelled),
         "guessed": len(snapshot.guesses.items),
         "audit": audit_scores(counting.judged) if counting.is_audited else None,
         "limits": _limits(counting),
     }
-    if words := counting.limits(overall.basis):
-        note(words)
-    typical = {
-        tag: _typical(present, p[:, tag] * is_given[:, tag], said[:, tag] == 1)
-        for tag in np.argsort(-overall.value, kind="stable")[:MOST_TAGS].tolist()
-    }
-    title = title or features.folder.resolve().name
-    content = Content(title, snapshot.scheme, census, is_given, splits, _examples(snapshot, typical), trust, notes)
-    with replacing(out) as draft:
-        draft.write_text(rendered(content), encoding="utf-8")
+    return Content(
+        title=choices.title or snapshot.features.folder.resolve().name,
+        summary=(choices.summary or "").strip(),
+        scheme=snapshot.scheme,
+        census=counting.census,
+        weight_column=counting.weight_column,
+        is_given=is_given,
+        tags=tags,
+        drawn=drawn,
+        splits=splits,
+        fine_periods=_fine_periods(counting, splits),
+        examples=quotes(snapshot, is_given, drawn, choices.quotes, choices.not_quoted or []),
+        trust=trust,
+        notes=notes,
+    )
+
+
+def usual_columns(snapshot: Snapshot, cells: pd.DataFrame) -> list[str]:
+    """Those that a report splits by unasked."""
+    weights = weight_columns(cells)
+    shown = [name for name in categories(snapshot, cells) if _may_be_shown(name, cells[name]) and name not in weights]
+    return shown[:MOST_COLUMNS]
+
+
+def _splits(counting: Counting, choices: Choices) -> tuple[list[Split], list[str]]:
+    """The trends come first. Also gives what the report's reader should know if they had to be left out."""
+    names = choices.by
+    period = choices.period or (AUTO if names is None else NONE)
+    one_of("period", period, (AUTO, NONE, *PERIODS))
+    if names is None:
+        usual = usual_columns(counting.snapshot, counting.cells[counting.census.is_present])
+        names = [name for name in usual if name != counting.weight_column]
+    splits, notes = [], []
+    if period == AUTO:
+        try:
+            splits += _by_a_period(counting, choices.date_column, choices.day_first)
+        except InputError as error:
+            if choices.date_column:
+                raise
+            note(f"The report has no trends. {error}")
+            notes.append("Changes over time are left out, as the items' dates could be read in more than one way.")
+    elif period != NONE:
+        dates = dates_in(counting.cells, choices.date_column, choices.day_first)
+        splits.append(counting.of_present(by_period(dates, period)))
+    # Where the period is settled apart from `by`, a column that is called "month" or "year" is just a column.
+    is_settled = choices.period is not None or choices.by is None
+    for name in names:
+        is_column = is_settled and Names(counting.cells.columns).find(name) is not None
+        splits.append(counting.split(name, None if is_column else choices.date_column, choices.day_first))
+    splits = list({(split.name, split.is_period): split for split in splits}.values())
+    for split in splits:
+        if split.warning:
+            note(split.warning)
+    return splits, notes
+
+
+def _fine_periods(counting: Counting, splits: list[Split]) -> Split | None:
+    """Months, or the report's weeks, or its years if most dates tell no more than that."""
+    trends = [split for split in splits if split.is_period]
+    if not trends:
+        return None
+    finest = min(trends, key=lambda split: list(PERIODS).index(folded(split.name)))
+    if finest.dates is None or folded(finest.name) in ("week", "month"):
+        return finest
+    has_months = finest.dates.exactness[finest.dates.days.notna()].median() <= PERIODS["month"]
+    return counting.of_present(by_period(finest.dates, "month")) if has_months else finest
 
 
 def _may_be_shown(name: str, cells: pd.Series) -> bool:
@@ -127,51 +175,3 @@ def _by_a_period(counting: Counting, date_column: str | None, day_first: bool | 
         if exactness <= needed and len(split.parts) <= min(MOST_PERIODS, len(cells) / ITEMS_IN_A_PERIOD):
             break
     return [split] if len(split.parts) > 1 or split.warning else []
-
-
-def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]]) -> dict[int, list[Example]]:
-    """For each tag, the first of its `typical` items that differ."""
-    features, layout = snapshot.features, snapshot.features.layout
-    passages = _best_passages(snapshot, typical)
-    examples = {}
-    for tag, items in typical.items():
-        found = dict[str, Example]()
-        for item, is_confirmed in items.items():
-            if len(found) == N_EXAMPLES:
-                break
-            cells = features.as_read([item]).iloc[0]
-            path = cells.get(layout.image_column)
-            text = " ".join(" ".join(cells[layout.outgoing_columns]).split())
-            passage = passages.get((item, tag), text)
-            if passage != text:
-                shown = passage
-            elif text or path:
-                shown = text[:LONGEST] + "…" * (len(text) > LONGEST)
-            else:
-                shown = f"Item {cells.name}"
-            picture = thumbnail(path, PICTURE_SIDE) if path else None
-            found.setdefault(path or shown, Example(shown, picture, is_confirmed, passage != text))
-        examples[tag] = list(found.values())
-    return examples
-
-
-def _typical(present: np.ndarray, p: np.ndarray, is_confirmed: np.ndarray) -> dict[int, bool]:
-    """The items that the model is surest of, with people's first, and whether a person gave each the tag."""
-    rows = np.argsort(-(p + is_confirmed), kind="stable")[: 5 * N_EXAMPLES]
-    return {int(present[row]): bool(is_confirmed[row]) for row in rows if p[row] or is_confirmed[row]}
-
-
-def _best_passages(snapshot: Snapshot, typical: dict[int, dict[int, bool]]) -> dict[tuple[int, int], str]:
-    """By item and tag, for texts that are too long to quote. The model reads only their outgoing columns for it."""
-    features, names = snapshot.features, snapshot.scheme.names
-    if not features.layout.outgoing_columns:
-        return {}
-    positions = sorted({item for items in typical.values() for item in items if len(features.outgoing[item]) > LONGEST})
-    if not positions:
-        return {}
-    items = features.collection(np.array(positions)).items(snapshot.scheme)
-    items = replace(items, texts=items.outgoing)
-    cases = cases_of(items, *features.featuriser.with_passages(items, features.cache.folder), features.layout)
-    wanted = np.column_stack([np.isin(positions, list(typical.get(tag, ()))) for tag in range(len(names))])
-    best = best_passages(snapshot.tagger, items, cases, wanted)
-    return {(positions[own.item], names.index(own.tag)): " ".join(own.text.split()) for own in best.itertuples()}

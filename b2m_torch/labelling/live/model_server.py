@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from b2m_torch.analysis.codebook import write_page
+from b2m_torch.analysis.report import rendered
 from b2m_torch.analysis.splits import PERIODS, date_columns
+from b2m_torch.analysis.weights import possible_weights
+from b2m_torch.io.column_names import is_of_birth
 from b2m_torch.io.tag_cells import IGNORED
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing import drifting, reporting
 from b2m_torch.labelling.analysing.codebooks import codebook_of
 from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.analysing.report_choices import Choices
 from b2m_torch.labelling.analysing.tabulating import analysis_table
 from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.learning import picking, reviewing
@@ -103,24 +107,37 @@ class ModelServer:
         return teacher_steps.size_of(self._now(), order)
 
     def splits(self) -> dict[str, Any]:
-        """What the shares can be split by."""
-        cells = (snapshot := self._now()).features.items(snapshot.features.present)
-        columns = reporting.categories(snapshot, cells, most_values=MOST_SHOWN_PARTS)
-        return {"periods": list(PERIODS) * bool(dates := date_columns(cells)), "dates": dates, "columns": columns}
+        """What the shares can be split and weighted by."""
+        snapshot = self._now()
+        cells = snapshot.features.items(snapshot.features.present)
+        dates = date_columns(cells)
+        return {
+            "periods": list(PERIODS) if dates else [],
+            "dates": sorted(dates, key=is_of_birth),
+            "has_trends": not all(map(is_of_birth, dates)),
+            "columns": reporting.categories(snapshot, cells, most_values=MOST_SHOWN_PARTS),
+            "usual_columns": reporting.usual_columns(snapshot, cells),
+            "weights": possible_weights(cells),
+        }
 
-    def shares(self, by: str | None, dates: dict[str, Any]) -> dict[str, Any]:
-        counting = Counting(self._now())
+    def shares(self, by: str | None, weights: str | None, dates: dict[str, Any]) -> dict[str, Any]:
+        counting = Counting(self._now(), weights)
         splits = [counting.split(by, **dates)] if by else []
         table = counting.shares(splits)
         table = table.rename(columns={table.columns[1]: "part"}) if by else table.assign(part="")
-        rows = table.astype(object).where(table.notna(), None).to_dict("records")
-        limits = counting.limits(table["basis"].to_numpy())
-        return {"rows": rows, "limits": limits, "unread": splits[0].warning if splits else ""}
+        return {
+            "rows": table.astype(object).where(table.notna(), None).to_dict("records"),
+            "limits": counting.limits(table["basis"].to_numpy()),
+            "unread": splits[0].warning if splits else "",
+            "unused_weights": counting.about_unused_weights,
+            "weighted_by": counting.weight_column,
+        }
 
-    def report(self, title: str | None, dates: dict[str, Any]) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            reporting.write_report(self._now(), path := Path(folder, "report.html"), title, None, **dates)
-            return path.read_bytes()
+    def report(self, choices: Choices) -> dict[str, Any]:
+        """The file's `html`, and the items that it has `quoted`."""
+        content = reporting.content_of(self._now(), choices)
+        quoted = {own.item_id: own.text for examples in content.examples.values() for own in examples}
+        return {"html": rendered(content), "quoted": list(quoted.items())}
 
     def drift(self, path: Path, encoding: str | None) -> dict[str, Any]:
         return drifting.of_new_items(self._now(), NewItems(path, encoding=encoding))
