@@ -114,6 +114,7 @@ class ModelServer:
         return {
             "periods": list(PERIODS) if dates else [],
             "dates": sorted(dates, key=is_of_birth),
+            "may_swap": not all(cells[name].str.match(r"\d{4}|$").all() for name in dates),  # the day and the month
             "has_trends": not all(map(is_of_birth, dates)),
             "columns": reporting.categories(snapshot, cells, most_values=MOST_SHOWN_PARTS),
             "usual_columns": reporting.usual_columns(snapshot, cells),

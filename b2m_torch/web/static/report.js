@@ -42,7 +42,7 @@ export function reportScreen() {
     }
 
     load();
-    const shared = [offered.weights.length > 0 && field("Weights", weights), dates.length > 1 && field("Dates from", column), dates.length > 0 && field("In dates like 01/02/2025", order)];
+    const shared = [offered.weights.length > 0 && field("Weights", weights), dates.length > 1 && field("Dates from", column), offered.may_swap && field("In dates like 01/02/2025", order)];
     return h(".stack", shared.some(Boolean) && h(".row.bottom", shared), maker?.element, panel("How common each tag is", h(".row.bottom", field("Split by", by), tag), figures), state.is_owner && newItems(itemsAdded));
   };
   return [heading("Report", "What the items are about, with the model's mistakes corrected by the audit."), loading("Looking at the columns", get("splits"), draw)];
