@@ -11,7 +11,7 @@ from b2m_torch.analysis.shares import Figure, Share
 
 WIDTH, HEIGHT = 300, 80
 TOPS = (0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
-LETTER_WIDTH, LEAST_LETTERS = 4.4, 5
+LETTER_WIDTH, LEAST_LETTERS = 6, 4
 
 
 class Column(NamedTuple):
@@ -47,7 +47,7 @@ class Timeline:
         slots = np.cumsum(2 - follows_on) - 2
         self.step = WIDTH / (slots[-1] + 1)
         labels = [axis_label(names[0], names[-1]) for names in bands]
-        widths = [LETTER_WIDTH * max(LEAST_LETTERS, *map(len, label)) for label in labels]
+        widths = [LETTER_WIDTH * max(LEAST_LETTERS, *(len(line.rstrip("–")) for line in label)) for label in labels]
         self.columns = []
         free_from = -math.inf
         for place, names in enumerate(bands):
@@ -62,8 +62,8 @@ class Timeline:
         figures = [column.share.of(tag) for column in self.columns]
         top = next((own for own in TOPS if own >= np.nanmax(figures)), 1.0)
         heights = (HEIGHT * (1 - np.array(figures) / top)).round(1).tolist()
-        points = [Point(*about, *own) for *about, own in zip(self.columns, figures, heights, strict=True)]
-        return Trend(top, points)
+        marks = zip(self.columns, figures, heights, strict=True)
+        return Trend(top, [Point(column, figure, *own) for column, figure, own in marks])
 
     def x_after(self, n_items: int) -> float:
         """Where the first so many items end."""
