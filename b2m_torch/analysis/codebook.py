@@ -9,24 +9,12 @@ from typing import Any, NamedTuple
 import jinja2
 import pandas as pd
 
+from b2m_torch.analysis.quote import Quote
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.storage.atomic import replacing
 
 SCORES = ("precision", "recall")
 ENDS = {"": "value", "_low": "low", "_high": "high"}
-
-
-class Quote(NamedTuple):
-    item_id: str
-    text: str
-    picture: bytes | None  # a JPEG
-    is_peoples: bool  # whether a person gave the item the tag
-    is_passage: bool
-
-    @property
-    def source(self) -> str:
-        tagged = "tagged by a person" if self.is_peoples else "tagged by the model"
-        return f"item {self.item_id}, {tagged}" + ", passage chosen by the model" * self.is_passage
 
 
 class Making(NamedTuple):

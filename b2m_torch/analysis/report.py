@@ -15,6 +15,7 @@ from b2m_torch.analysis.cuts import FEWEST_ITEMS
 from b2m_torch.analysis.findings import Difference, differences
 from b2m_torch.analysis.pairs import pairs, proposed_pairs
 from b2m_torch.analysis.periods import in_words
+from b2m_torch.analysis.quote import Quote
 from b2m_torch.analysis.report_style import STYLE
 from b2m_torch.analysis.shares import Census, Share
 from b2m_torch.analysis.splits import BLANK, Split
@@ -22,14 +23,6 @@ from b2m_torch.data.scheme import Scheme
 from b2m_torch.io.table import UNWRITABLE
 
 MOST_TAGS, MOST_PAIRS = 12, 10  # that are drawn unasked; the tables have all
-
-
-class Example(NamedTuple):
-    item_id: str
-    text: str
-    picture: bytes | None  # a JPEG
-    is_confirmed: bool  # by a person
-    is_passage: bool = False  # of a longer text, as the model chose it
 
 
 @dataclass
@@ -44,7 +37,7 @@ class Content:
     drawn: list[int]  # those of them that get pictures and quotes, as do any with a finding
     splits: list[Split]
     fine_periods: Split | None  # among which a change is placed
-    examples: dict[int, list[Example]]
+    examples: dict[int, list[Quote]]
     trust: dict[str, Any]  # answered, learned, guessed, audit and limits
     notes: list[str]
 

@@ -1,11 +1,11 @@
-"""The typical items that a report quotes."""
+"""The typical items that a report or a codebook quotes."""
 
 from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 
-from b2m_torch.analysis.report import Example
+from b2m_torch.analysis.quote import Quote
 from b2m_torch.data.images import thumbnail
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.tagger.fitted import cases_of
@@ -18,7 +18,7 @@ SPARE = 5  # so many times the wanted items are looked at, as some read the same
 
 def quotes(
     snapshot: Snapshot, is_given: np.ndarray, tags: list[int], n: int, not_quoted: list[str]
-) -> dict[int, list[Example]]:
+) -> dict[int, list[Quote]]:
     """Up to n for each of these tags. `is_given`, (M, L), is of the items that are present."""
     features, present = snapshot.features, snapshot.features.present
     barred = features.keys[[features.position(item_id) for item_id in not_quoted]]
@@ -28,13 +28,13 @@ def quotes(
     return _examples(snapshot, {tag: _typical(present, p[:, tag], is_confirmed[:, tag], n) for tag in tags}, n)
 
 
-def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]], n: int) -> dict[int, list[Example]]:
+def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]], n: int) -> dict[int, list[Quote]]:
     """For each tag, the first n of its `typical` items that differ. Standard wording comes last."""
     features, layout = snapshot.features, snapshot.features.layout
     passages = _best_passages(snapshot, typical)
     examples = {}
     for tag, items in typical.items():
-        found = dict[str, Example]()
+        found = dict[str, Quote]()
         recurring = _recurring({item: passages[item, tag] for item in items if (item, tag) in passages})
         for item, is_confirmed in sorted(items.items(), key=lambda own: (not own[1], own[0] in recurring)):
             if len(found) == n:
@@ -50,7 +50,7 @@ def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]], n: int) -
             else:
                 shown = f"Item {cells.name}"
             picture = thumbnail(path, PICTURE_SIDE) if path else None
-            found.setdefault(path or shown, Example(features.ids[item], shown, picture, is_confirmed, passage != text))
+            found.setdefault(path or shown, Quote(features.ids[item], shown, picture, is_confirmed, passage != text))
         examples[tag] = list(found.values())
     return examples
 
