@@ -48,15 +48,17 @@ def _are_weights(cells: pd.Series) -> bool:
 
 
 def _numbers(cells: pd.Series) -> pd.Series:
-    """NaN for what is none. A comma is a decimal one, unless the column has points, or commas between thousands."""
+    """NaN for what is none. Two waves of a survey may differ in their decimal signs."""
     cells = cells.astype(str).str.replace(r"[\s']", "", regex=True)
-    has_point = cells.str.contains(".", regex=False)
-    with_commas = cells[cells.str.contains(",", regex=False)]
-    are_thousands = with_commas.str.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?").all()
-    # Whole numbers such as 850 show that 1,250 is over a thousand. Beside 1 and 2 it is one and a quarter.
-    is_large = has_point.any() or cells.str.fullmatch(r"\d{3}|.*,.*,.*").any()
-    if are_thousands and is_large:
-        cells = cells.str.replace(",", "")
-    elif not has_point.any():
-        cells = cells.str.replace(",", ".")
-    return pd.to_numeric(cells, errors="coerce")
+    for sign in ",.":
+        if _parts_thousands(cells, re.escape(sign)):
+            cells = cells.str.replace(sign, "")
+    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+
+
+def _parts_thousands(cells: pd.Series, sign: str) -> bool:
+    """Beside 850, 1,250 is over a thousand. Beside 1 and 2 it is one and a quarter."""
+    has_sign = cells.str.contains(sign)
+    are_grouped = cells[has_sign].str.fullmatch(rf"[1-9]\d{{0,2}}(?:{sign}\d{{3}})+(?:[.,]\d*)?").all()
+    are_large = cells[has_sign].str.count("[.,]").gt(1).any() or cells[~has_sign].str.match(r"\d{3}").any()
+    return bool(are_grouped and are_large)

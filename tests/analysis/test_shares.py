@@ -132,6 +132,8 @@ def test_weighted_intervals_hold_the_weighted_truth_and_equal_weights_change_not
     [
         (["0,5", "1,250", "2"], [0.5, 1.25, 2]),
         (["0,875", "1,250", "1"], [0.875, 1.25, 1]),
+        (["1,051", "0.877", "1.25"], [1.051, 0.877, 1.25]),
+        (["1.250", "850,5", "2.000,5"], [1250, 850.5, 2000.5]),
         (["850", "1,250", "0"], [850, 1250, 0]),
         (["1,250.5", "1e1", " 3 "], [1250.5, 10, 3]),
     ],
@@ -142,7 +144,7 @@ def test_weights_are_read_as_people_write_them(cells, wanted):
     np.testing.assert_allclose(weights, wanted / np.mean(wanted))
 
 
-@pytest.mark.parametrize("bad", ["", "-1", "n/a", "inf", "1,5"])
+@pytest.mark.parametrize("bad", ["", "-1", "n/a", "inf", "1,5,0"])
 def test_an_item_with_no_weight_is_named_unless_it_is_removed(bad):
     cells = pd.DataFrame({"w": ["1.5", bad], "wt_final": ["1", "2"], "newton": ["1", "2"]}, index=["a", "b"])
     with pytest.raises(InputError, match="the item 'b'"):

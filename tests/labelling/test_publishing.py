@@ -1,6 +1,7 @@
 """The analysis table, the codebook, and agreement in a project."""
 
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -176,3 +177,16 @@ def test_a_codebook_leaves_blank_what_was_not_measured_and_quotes_a_long_text_by
 def test_the_method_names_no_server_and_no_folder():
     names = ["big at http://10.0.0.1/v1, guidelines 12ab", "/home/me/encoder", r"C:\me\encoder", "maker/encoder"]
     assert list(map(_public, names)) == ["big", "encoder", "encoder", "maker/encoder"]
+
+
+def test_shares_say_so_if_a_careless_person_alone_answered_the_audit(project):
+    answer(project, POOL["id"][:30], by="second")
+    project.teach({item: sorted({*TRUTH[item]} ^ {"bug"}) for item in POOL["id"][:20]}, by="third")
+    audited = project.audit(20)["item_id"]
+    answer(project, audited, by="third")
+    with pytest.warns(DataWarning, match="'third' differs .* alone answered 20 "):
+        project.shares()
+    answer(project, audited, by="second")
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        project.shares()
+    assert not any("alone answered" in str(own.message) for own in notes)

@@ -63,3 +63,5 @@ def test_the_download_is_the_preview_of_what_was_chosen(page, server):
     )
     page.reload()
     expect(page.get_by_label("Summary")).to_have_value("<b>Mind</b> this")
+    expect(preview.locator(".summary")).to_have_text("<b>Mind</b> this")
+    assert page.locator("iframe").get_attribute("srcdoc") == report

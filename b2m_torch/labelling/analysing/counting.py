@@ -14,6 +14,7 @@ from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import limits_of
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.status import agreement_of
 
 FEWEST_AUDITED = 20
 OWN_COLUMNS = ("tag", "share", "low", "high", "items", "basis")
@@ -106,8 +107,22 @@ class Counting:
         if of_audit:
             sentences.append(f"About the audit: {of_audit}")
         if self.is_audited:
-            sentences += self._left_open()
+            sentences += self._left_open() + self._careless_auditors()
         return " ".join(sentences)
+
+    def _careless_auditors(self) -> list[str]:
+        """The audit stands for the truth, so its errors are in no interval."""
+        answers = self.snapshot.answers
+        agreement = agreement_of(answers)
+        sentences = []
+        for person in agreement["stand_out"] if agreement else ():
+            n_alone = sum(set(answers.standing[item]) == {person} for item in answers.items[answers.is_audit].tolist())
+            if n_alone:
+                sentences.append(
+                    f"{person!r} differs from the others unusually often, and alone answered {n_alone:,} of the "
+                    "audit's items. The intervals take those answers as right, so have someone else answer them too."
+                )
+        return sentences
 
     def _left_open(self) -> list[str]:
         """What to say of the tags that answers outside the audit leave unknown."""

@@ -129,7 +129,9 @@ def _fine_periods(counting: Counting, splits: list[Split]) -> Split | None:
 def _may_be_shown(name: str, cells: pd.Series) -> bool:
     """Unasked, as the headings of a split: not people, and not what they wrote."""
     is_written = max(map(length_in_words, cells.unique())) > LONGEST_HEADING
-    return not (is_written or is_internal(name) or any(map(is_personal, name.split("/"))))
+    are_grades = folded(name) == "note" and cells.str.fullmatch(r"[\d.,]*").all()  # as German and French call them
+    is_private = (is_internal(name) and not are_grades) or any(map(is_personal, name.split("/")))
+    return not (is_written or is_private)
 
 
 def _limits(counting: Counting) -> str:

@@ -15,12 +15,12 @@ export function reportMaker(offered, reading) {
     ...offered.periods.map((name) => [name, `By ${name}`]),
     ["none", "None"],
   ];
-  const period = select(periods, offered.has_trends ? "auto" : "none");
+  const period = kept("period", select(periods, offered.has_trends ? "auto" : "none"));
   const columns = ticks("Compare by", offered.columns, offered.usual_columns);
   const names = tags().map((tag) => tag.name);
   const chosenTags = ticks("Tags", names, names);
-  const quotes = select(QUOTES, "2");
-  const notQuoted = new Map();
+  const quotes = kept("quotes", select(QUOTES, "2"));
+  const notQuoted = new Map(stored("not quoted").get() ?? []);
   const quoteList = h(".ticks");
   const place = h(".sheet");
   let latest;
@@ -75,7 +75,11 @@ export function reportMaker(offered, reading) {
   }
 
   function quoteTick([id, text]) {
-    const onchange = (event) => (event.target.checked ? notQuoted.delete(id) : notQuoted.set(id, text));
+    const onchange = (event) => {
+      if (event.target.checked) notQuoted.delete(id);
+      else notQuoted.set(id, text);
+      stored("not quoted").set([...notQuoted]);
+    };
     const box = h("input", { type: "checkbox", checked: !notQuoted.has(id), onchange });
     return h("label", box, h("span.clipped.small", text || id));
   }
@@ -108,6 +112,7 @@ export function reportMaker(offered, reading) {
   function include(name) {
     if (offered.columns.includes(name)) columns.tick(name);
     else if (name) period.value = name;
+    stored("period").set(period.value);
     changed();
   }
 
@@ -123,16 +128,30 @@ export function reportMaker(offered, reading) {
   return { element, changed, include, renew };
 }
 
-/** What is typed here outlasts a look at another screen, and a reload. */
-function kept(name, input) {
-  const key = `report ${name} ${state.folder}`;
-  input.value = sessionStorage.getItem(key) ?? "";
-  input.oninput = () => sessionStorage.setItem(key, input.value);
+/** Every choice outlasts a look at another screen, and a reload. Else a kept summary would stand above other figures. */
+function stored(name) {
+  const key = `report choice ${name} ${state.folder}`;
+  return {
+    get: () => JSON.parse(sessionStorage.getItem(key)),
+    set: (value) => sessionStorage.setItem(key, JSON.stringify(value)),
+  };
+}
+
+/** The field or list, with the value that it had last, if it still offers that. */
+export function kept(name, input) {
+  const store = stored(name);
+  const value = store.get();
+  const isOffered = !input.options || [...input.options].some((option) => option.value === value);
+  if (value !== null && isOffered) input.value = value;
+  input.addEventListener("input", () => store.set(input.value));
   return input;
 }
 
 function ticks(legend, names, ticked) {
-  const boxes = new Map(names.map((name) => [name, h("input", { type: "checkbox", checked: ticked.includes(name) })]));
+  const earlier = new Map(stored(legend).get() ?? []);
+  const keep = () => stored(legend).set(names.map((name) => [name, boxes.get(name).checked]));
+  const boxOf = (name) => h("input", { type: "checkbox", checked: earlier.get(name) ?? ticked.includes(name) });
+  const boxes = new Map(names.map((name) => [name, boxOf(name)]));
   const setAll = (checked) => (event) => {
     for (const box of boxes.values()) box.checked = checked;
     if (checked) event.target.dispatchEvent(new Event("change", { bubbles: true }));
@@ -143,10 +162,17 @@ function ticks(legend, names, ticked) {
   ];
   const labels = names.map((name) => h("label", boxes.get(name), h("bdi", name)));
   return {
-    element: h("fieldset", h("legend", legend), h(".ticks", labels), names.length > 5 && h(".row", shortcuts)),
+    element: h(
+      "fieldset",
+      { onchange: keep },
+      h("legend", legend),
+      h(".ticks", labels),
+      names.length > 5 && h(".row", shortcuts),
+    ),
     ticked: () => names.filter((name) => boxes.get(name).checked),
     tick: (name) => {
       boxes.get(name).checked = true;
+      keep();
     },
   };
 }

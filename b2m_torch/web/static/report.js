@@ -3,7 +3,7 @@
 import { get, post, refresh, state } from "./api.js";
 import { count, failure, field, h, heading, loading, number, panel, put, select, singleClick, table, toast } from "./dom.js";
 import { ENCODINGS, fileButton, upload } from "./files.js";
-import { reportMaker } from "./report-maker.js";
+import { kept, reportMaker } from "./report-maker.js";
 
 const ORDERS = [["", "Work it out"], ["true", "The day first"], ["false", "The month first"]];
 const share = (value, isFine) => `${(100 * value).toFixed(isFine || value < 0.0995 ? 1 : 0)}%`;
@@ -18,9 +18,9 @@ export function reportScreen() {
       load();
       maker?.changed();
     };
-    const column = select(choice(dates), dates[0], { onchange });
-    const order = select(ORDERS, "", { onchange });
-    const weights = select([["", "None"], ...choice(offered.weights)], "", { onchange });
+    const column = kept("dates", select(choice(dates), dates[0], { onchange }));
+    const order = kept("order", select(ORDERS, "", { onchange }));
+    const weights = kept("weights", select([["", "None"], ...choice(offered.weights)], "", { onchange }));
     const reading = () => ({ weights: weights.value || null, date_column: column.value || null, day_first: order.value ? JSON.parse(order.value) : null });
     const maker = state.is_owner ? reportMaker(offered, reading) : null;
     const onSplit = () => {
