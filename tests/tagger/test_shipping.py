@@ -206,7 +206,7 @@ def test_it_shows_only_what_the_manual_names(tagger):
     manual = "".join(page.read_text(encoding="utf-8") for page in Path(__file__).parents[2].glob("docs/*.md"))
     public = [name for name in dir(tagger) if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}\b", manual)] == []
-    assert len(public) == 13
+    assert len(public) == 14
 
 
 def test_compare_takes_taggers_projects_and_their_paths(tagger, b2m):
