@@ -167,7 +167,7 @@ def test_a_stale_list_of_tags_overwrites_nothing(page, project):
     project.describe_tag("bug", "Newer")
     page.get_by_role("dialog").get_by_label("Name").fill("fault")
     button(page, "Save").click()
-    expect(page.get_by_text("The tags were changed elsewhere")).to_be_visible()
+    expect(page.locator("#toast").get_by_text("The tags were changed elsewhere")).to_be_visible()
     expect(page.get_by_text("Newer")).to_be_visible()
     assert project.tags().set_index("tag").at["bug", "description"] == "Newer"
 
