@@ -76,7 +76,7 @@ def test_the_cards_recipe_finds_a_late_sentence_and_an_older_network_does_not(pr
     from transformers import pipeline
 
     monkeypatch.setattr(tuning, "MOST_SPLICED", 20)
-    monkeypatch.setattr(tuning, "EXPORT_TIMES", (20, 1))  # the encoder starts out random
+    monkeypatch.setattr(tuning, "EXPORT_TIMES", (35, 1))  # the encoder starts out random
     tuner = Tuner(project._snapshot())
     with pytest.warns(DataWarning, match="64 tokens, which is too short for 24 of the project's 25 texts"):
         tuner.export(tmp_path / "shipped")
