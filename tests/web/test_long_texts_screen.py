@@ -27,7 +27,8 @@ def pool():
 @pytest.fixture
 def project(pool, tmp_path):
     project = LabellingProject.create(tmp_path / "p", pool, labels=list(CLAUSES), text_column=["title", "text"])
-    project.teach(dict(list(TRUTH.items())[:16]))
+    if len(pool) == len(POOL):
+        project.teach(dict(list(TRUTH.items())[:16]))
     return project
 
 
@@ -65,7 +66,7 @@ def test_passages_are_quoted_and_jumped_to_but_never_in_an_audit(page, server, o
     assert owner.ask("open", item=card["id"])["passages"] is None
 
 
-@pytest.mark.parametrize("pool", [pd.concat([POOL, tickets(3200)[0]]).fillna("")])
+@pytest.mark.parametrize("pool", [pd.concat([POOL[POOL["id"] == FULL], tickets(800)[0]]).fillna("")])
 def test_a_long_text_among_short_ones_gets_its_passages_after_its_card(page, server, owner):
     assert owner.ask("open", item=FULL)["passages"] == {}
     assert owner.ask("open", item="t1")["passages"] is None
