@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from b2m_torch.io.workbooks import as_quantity
 from b2m_torch.items.collection import Collection, distinct_ids, later_columns, read_answers, read_collection
 from b2m_torch.items.label_columns import Answered
 from b2m_torch.items.labelled import Request, read_first
+from b2m_torch.items.layout import Layout
 from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.sheets.reading import Sheet, digest_of
 from b2m_torch.labelling.sheets.repeats import Statement
@@ -35,7 +37,27 @@ from b2m_torch.storage.atomic import replacing
 from b2m_torch.tagger.encoding import encoder_for, readable_part
 
 
-def create(folder: Path, pool: Any, request: Request, device: str, **settings: Any) -> None:
+class Survey(NamedTuple):
+    """How the rows of a later pool stand to the project's items. An id clashes if an item with other content has it."""
+
+    n_new: int
+    n_known: int
+    clashing: list[str]  # the ids of the other rows
+    free_ids: dict[str, str]  # to use in the place of those, and of any whose row was added under such an id before
+
+
+def create(
+    folder: Path,
+    pool: Any,
+    request: Request,
+    device: str,
+    *,
+    seed: int = 0,
+    overlap: float = 0.0,
+    finish: Callable[[Store], None] | None = None,
+) -> None:
+    """`finish` is the last step before the project appears. If it fails or is stopped, there is none."""
+    settings: dict[str, Any] = {"seed": seed, "overlap": overlap}
     table = read_source(pool, request.options, embeddings=request.embeddings, list_column=request.image_column)
     with reading_source(pool):
         first = read_first(table, request)
@@ -50,6 +72,8 @@ def create(folder: Path, pool: Any, request: Request, device: str, **settings: A
     with new_database(folder, settings | {"vector_type": "<f4" if is_single else "<f8"}) as store:
         store.save_tags(TagSet().with_tags(first.scheme) if first.scheme.names else TagSet())
         _store_items(store, found, path_of(pool))
+        if finish:
+            finish(store)
     ids = f"ids come from {layout.id_column!r}" if layout.id_column else "items are numbered from 1"
     note(f"{layout.summary}, and {ids}.")
     if layout.outgoing_columns != layout.text_columns:
@@ -61,19 +85,55 @@ def create(folder: Path, pool: Any, request: Request, device: str, **settings: A
         note("With --encoder english or multilingual, a download, it would learn from meanings too.")
 
 
-def add(folder: Path, pool: Any, request: Request, device: str, *, override: bool) -> int:
-    """A later pool, any new tags and any changed answers, or nothing. Gives the number of new items."""
+def survey(folder: Path, pool: Any, request: Request) -> Survey:
+    """It changes nothing."""
+    with transaction(folder) as store:
+        layout = store.layout()
+        tags = store.tags()
+    _, _, found = _read_later(pool, request, layout, tags.scheme)
+    with transaction(folder) as store, reading_source(pool):
+        _require_ids(found)
+        stored = dict(zip(store.ids(), _stored_identities(store), strict=True))
+        identities = _identities(store, found)
+        if found.ids is None:
+            n_known = len(_known_rows(store, found))
+            return Survey(len(identities) - n_known, n_known, [], {})
+
+    free_ids, clashing = {}, []
+    in_the_file = set(found.ids)
+    for item_id, identity in zip(found.ids, identities, strict=True):
+        if stored.get(item_id, identity) != identity:
+            others = (f"{item_id} ({number})" for number in count(2))
+            free = next(own for own in others if own not in in_the_file and stored.get(own, identity) == identity)
+            free_ids[item_id] = free
+            if free not in stored:
+                clashing.append(item_id)
+    n_new = len(in_the_file - stored.keys())
+    return Survey(n_new, len(identities) - n_new - len(clashing), clashing, free_ids)
+
+
+def add(
+    folder: Path,
+    pool: Any,
+    request: Request,
+    device: str,
+    *,
+    override: bool,
+    other_ids: Mapping[str, str] | None = None,
+    left_out: Sequence[str] = (),
+) -> int:
+    """A later pool, any new tags and any changed answers, or nothing. Gives the number of new items.
+
+    `other_ids` and `left_out` go by the ids that the rows have in the pool.
+    """
     with transaction(folder) as store:
         layout, record, before = store.layout(), store.settings()["encoder"], store.tags()
     tags = before if request.labels is None else before.with_tags(request.labels)
-    options = request.options.naming(layout.source_columns)
-    table = read_source(pool, options, embeddings=request.embeddings, list_column=layout.list_column)
-    with reading_source(pool):
-        ids = distinct_ids(table, layout)
-        answered = later_columns(table, layout, tags.scheme, request.label_column)
-        y = read_answers(table, answered, tags.scheme, blank_is_none=request.blank_is_none)
-        found = replace(read_collection(table, layout), ids=ids, y=y)
-        found.items(tags.scheme)  # a bad guess must add nothing
+    table, answered, found = _read_later(pool, request, layout, tags.scheme)
+    if left_out:
+        found = found[np.flatnonzero(~pd.Index(found.ids).isin(left_out))]
+    if other_ids and found.ids:
+        found = replace(found, ids=[other_ids.get(own, own) for own in found.ids])
     if encoder := encoder_for(layout, record, device):
         _ = encoder.loaded  # if its weights have changed, nothing is added
     found = _with_images(found, encoder, folder)
@@ -88,6 +148,18 @@ def add(folder: Path, pool: Any, request: Request, device: str, *, override: boo
             outcome = " ".join(str(result or "").splitlines())
             note(f"{len(known):,} of the rows are in the project already. {outcome}".strip())
         return len(found.cells) - len(known)
+
+
+def _read_later(pool: Any, request: Request, layout: Layout, scheme: Scheme) -> tuple[Table, Answered, Collection]:
+    options = request.options.naming(layout.source_columns)
+    table = read_source(pool, options, embeddings=request.embeddings, list_column=layout.list_column)
+    with reading_source(pool):
+        ids = distinct_ids(table, layout)
+        answered = later_columns(table, layout, scheme, request.label_column)
+        y = read_answers(table, answered, scheme, blank_is_none=request.blank_is_none)
+        found = replace(read_collection(table, layout), ids=ids, y=y)
+        found.items(scheme)  # a bad guess must add nothing
+    return table, answered, found
 
 
 def _statements(
@@ -135,14 +207,12 @@ def _with_images(found: Collection, encoder: Encoder | None, folder: Path) -> Co
 
 def _store_items(store: Store, collection: Collection, path: Path | None) -> dict[int, int]:
     """Store the new items with their answers. Gives the item that each of the other rows is."""
-    settings, layout, known_ids = store.settings(), collection.layout, store.ids()
-    if layout.id_column and collection.ids is None:
-        raise InputError(f"The project's ids come from the column {layout.id_column!r}, which is missing.")
-    cells = [json.dumps(row, ensure_ascii=False) for row in collection.cells.to_numpy().tolist()]
-    blocks = [collection.vectors[name] for name in settings["blocks"]]
-    vectors = [row.tobytes() for row in np.hstack(blocks).astype(settings["vector_type"], copy=False)] if blocks else []
+    _require_ids(collection)
+    known_ids = store.ids()
+    cells = _cells(collection)
+    vectors = _vectors(store, collection)
 
-    known = _known_rows(store, collection.ids, cells, vectors) if known_ids else {}
+    known = _known_rows(store, collection) if known_ids else {}
     new = [row for row in range(len(cells)) if row not in known]
     if collection.ids is None:
         ids = [str(len(known_ids) + number) for number in range(1, len(new) + 1)]
@@ -164,31 +234,63 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
     return known
 
 
-def _known_rows(store: Store, ids: list[str] | None, cells: list[str], vectors: list[bytes]) -> dict[int, int]:
+def _require_ids(collection: Collection) -> None:
+    if (column := collection.layout.id_column) and collection.ids is None:
+        raise InputError(f"The project's ids come from the column {column!r}, which is missing.")
+
+
+def _cells(collection: Collection) -> list[str]:
+    """Each row's, as they are stored."""
+    return [json.dumps(row, ensure_ascii=False) for row in collection.cells.to_numpy().tolist()]
+
+
+def _vectors(store: Store, collection: Collection) -> list[bytes]:
+    """Each row's, as they are stored, or none if the project has none."""
+    settings = store.settings()
+    blocks = [collection.vectors[name] for name in settings["blocks"]]
+    return [row.tobytes() for row in np.hstack(blocks).astype(settings["vector_type"], copy=False)] if blocks else []
+
+
+def _known_rows(store: Store, collection: Collection) -> dict[int, int]:
     """The item of each row that the project has: by its id or, without ids, by its content."""
-    is_compared = vectors and not store.layout().image_column  # an image's vector is rounded anew in each batch
-    contents = zip(cells, vectors if is_compared else repeat(b""), strict=False)
-    stored = list(zip(store.cells(), store.vectors() if is_compared else repeat(b""), strict=False))
     known = {}
-    if ids is not None:
+    if collection.ids is not None:
         positions = {item_id: item for item, item_id in enumerate(store.ids())}
-        for row, (item_id, content) in enumerate(zip(ids, contents, strict=True)):
-            if item_id in positions:
-                known[row] = positions[item_id]
-                if _identity(*content) != _identity(*stored[known[row]]):
-                    raise InputError(f"The project has an item {item_id!r} already, with other content.")
+        known = {row: positions[item_id] for row, item_id in enumerate(collection.ids) if item_id in positions}
+        if not known:
+            return known
+    identities = _identities(store, collection)
+    stored = _stored_identities(store)
+    if collection.ids is not None:
+        for row, item in known.items():
+            if identities[row] != stored[item]:
+                raise InputError(f"The project has an item {collection.ids[row]!r} already, with other content.")
         return known
 
     copies = defaultdict(list)
-    for item, content in enumerate(stored):
-        copies[_identity(*content)].append(item)
+    for item, identity in enumerate(stored):
+        copies[identity].append(item)
     n_seen = Counter[tuple[object, ...]]()
-    for row, content in enumerate(contents):
-        identity = _identity(*content)
+    for row, identity in enumerate(identities):
         if items := copies.get(identity):
             known[row] = items[min(n_seen[identity], len(items) - 1)]  # copies are paired in their order
             n_seen[identity] += 1
     return known
+
+
+def _are_vectors_compared(store: Store) -> bool:
+    """An image's is not, as it is rounded anew in each batch."""
+    return bool(store.settings()["blocks"]) and not store.layout().image_column
+
+
+def _identities(store: Store, collection: Collection) -> list[tuple[object, ...]]:
+    vectors = _vectors(store, collection) if _are_vectors_compared(store) else repeat(b"")
+    return list(map(_identity, _cells(collection), vectors))
+
+
+def _stored_identities(store: Store) -> list[tuple[object, ...]]:
+    vectors = store.vectors() if _are_vectors_compared(store) else repeat(b"")
+    return list(map(_identity, store.cells(), vectors))
 
 
 def _identity(cells: str, vector: bytes) -> tuple[object, ...]:

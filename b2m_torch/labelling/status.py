@@ -49,7 +49,7 @@ class Ledger(NamedTuple):
 
 def status(ledger: Ledger) -> dict[str, Any]:
     answers, handouts, scored = ledger.answers, ledger.handouts, _scored(ledger)
-    tags, y, states = answers.tags, answers.said[~answers.is_audit], Counter(answers.states.values())
+    tags, y = answers.tags, answers.said[~answers.is_audit]
     by_tag = dict(zip(tags.names, tag_counts(y), strict=True))
     scored_y, suggested, forecasts = _arrays(scored, answers)
     numbers, n_open, batches = np.array([h.batch for h in scored]), Counter(h.batch for h in handouts if h.is_out), []
@@ -61,16 +61,8 @@ def status(ledger: Ledger) -> dict[str, Any]:
 
     recent = slice(-min(WINDOW, max(len(scored) // 2, 2 * FEWEST)), None)
     arrays = scored_y[recent], suggested[recent], forecasts[:, recent]
-    return {
-        "pool": ledger.n_items - states[REMOVED],
-        "labelled": int((answers.is_whole & ~answers.is_audit).sum()),
-        "partly_labelled": int((~answers.is_whole).sum()),
+    return answer_counts(answers, ledger.n_items) | {
         "out": len({handout.item for handout in handouts if handout.is_out}),
-        "audited": int((answers.is_audit & answers.is_whole).sum()),
-        "postponed": states[POSTPONED],
-        "removed": states[REMOVED],
-        "disputed": int(answers.is_disputed.any(1).sum()),
-        "breaking_groups": int(answers.is_broken.any(1).sum()),
         "one_tag_each": answers.has_one_tag_each,
         "tags": by_tag,
         "never_seen": [tag for tag in tags.names if not by_tag[tag]["yes"]],
@@ -79,6 +71,21 @@ def status(ledger: Ledger) -> dict[str, Any]:
         "checks": ledger.checks.summary(),
         "agreement": agreement_of(answers),
         "quality": _quality(*arrays, len(y)) if max(len(y), len(arrays[0])) >= FEWEST else None,
+    }
+
+
+def answer_counts(answers: Answers, n_items: int) -> dict[str, Any]:
+    """How many of the items are in each state."""
+    states = Counter(answers.states.values())
+    return {
+        "pool": n_items - states[REMOVED],
+        "labelled": int((answers.is_whole & ~answers.is_audit).sum()),
+        "partly_labelled": int((~answers.is_whole).sum()),
+        "audited": int((answers.is_audit & answers.is_whole).sum()),
+        "postponed": states[POSTPONED],
+        "removed": states[REMOVED],
+        "disputed": int(answers.is_disputed.any(1).sum()),
+        "breaking_groups": int(answers.is_broken.any(1).sum()),
     }
 
 

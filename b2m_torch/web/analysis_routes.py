@@ -36,28 +36,33 @@ class WantedReport(BaseModel):
     day_first: bool | None = None
 
 
+class CheckedFile(Source):
+    seen: int  # from its check
+    with_clashing: bool = False  # whether rows whose ids other items have come in under new ones
+
+
 @router.get("/splits")
 def splits(project: TheProject) -> Any:
-    return project.model.splits()
+    return project.analyst.splits()
 
 
 @router.post("/shares")
 def shares(wanted: Wanted, project: TheProject) -> Any:
-    return project.model.shares(wanted.by, wanted.weights, wanted.dates)
+    return project.analyst.shares(wanted.by, wanted.weights, wanted.dates)
 
 
 @router.post("/report", dependencies=OWNER_ONLY)
 def report(wanted: WantedReport, project: TheProject) -> Any:
-    return project.model.report(Choices(**wanted.model_dump()))
+    return project.analyst.report(Choices(**wanted.model_dump()))
 
 
 @router.post("/drift", dependencies=OWNER_ONLY)
 def drift(source: Source, project: TheProject, workspace: TheWorkspace) -> Any:
     with workspace.naming_uploads():
-        return project.model.drift(source.path, source.encoding)
+        return project.analyst.look_at_items(source.path, source.encoding)
 
 
 @router.post("/items", dependencies=OWNER_ONLY)
-def add_items(source: Source, project: TheProject, workspace: TheWorkspace) -> int:
+def add_items(source: CheckedFile, project: TheProject, workspace: TheWorkspace) -> int:
     with workspace.naming_uploads():
-        return project.model.add_items(source.path, source.encoding)
+        return project.analyst.add_items(source.path, source.encoding, source.seen, source.with_clashing)

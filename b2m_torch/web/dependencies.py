@@ -1,13 +1,26 @@
 """What the page's routes take: who asks, and the open project."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
+from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
 from pydantic import Field
 
+from b2m_torch.errors import IS_FOR_THE_PAGE
+from b2m_torch.labelling.live import as_seen
 from b2m_torch.labelling.live.open_project import OpenProject
 from b2m_torch.web.links import Links, Person
 from b2m_torch.web.workspace import Workspace
+
+
+async def _for_the_page() -> AsyncIterator[None]:
+    """Messages then name the page's controls, and no flag."""
+    token = IS_FOR_THE_PAGE.set(True)
+    try:
+        yield
+    finally:
+        IS_FOR_THE_PAGE.reset(token)
 
 
 async def _person(request: Request) -> Person:
@@ -30,9 +43,12 @@ async def _links(request: Request) -> Links:
 async def _project(request: Request) -> OpenProject:
     if (project := request.app.state.workspace.project) is None:
         raise HTTPException(409, "There is no project yet.")
+    if (seen := request.headers.get("x-project")) is not None:  # the example and one's own take turns on one address
+        as_seen.require(unquote(seen), project.name, "Another project is open now")
     return project
 
 
+FOR_THE_PAGE = [Depends(_for_the_page)]
 OWNER_ONLY = [Depends(_owner)]
 Asker = Annotated[Person, Depends(_person)]
 TheWorkspace = Annotated[Workspace, Depends(_workspace)]

@@ -141,14 +141,14 @@ def tally(project: TheProject) -> Any:
 
 @router.get("/quality")
 def quality(project: TheProject) -> Any:
-    return project.model.quality()
+    return project.analyst.quality()
 
 
 @router.get("/curve")
 def curve(project: TheProject) -> Any:
-    return project.model.curve()
+    return project.analyst.curve()
 
 
 @router.get("/promises")
 def promises(project: TheProject) -> Any:
-    return project.model.promises()
+    return project.analyst.promises()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from b2m_torch.errors import InputError
+from b2m_torch.labelling.live import as_seen
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.storage.versions import current_version, migrate
 
@@ -53,8 +54,10 @@ class Links:
                 raise InputError(f"{name!r} has a link already.")
             self._save(self.owners_key, self.people | {name: secrets.token_urlsafe(24)})
 
-    def revoke(self, name: str) -> None:
+    def revoke(self, name: str, seen: str) -> None:
+        """`seen` is the key that is to stop working."""
         with self._turn:
+            as_seen.require(seen, self.people.get(name), "That link has been revoked already")
             self._save(self.owners_key, {other: key for other, key in self.people.items() if other != name})
 
     def _read(self) -> tuple[str, dict[str, str]]:

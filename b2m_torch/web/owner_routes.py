@@ -1,6 +1,6 @@
 """What only the owner may do to a project: change its tags, hand out links, and take its files away."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
@@ -12,12 +12,15 @@ OWN_SUFFIXES = {"tagger": "pt", "codebook": "html"}  # of the downloads that are
 
 
 class AsSeen(BaseModel):
-    tags_version: int | None = None  # of the list that the person had before them
+    seen: int  # names the list of tags, or the change, that the person had before them
 
 
-class Tag(AsSeen):
+class NewTag(BaseModel):
     name: Name
     description: Annotated[str, Field(max_length=2000)] = ""
+
+
+class Tag(NewTag, AsSeen):
     parent: int | None = None
 
 
@@ -27,6 +30,10 @@ class Merge(AsSeen):
 
 class Named(BaseModel):
     name: Name
+
+
+class Link(Named):
+    seen: str  # its key
 
 
 class Group(Named, AsSeen):
@@ -47,33 +54,33 @@ class File(Promised):
 
 
 @router.post("/tags")
-def add_tag(tag: Tag, project: TheProject) -> int:
+def add_tag(tag: NewTag, project: TheProject) -> int:
     return project.add_tag(tag.name, tag.description)
 
 
 @router.put("/tags/{position}")
 def edit_tag(position: int, tag: Tag, project: TheProject) -> None:
-    project.edit_tag(position, tag.name, tag.description, tag.parent, tag.tags_version)
+    project.edit_tag(position, tag.name, tag.description, tag.parent, tag.seen)
 
 
 @router.post("/tags/{position}/merge")
-def merge_tag(position: int, merge: Merge, project: TheProject) -> None:
-    project.merge_tag(position, merge.into, merge.tags_version)
+def merge_tag(position: int, merge: Merge, project: TheProject) -> Any:
+    return project.merge_tag(position, merge.into, merge.seen)
 
 
 @router.delete("/tags/{position}")
-def remove_tag(position: int, project: TheProject, seen: AsSeen | None = None) -> None:
-    project.remove_tag(position, seen.tags_version if seen else None)
+def remove_tag(position: int, tags: AsSeen, project: TheProject) -> Any:
+    return project.remove_tag(position, tags.seen)
 
 
 @router.post("/undo-tag-change")
-def undo_tag_change(seen: AsSeen, project: TheProject) -> str:
-    return project.undo_tag_change(seen.tags_version)
+def undo_tag_change(change: AsSeen, project: TheProject) -> str:
+    return project.undo_tag_change(change.seen)
 
 
 @router.put("/group")
 def set_group(group: Group, project: TheProject) -> int:
-    return project.set_group(group.name, group.tags, group.tags_version)
+    return project.set_group(group.name, group.tags, group.seen)
 
 
 @router.get("/links")
@@ -87,9 +94,9 @@ def add_link(person: Named, links: TheLinks) -> None:
 
 
 @router.delete("/links")
-def revoke_link(person: Named, links: TheLinks, project: TheProject) -> None:
-    links.revoke(person.name)
-    project.give_back(person.name)
+def revoke_link(link: Link, links: TheLinks, project: TheProject) -> None:
+    links.revoke(link.name, link.seen)
+    project.give_back(link.name)
 
 
 @router.put("/overlap")
@@ -105,4 +112,4 @@ def set_promise(promise: Promised, project: TheProject) -> None:
 @router.post("/file")
 def download(file: File, project: TheProject) -> Response:
     name = f"{file.content}.{OWN_SUFFIXES.get(file.content, file.suffix)}"
-    return Response(project.model.file(name, file.precision), media_type="application/octet-stream")
+    return Response(project.analyst.file(name, file.precision), media_type="application/octet-stream")

@@ -17,7 +17,7 @@ from b2m_torch.web import (
     theme_routes,
     tuning_routes,
 )
-from b2m_torch.web.dependencies import Asker
+from b2m_torch.web.dependencies import FOR_THE_PAGE, Asker
 from b2m_torch.web.guard import Address, guard
 from b2m_torch.web.links import Links, Person
 from b2m_torch.web.workspace import HERE, Workspace
@@ -28,7 +28,7 @@ MOST_BODY_BYTES = 4 * 2**20
 
 def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and modules would be refused
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, dependencies=FOR_THE_PAGE)
     app.state.workspace, app.state.links = workspace, links
     guard(
         app,

@@ -1,6 +1,8 @@
 """Making a project, which only the owner may."""
 
+import hashlib
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +17,6 @@ from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
 from b2m_torch.io.office import OFFICE_SUFFIXES
 from b2m_torch.io.tag_lists import as_typed, typed_tags
-from b2m_torch.storage.atomic import replacing
 from b2m_torch.web.dependencies import OWNER_ONLY, TheWorkspace
 
 MOST_ENTRIES = 500  # of a folder
@@ -29,7 +30,11 @@ class Source(BaseModel):
     header: bool | None = None
 
 
-class Plan(Source):
+class Making(BaseModel):
+    making: str = ""  # an id that the page chooses for one attempt to make a project
+
+
+class Plan(Source, Making):
     roles: dict[str, Literal["text", "image", "id", "answers", "guesses", "feature", "shown", "ignored"]]
     tags: str  # one on each line, with any description after " = "
     parents: dict[str, str] = {}  # from an uploaded list
@@ -39,11 +44,19 @@ class Plan(Source):
 
 @router.put("/upload")
 async def upload(name: str, request: Request, workspace: TheWorkspace) -> Path:
-    """The body is the file. The guard limits its size."""
-    path = workspace.uploads / (re.sub(r"[^\w. ()-]", "_", name)[-60:].lstrip(". ") or "upload")
-    with replacing(path) as draft, draft.open("wb") as file:
-        async for part in request.stream():
-            file.write(part)
+    """The body is the file. The guard limits its size. The path names its content, so no other upload replaces it."""
+    name = re.sub(r"[^\w. ()-]", "_", name)[-60:].lstrip(". ") or "upload"
+    digest = hashlib.sha256()
+    with tempfile.TemporaryDirectory(dir=workspace.uploads) as folder:
+        draft = Path(folder) / name
+        with draft.open("wb") as file:
+            async for part in request.stream():
+                file.write(part)
+                digest.update(part)
+        path = workspace.uploads / digest.hexdigest()[:16] / name
+        path.parent.mkdir(exist_ok=True)
+        if not path.exists():
+            draft.replace(path)
     return path
 
 
@@ -86,7 +99,7 @@ def create(plan: Plan, workspace: TheWorkspace) -> None:
         if scheme := typed_tags(plan.tags) if plan.tags.strip() else None:
             scheme = replace(scheme, parents=plan.parents | scheme.parents).only(scheme.names)
         part, options = "columns", plan.model_dump(include={"encoder", "encoding", "header", "optional"})
-        workspace.create(plan.path, dict(plan.roles), options | {"labels": scheme})
+        workspace.create(plan.path, dict(plan.roles), options | {"labels": scheme}, plan.making)
     except InputError as error:
         raise HTTPException(
             400, str(error), {"X-Part": "encoder" if isinstance(error, EncoderError) else part}
@@ -94,13 +107,13 @@ def create(plan: Plan, workspace: TheWorkspace) -> None:
 
 
 @router.delete("/making")
-def stop_making(workspace: TheWorkspace) -> None:
-    workspace.stop_making()
+def stop_making(attempt: Making, workspace: TheWorkspace) -> None:
+    workspace.stop_making(attempt.making)
 
 
 @router.post("/example")
-def open_example(workspace: TheWorkspace) -> None:
-    workspace.open_example()
+def open_example(attempt: Making, workspace: TheWorkspace) -> None:
+    workspace.open_example(attempt.making)
 
 
 @router.delete("/example")

@@ -1,5 +1,6 @@
 """The project that the page shows, or the steps toward one."""
 
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ class Workspace:
         self.uploads = Path(self._uploads.name)
         self.project: OpenProject | None = None
         self._starter: Worker | None = None
-        self._is_making = False
+        self._making: str | None = None  # the id of the attempt that is under way
         self.notes: list[str] = []  # from the making of the project
         self._open(folder if (folder / FILE_NAME).is_file() else None)
 
@@ -36,9 +37,13 @@ class Workspace:
         return self.project is not None and self.project.folder != self.folder
 
     @property
-    def making(self) -> tuple[str, float | None] | None:
+    def making(self) -> dict[str, Any] | None:
+        """The attempt that is under way: its `id`, its `step`, and any `share` of that which is done."""
         starter = self._starter
-        return (starter and starter.progress) or ("Starting", None) if self._is_making else None
+        if (making := self._making) is None:
+            return None
+        step, share = (starter and starter.progress) or ("Starting", None)
+        return {"id": making, "step": step, "share": share}
 
     @contextmanager
     def starter(self) -> Iterator["Starter"]:
@@ -53,31 +58,34 @@ class Workspace:
         try:
             yield
         except InputError as error:
-            error.args = (str(error).replace(str(self.uploads / "x")[:-1], ""),)
+            error.args = (self._without_upload_folders(str(error)),)
             raise
 
-    def create(self, source: Path, roles: dict[str, str], options: dict[str, Any], folder: Path | None = None) -> None:
+    def create(
+        self, source: Path, roles: dict[str, str], options: dict[str, Any], making: str, folder: Path | None = None
+    ) -> None:
         with self.starter() as starter:
-            self._is_making = True
+            self._making = making
             try:
                 starter.create(folder or self.folder, source, roles, options | {"device": self._device})
-                self.notes = [note for note in cast(Worker, starter).notes if not note.startswith(CONFIRMED)]
+                notes = map(self._without_upload_folders, cast(Worker, starter).notes)
+                self.notes = [note for note in notes if not note.startswith(CONFIRMED)]
                 self._open(folder or self.folder)
             finally:
-                self._is_making = False
+                self._making = None
 
-    def stop_making(self) -> None:
-        """A project that is stored by then is whole, and is opened."""
-        if self._is_making and self._starter:
-            self._starter.interrupt()
+    def stop_making(self, making: str) -> None:
+        """Only that attempt, and not another tab's. A project is stored last, so one that is stored is whole."""
+        if self._making == making and (starter := self._starter):
+            starter.interrupt()
 
-    def open_example(self) -> None:
+    def open_example(self, making: str) -> None:
         with self.starter() as starter:
             if (self.folder / EXAMPLE / FILE_NAME).is_file():
                 self._open(self.folder / EXAMPLE)
             else:
                 tags = starter.tag_list(HERE / "example_tags.csv", None)
-                self.create(HERE / "example_items.csv", {}, {"labels": tags}, self.folder / EXAMPLE)
+                self.create(HERE / "example_items.csv", {}, {"labels": tags}, making, self.folder / EXAMPLE)
 
     def leave_example(self) -> None:
         with self._turn:
@@ -86,7 +94,7 @@ class Workspace:
 
     def notice_a_new_project(self) -> None:
         """One that `b2m init` has made in the folder."""
-        if self.project is None and not self._is_making and (self.folder / FILE_NAME).is_file():
+        if self.project is None and self._making is None and (self.folder / FILE_NAME).is_file():
             with self._turn:
                 if self.project is None:
                     self._open(self.folder)
@@ -94,6 +102,9 @@ class Workspace:
     def close(self) -> None:
         self._stop()
         self._uploads.cleanup()
+
+    def _without_upload_folders(self, message: str) -> str:
+        return re.sub(rf"{re.escape(str(self.uploads))}[/\\]\w+[/\\]", "", message)
 
     def _open(self, folder: Path | None) -> None:
         self._stop()

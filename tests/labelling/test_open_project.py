@@ -1,19 +1,25 @@
 """An open project, with its model server in this process."""
 
+import io
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pkgutil import resolve_name
 
+import pandas as pd
 import pytest
-from problems import TAGS
+from problems import TAGS, tickets
 from serving import until
 
 from b2m_torch import InputError
+from b2m_torch._utils.progress import watching
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.live import open_project
-from b2m_torch.labelling.live.model_server import ModelServer
 from b2m_torch.labelling.live.next_steps import next_step
 from b2m_torch.labelling.live.offers import Filters, Mode
+from b2m_torch.labelling.live.starting import Starter
+from b2m_torch.labelling.store.database import transaction
 
 BILLING, BUG, LOG_IN, LATE = range(4)
 
@@ -23,8 +29,8 @@ class Inline:
 
     progress = None
 
-    def __init__(self, _, *arguments):
-        self.model, self.turns = ModelServer(*arguments), ThreadPoolExecutor(1)
+    def __init__(self, name, *arguments, is_lazy=False):
+        self.model, self.turns = resolve_name(name)(*arguments), ThreadPoolExecutor(1)
 
     def __getattr__(self, name):
         return lambda *arguments: self.turns.submit(getattr(self.model, name), *arguments).result()
@@ -194,14 +200,69 @@ def test_filters_find_what_a_scan_of_the_tables_finds(live, project, truth):
     assert ids(live, like="t7")[0] == "t7"
 
 
+def test_a_refused_tag_of_a_group_is_not_in_the_download(with_ids, open_live):
+    project = with_ids("a", "b", "c", labels=["good", "bad", "mixed", "bug"], texts=["fine", "fine too", "awful"])
+    project.set_group("mood", ["good", "bad", "mixed"])
+    project.teach({"a": ["good", "bug"], "b": ["good"], "c": ["bad"]}, by="second")
+    live = open_live(project)
+
+    def tags_of_a():
+        return pd.read_csv(io.BytesIO(live.analyst.file("tagged.csv", None)))["tags"][0]
+
+    give(live, ["a"], 0, False)
+    assert tags_of_a() in ("bad; bug", "mixed; bug")
+    give(live, ["a"], 1, False)
+    assert tags_of_a() == "mixed; bug"
+    before = project.history()
+    with pytest.raises(InputError, match="no tag of 'mood'"):
+        give(live, ["b", "a"], 2, False)
+    assert project.history().equals(before)
+
+
+def test_answers_are_learned_and_items_picked_while_a_report_is_held_up(live, monkeypatch):
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def held_up(*_):
+        has_begun.set()
+        may_end.wait()
+        raise InputError("Enough.")
+
+    monkeypatch.setattr("b2m_torch.labelling.analysing.reporting.content_of", held_up)
+    with ThreadPoolExecutor(1) as threads:
+        report = threads.submit(live.analyst.report, None)
+        try:
+            assert has_begun.wait(20)
+            say(live, "t1", [BUG])
+            until(lambda: live.overview()["learned_from"] == 1, 20)
+            assert take(live, "first", "hunt", BUG)["learned_from"] == 1
+            assert not report.done()
+        finally:
+            may_end.set()
+
+
+def test_a_stop_while_texts_are_encoded_leaves_no_project_with_that_encoder(tmp_path, tiny_encoder):
+    def create(**options):
+        Starter().create(tmp_path / "new", tickets(12)[0], {}, {"labels": TAGS, "device": "cpu", **options})
+
+    def stop(step, *_):
+        if step.startswith("Encoding"):
+            raise SystemExit
+
+    with watching(stop), pytest.raises(SystemExit):
+        create(encoder=tiny_encoder)
+    create()
+    with transaction(tmp_path / "new") as store:
+        assert store.settings()["encoder"] is None
+
+
 def test_the_quality_screen_has_the_figures_of_the_commands(live, project, truth):
     project.teach(dict(list(truth.items())[:60]))
     project.teach({item: truth[item] for item in project.audit(120)["item_id"]})
-    status, points = project.status(), live.model.curve()["points"]
-    assert live.model.quality()["audit"] == status["audit"]
+    status, points = project.status(), live.analyst.curve()["points"]
+    assert live.analyst.quality()["audit"] == status["audit"]
     assert points[-1] == {"answers": 60} | status["audit"]["overall"]["f1"]
     assert points[0]["value"] < points[-1]["value"]
-    (promise,) = (own for own in live.model.promises() if own["precision"] == 0.9)
+    (promise,) = (own for own in live.analyst.promises() if own["precision"] == 0.9)
     table = project.predict(precision=0.9).query("source == 'model'")
     assert promise["items_to_check"] == (table["to_check"] != "").sum()
     assert promise["accepted"] == sum(len(tags.split("; ")) for tags in table["tags"] if tags != "none") > 0

@@ -36,7 +36,7 @@ def test_only_the_owner_changes_tags_makes_projects_or_reads_folders(server, own
         assert guest.request(method, server.address + path, json={}).status_code == 403, path
     state = guest.get("state").json()
     assert (state["person"], state["is_owner"], state["folder"]) == ("guest", False, None)
-    owner.ask("links", "DELETE", name="guest")
+    owner.ask("links", "DELETE", name="guest", seen=guest.key)
     assert guest.get("state").status_code == 401
 
 

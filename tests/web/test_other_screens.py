@@ -97,6 +97,17 @@ def test_tags_are_renamed_merged_and_removed_after_a_warning(page, server, proje
         ["shipping, late", ""],
     ]
 
+    page.expected += ["status of 409"]
+    project.add_tags(["late"])
+    project.teach({"t100": ["late"], "t101": []})
+    button(page.locator("#toast"), "Undo").click()  # of the removal, which is no longer the last change
+    expect(page.locator("#toast")).to_contain_text("nothing was done")
+    button(page, "Undo adding 'late'").click()
+    expect(dialog).to_contain_text("2 answers (1 yes, 1 no)")
+    assert "late" in project.tags()["tag"].tolist()
+    button(dialog, "Drop them").click()
+    expect(page.get_by_text("Undid adding 'late'.")).to_be_visible()
+
 
 def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server, project):
     project.add_items(pd.DataFrame({"id": [MARKUP], "text": [MARKUP]}), labels={MARKUP: MARKUP})

@@ -21,7 +21,7 @@ def project(tmp_path, truth):
     return project
 
 
-def test_dates_that_do_not_fit_are_counted_on_the_page(page, server):
+def test_dates_that_do_not_fit_are_counted_on_the_page_and_a_few_items_are_added(page, server, project):
     page.goto(f"{server.link}#report")
     page.get_by_label("Split by").select_option("quarter")
     warning = page.locator("p.warning", has_text="1 cell of 'closed_at'")
@@ -32,6 +32,12 @@ def test_dates_that_do_not_fit_are_counted_on_the_page(page, server):
     with page.expect_download() as download:
         button(page, "Download the report").click()
     assert "from the column <strong><bdi>created_at" in download.value.path().read_text()
+
+    file = {"name": "new.csv", "mimeType": "text/csv", "buffer": b"id,text\nt1,a late parcel\nnew,a refund\n"}
+    page.get_by_label("Choose a file of new items").set_input_files(file)
+    button(page, "Add 2, with 1 new id").click()
+    expect(page.locator("#toast")).to_contain_text("Added 2 items.")
+    assert project.status()["pool"] == 302
 
 
 def test_the_download_is_the_preview_of_what_was_chosen(page, server):

@@ -7,7 +7,7 @@ from pages import button
 from PIL import Image
 from playwright.sync_api import expect
 from problems import tickets
-from serving import Person, Server
+from serving import Person, Server, until
 
 from b2m_torch import InputError, LabellingProject
 from b2m_torch.io.tag_lists import typed_tags
@@ -115,6 +115,10 @@ def test_what_is_typed_outlasts_mistakes_and_a_download_that_hangs(page, tmp_pat
             expect(page.locator(".panel", has_text="Name the tags").get_by_role("alert")).to_contain_text("told from")
             page.get_by_label("One on each line").fill("")
             button(page, "Make the project").click()
+            with Person(server) as other_tab:
+                making = until(lambda: other_tab.get("state").json()["making"])["id"]
+                other_tab.ask("making", "DELETE", making="an earlier attempt")
+                assert other_tab.get("state").json()["making"]["id"] == making
             button(page, "Cancel").click()
             expect(page.get_by_text("Nothing was made")).to_be_visible()
             assert not (tmp_path / "other" / FILE_NAME).exists()
@@ -142,3 +146,7 @@ def test_messages_name_the_pages_controls(server, tmp_path):
         assert control in reply.json()["detail"]
         assert "--" not in reply.text
         assert "/" not in reply.text
+    with Person(server) as owner:
+        assert owner.post("project", json={"path": path, "roles": {}, "tags": ","}).json() == {
+            "detail": "No tags are named. Write one on each line."
+        }

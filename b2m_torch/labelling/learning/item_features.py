@@ -15,7 +15,7 @@ from b2m_torch.data.rows import Hints, Rows
 from b2m_torch.data.texts import readable
 from b2m_torch.data.theme_words import is_word_list
 from b2m_torch.data.views import Views
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, how
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
@@ -217,7 +217,8 @@ class ItemFeatures:
     @cached_property
     def _features(self) -> _Features:
         if not len(self.present):
-            raise InputError("Every item has been removed. Add some, or restore them with b2m remove --restore.")
+            advice = how("Add some, or restore them with b2m remove --restore.", "")
+            raise InputError(f"Every item has been removed. {advice}".strip())
         self._tags.require_some()
         featuriser, kernel = Featuriser(self._described(), self.encoder), RowKernel()
         if self.encoder and featuriser.tags != self._scheme.descriptions:

@@ -80,7 +80,7 @@ def _matching(snapshot: Snapshot, filters: Filters) -> np.ndarray:
     if filters.source:
         found = np.intersect1d(found, np.array(of_source[filters.source], np.int64))
     if filters.person is not None:
-        found = found[np.isin(found, [item for item, people in answers.standing.items() if filters.person in people])]
+        found = found[np.isin(found, list(answers.items_by_person().get(filters.person, ())))]
     if filters.phrase.strip():
         found = found[snapshot.features.with_phrase(filters.phrase)[found]]
     if filters.tag is not None and len(found):

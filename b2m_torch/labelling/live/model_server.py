@@ -1,44 +1,26 @@
-"""Fits, picks and measures for an open project. In a worker, it keeps the features and the model in memory."""
+"""Fits, suggests and picks for an open project. In a worker, it keeps the features and the model in memory."""
 
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from b2m_torch.analysis.codebook import write_page
-from b2m_torch.analysis.report import rendered
-from b2m_torch.analysis.splits import PERIODS, date_columns
-from b2m_torch.analysis.weights import possible_weights
-from b2m_torch.io.column_names import is_of_birth
 from b2m_torch.io.tag_cells import IGNORED
-from b2m_torch.io.writing import write_table
-from b2m_torch.labelling.analysing import drifting, reporting
-from b2m_torch.labelling.analysing.codebooks import codebook_of
-from b2m_torch.labelling.analysing.counting import Counting
-from b2m_torch.labelling.analysing.report_choices import Choices
-from b2m_torch.labelling.analysing.tabulating import analysis_table
-from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.learning import picking, reviewing
 from b2m_torch.labelling.learning.explaining import explain
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live import browsing, check_cards, quality, teacher_steps
+from b2m_torch.labelling.live import browsing, check_cards
 from b2m_torch.labelling.live.offered_passages import spans, with_passages
 from b2m_torch.labelling.live.offers import Filters, Mode, Offer
 from b2m_torch.labelling.live.places import Span
-from b2m_torch.labelling.live.teacher_orders import Order
-from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.sheets.handing_out import Batch
 from b2m_torch.labelling.store.queries import AUDIT
 from b2m_torch.predictor.cross_validation import N_FOLDS
 from b2m_torch.predictor.evidence import Evidence
-from b2m_torch.tagger import files
-from b2m_torch.tagger.tables import NewItems
 
 N_PICKS = 50
 MOST_OFFERS = 600
-MOST_SHOWN_PARTS = 60
 NEIGHBOUR_LENGTH = 600  # characters of a like item, of which the page shows two lines
 HEADROOM = 4  # a queue holds this many times what was taken from the last one
 
@@ -91,75 +73,8 @@ class ModelServer:
     def browse(self, filters: Filters) -> dict[str, Any]:
         return browsing.browse(self._quick(), filters)
 
-    def quality(self) -> dict[str, Any]:
-        return quality.report(self._now())
-
-    def curve(self) -> dict[str, Any]:
-        return quality.curve(self._now())
-
-    def promises(self) -> list[dict[str, Any]]:
-        return quality.by_precision(self._now())
-
     def checks(self, precision: float, to_check: bool) -> dict[str, Any]:
         return check_cards.next_cards(self._now(), precision, to_check=to_check)
-
-    def teacher_size(self, order: Order) -> dict[str, Any]:
-        return teacher_steps.size_of(self._now(), order)
-
-    def splits(self) -> dict[str, Any]:
-        """What the shares can be split and weighted by."""
-        snapshot = self._now()
-        cells = snapshot.features.items(snapshot.features.present)
-        dates = date_columns(cells)
-        return {
-            "periods": list(PERIODS) if dates else [],
-            "dates": sorted(dates, key=is_of_birth),
-            "may_swap": not all(cells[name].str.match(r"\d{4}|$").all() for name in dates),  # the day and the month
-            "has_trends": not all(map(is_of_birth, dates)),
-            "columns": reporting.categories(snapshot, cells, most_values=MOST_SHOWN_PARTS),
-            "usual_columns": reporting.usual_columns(snapshot, cells),
-            "weights": possible_weights(cells),
-        }
-
-    def shares(self, by: str | None, weights: str | None, dates: dict[str, Any]) -> dict[str, Any]:
-        counting = Counting(self._now(), weights)
-        splits = [counting.split(by, **dates)] if by else []
-        table = counting.shares(splits)
-        table = table.rename(columns={table.columns[1]: "part"}) if by else table.assign(part="")
-        return {
-            "rows": table.astype(object).where(table.notna(), None).to_dict("records"),
-            "limits": counting.limits(table["basis"].to_numpy()),
-            "unread": splits[0].warning if splits else "",
-            "unused_weights": counting.about_unused_weights,
-            "weighted_by": counting.weight_column,
-        }
-
-    def report(self, choices: Choices) -> dict[str, Any]:
-        """The file's `html`, and the items that it has `quoted`."""
-        content = reporting.content_of(self._now(), choices)
-        quoted = {own.item_id: own.text for examples in content.examples.values() for own in examples}
-        return {"html": rendered(content), "quoted": list(quoted.items())}
-
-    def drift(self, path: Path, encoding: str | None) -> dict[str, Any]:
-        return drifting.of_new_items(self._now(), NewItems(path, encoding=encoding))
-
-    def add_items(self, path: Path, encoding: str | None) -> int:
-        return LabellingProject(self._folder, device=self._device).add_items(path, encoding=encoding)
-
-    def file(self, name: str, precision: float | None) -> bytes:
-        """tagged, answers or analysis, with a table's suffix, or tagger.pt or codebook.html."""
-        with tempfile.TemporaryDirectory() as folder:
-            if (path := Path(folder) / name).stem == "tagged":
-                write_table(tagging.tagged(self._now(), precision), path)
-            elif path.stem == "analysis":
-                write_table(analysis_table(self._now()), path)
-            elif path.stem == "codebook":
-                write_page(codebook_of(self._now()), path)
-            elif path.stem == "tagger":
-                files.save(tagging.for_export(self._now(), precision), path)
-            else:
-                LabellingProject(self._folder).export(path)
-            return path.read_bytes()
 
     def _now(self) -> Snapshot:
         """With the model that the commands have."""

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.labelling.live import cards, recording, teacher_orders
+from b2m_torch.labelling.live import as_seen, cards, recording, tag_undo, teacher_orders
 from b2m_torch.labelling.live.job import Job
-from b2m_torch.labelling.live.next_steps import first_step
+from b2m_torch.labelling.live.next_steps import FirstStep
 from b2m_torch.labelling.live.offers import Mode, Offer
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
@@ -28,6 +28,7 @@ from b2m_torch.labelling.store.tag_changes import TagEditor
 from b2m_torch.labelling.store.teachers import StoredGuesses
 
 if TYPE_CHECKING:
+    from b2m_torch.labelling.live.analyst import Analyst
     from b2m_torch.labelling.live.model_server import ModelServer
 
 LEASE_SECONDS = 15 * 60  # after which an item that was left open goes back
@@ -39,12 +40,16 @@ class OpenProject:
 
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self.folder, self._turn = folder, threading.Lock()
+        self.name = folder.resolve().name
         self._passed: set[tuple[str, int]] = set()  # answered items that a person would not judge
         with transaction(folder, verify=True):
             pass
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
         self.model = cast("ModelServer", self._worker)
         self._queues = Queues(folder, self.model)
+        self._analysing = Worker("b2m_torch.labelling.live.analyst:Analyst", folder, device, is_lazy=True)
+        self.analyst = cast("Analyst", self._analysing)
+        self._first_step = FirstStep(folder)
         self.teacher = TeacherJob(folder, device)
         self.theming = Job("theme_steps:ThemeSteps", folder, device, is_busy="Themes are being found already.")
         self.tuning = Job("tuning_steps:TuningSteps", folder, device, is_busy="Fine-tuning is under way already.")
@@ -53,28 +58,28 @@ class OpenProject:
         self.teacher.close()
         for job in (self.tuning, self.theming):
             job.stop()
+        self._analysing.close()
         self._queues.close(self._worker.close)
         backups.back_up(self.folder)
 
     def overview(self) -> dict[str, Any]:
         with self._store() as store:
             settings, counts, tags = store.settings(), store.counts(), store.tags()
-            before, outgoing = store.tags_before(), store.layout().outgoing_columns
+            outgoing = store.layout().outgoing_columns
             (has_teacher,) = store.column(
                 "SELECT EXISTS (SELECT item FROM replies WHERE item NOTNULL UNION ALL SELECT 1 FROM examples)"
             )
             n_items = store.n_items() - list(store.states().values()).count(REMOVED)
         return cards.tag_list(tags) | {
-            "name": self.folder.resolve().name,
+            "name": self.name,
             "items": n_items,
             "labelled": counts.get(ORDINARY, 0),
             "audited": counts.get(AUDIT, 0),
-            "first_step": first_step(n_items, counts.get(ORDINARY, 0), counts.get(AUDIT, 0)),
+            "first_step": self._first_step(),
             "useful_audit": audits.USEFUL_AUDIT,
             "has_teacher": bool(has_teacher),
             "learned_from": self._queues.n_learned,
             "precision": settings.get("precision"),
-            "last_tag_change": before and tags.change_since(before),
             "overlap": settings.get("overlap", 0),
             "has_text": bool(settings["columns"]),
             "takes_teacher": bool(outgoing),
@@ -97,7 +102,7 @@ class OpenProject:
 
     def teacher_size(self, order: teacher_orders.Order) -> dict[str, Any]:
         """It sends nothing. The project remembers the connection, once that has proved to be well formed."""
-        size = self.model.teacher_size(order)
+        size = self.analyst.teacher_size(order)
         with self._store(write=True) as store:
             teacher_orders.remember(store, order.connection)
         return size
@@ -115,12 +120,15 @@ class OpenProject:
             themes.drop(store, numbers, undo=undo)
 
     def tally(self) -> dict[str, Any]:
-        """How often each tag was given, and how many items each person has answered."""
+        """How often each tag was given, how many items each person has answered, and the tags' last change."""
         with self._store() as store:
             answers = Answers(store)
-        people = [name for standing in answers.standing.values() for name in standing]
-        by_tag = dict(zip(answers.tags.positions, tag_counts(answers.said), strict=True))
-        return {"tags": by_tag, "people": {name: people.count(name) for name in sorted(set(people))}}
+            last_change = tag_undo.last_change(store)
+        return {
+            "tags": dict(zip(answers.tags.positions, tag_counts(answers.said), strict=True)),
+            "people": {name: len(items) for name, items in sorted(answers.items_by_person().items())},
+            "last_change": last_change,
+        }
 
     def next(self, person: str, mode: Mode) -> dict[str, Any]:
         """A `card` that is now this person's, or else whether to ask again."""
@@ -259,17 +267,23 @@ class OpenProject:
         with self._editing_tags(version) as editor:
             return editor.set_group(name, [editor.name_at(tag) for tag in members])
 
-    def merge_tag(self, tag: int, into: int, version: int | None = None) -> None:
-        with self._editing_tags(version) as editor:
+    def merge_tag(self, tag: int, into: int, version: int | None = None) -> dict[str, Any] | None:
+        """Gives the change, by which to undo it."""
+        with self._tags_as_seen(version) as store:
+            editor = TagEditor(store)
             editor.merge([editor.name_at(tag)], editor.name_at(into))
+            return tag_undo.last_change(store)
 
-    def remove_tag(self, tag: int, version: int | None = None) -> None:
-        with self._editing_tags(version) as editor:
+    def remove_tag(self, tag: int, version: int | None = None) -> dict[str, Any] | None:
+        """Gives the change, by which to undo it."""
+        with self._tags_as_seen(version) as store:
+            editor = TagEditor(store)
             editor.remove(editor.name_at(tag))
+            return tag_undo.last_change(store)
 
-    def undo_tag_change(self, version: int | None = None) -> str:
-        with self._editing_tags(version) as editor:
-            return editor.undo()
+    def undo_tag_change(self, seen: int) -> str:
+        with self._tags_as_seen(None) as store:
+            return tag_undo.undo(store, seen)
 
     def change_settings(self, **settings: float | None) -> None:
         with self._store(write=True) as store:
@@ -283,9 +297,9 @@ class OpenProject:
     @contextmanager
     def _tags_as_seen(self, version: int | None) -> Iterator[Store]:
         with self._store(write=True) as store:
-            if version not in (None, cards.version(store.tags())):
-                raise states.Stale(
-                    "The tags were changed elsewhere after you saw them, so nothing was saved. Look again."
+            if version is not None:
+                as_seen.require(
+                    version, cards.version(store.tags()), "The tags were changed elsewhere after you saw them"
                 )
             yield store
         self._queues.wake()

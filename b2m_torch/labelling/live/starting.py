@@ -13,10 +13,14 @@ from b2m_torch.io.files import ReadOptions
 from b2m_torch.io.tag_lists import read_tag_list, scheme_of
 from b2m_torch.items.choosing import choose_layout
 from b2m_torch.items.label_columns import choose_answers
+from b2m_torch.items.labelled import Request
 from b2m_torch.items.layout import Columns
 from b2m_torch.items.sources import read_source
-from b2m_torch.labelling.project import LabellingProject
-from b2m_torch.labelling.store.database import transaction
+from b2m_torch.labelling import adding
+from b2m_torch.labelling.learning.item_features import ItemFeatures
+from b2m_torch.labelling.store import backups
+from b2m_torch.labelling.store.database import FILE_NAME
+from b2m_torch.labelling.store.queries import Store
 
 N_ROWS = 5
 LONGEST = 200  # characters of a cell
@@ -47,7 +51,10 @@ class Starter:
 
     def create(self, folder: Path, source: Any, roles: dict[str, str], options: dict[str, Any]) -> None:
         """With `roles` for the columns, nothing is guessed. Those that `preview` found optional stay so."""
+        if (folder / FILE_NAME).exists():
+            raise InputError("There is a project here already. Reload the page to see it.")
         optional = options.pop("optional", ())
+        device = options.pop("device")
         report("Reading the items")
 
         def having(role: str) -> list[str]:
@@ -60,11 +67,16 @@ class Starter:
         if roles and not having("text") + having("image") + having("feature"):
             raise InputError("Choose a column for the model to learn from: a text, an image or a feature.")
         options |= {"text_column": having("text"), "feature_columns": having("feature")}
-        LabellingProject.create(folder, source, ignore_columns=having("ignored"), **options)
         used = having("text") + having("image") + having("feature")
         mains = having("text") + having("image")
         if mains and set(mains) <= set(optional):  # the person has turned down the main one
             optional = [name for name in optional if name != mains[0]]
-        if mains:
-            with transaction(folder, write=True) as store:
+
+        def finish(store: Store) -> None:
+            """The texts are encoded before the project appears, so that a stop leaves none with that encoder."""
+            if mains:
                 store.change_settings(optional_columns=[name for name in used if name in optional])
+            ItemFeatures(store, device).prepare()
+
+        adding.create(folder, source, Request(ignore_columns=having("ignored"), **options), device, finish=finish)
+        backups.back_up(folder)

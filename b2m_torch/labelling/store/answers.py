@@ -50,6 +50,14 @@ class Answers:
         """An audit teaches nothing, but it can show that the rule does not hold."""
         return self.tags.scheme.has_one_tag_each(self.y[~self.is_audit], self.y[self.is_audit])
 
+    def items_by_person(self) -> dict[str, set[int]]:
+        """Those that each has answered, whether or not that answer was replaced since."""
+        found: dict[str, set[int]] = {}
+        for answer in self.all:
+            if answer.item in self.standing:
+                found.setdefault(answer.person, set()).add(answer.item)
+        return found
+
     def take(self, answer: StoredAnswer) -> None:
         """Into `standing` alone."""
         if answer.is_unaware and self.settlement(answer.item):

@@ -9,9 +9,11 @@ from collections.abc import Collection
 
 import numpy as np
 
+from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import StoredAnswer
+from b2m_torch.labelling.store.tag_set import TagSet
 
 
 class Turn:
@@ -88,6 +90,7 @@ def one_tag_answer(answers: Answers, item: int, person: str, change: Answer, sho
     """
     tags = answers.tags
     standing = answers.as_seen_by(item, "", settles=True)
+    change = _leaving_a_choice(tags, change, standing)
     changed = tags.verdicts(change, standing, shown)
     (new,) = tags.scheme.implied(tags.labels([changed]))
     others = [answer for name, answer in answers.standing.get(item, {}).items() if name not in ("", person)]
@@ -96,3 +99,26 @@ def one_tag_answer(answers: Answers, item: int, person: str, change: Answer, sho
     settles = answers.settlement(item) is not None or (contradicts and not buries_dispute)
     before = answers.as_seen_by(item, person, settles=settles)
     return StoredAnswer(item, tags.verdicts(change, before, shown), person, settles, is_partial=True)
+
+
+def _leaving_a_choice(tags: TagSet, change: Answer, standing: str) -> Answer:
+    """A refusal that takes a group's tag away makes the group's others unknown, as only that choice ruled them out.
+
+    With every tag refused the group would count as unanswered, and the model could give the refused one again.
+    """
+    if not change.absent:
+        return change
+    scheme = tags.scheme
+    (old,) = scheme.implied(tags.labels([standing]))
+    (is_refused,) = scheme.with_descendants(change.labels(len(old))[None] == 0)
+    is_reopened = np.zeros(len(old), bool)
+    for members in scheme.members:
+        if (is_refused & (old == 1))[members].any():
+            is_reopened[members] = ~is_refused[members] & (old[members] == 0)
+
+    (was_ruled_out,) = scheme.with_descendants(old[None] == 0)
+    (is_ruled_out,) = scheme.with_descendants((is_refused | ((old == 0) & ~is_reopened))[None])
+    for name, members in zip(scheme.groups, scheme.members, strict=True):
+        if is_ruled_out[members].all() and not was_ruled_out[members].all():
+            raise InputError(f"That would leave an item no tag of {name!r}, so nothing was saved. Give the right one.")
+    return change._replace(unsure=np.flatnonzero(is_reopened).tolist())

@@ -27,6 +27,7 @@ function setGone(isGone) {
 export async function call(method, path, body, { seconds } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const headers = { Authorization: `Bearer ${KEY}`, ...(isJson && { "Content-Type": "application/json" }) };
+  if (state.project) headers["X-Project"] = encodeURIComponent(state.project.name); // the one that the request is meant for
   const signal = seconds && AbortSignal.timeout(1000 * seconds);
   let reply, content;
   try {

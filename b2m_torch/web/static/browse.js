@@ -118,11 +118,13 @@ export function browseScreen(parameters) {
     const others = goingWith(tag, isGiven);
     const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
     const also = !isGiven && others.length ? ` Its children are refused with it: ${others.map(tagName).join(", ")}.` : "";
+    const { group } = tagOf(tag);
+    const reopened = !isGiven && group && items.some((item) => item.given.includes(tag)) ? ` Where it was given, the model chooses another tag of ${group} until someone does.` : "";
     const action = async () => {
       setBusy(true);
       try {
         const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView })) ?? items.length;
-        toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.${also}`, h("button", { onclick: undo }, "Undo"));
+        toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.${also}${reopened}`, h("button", { onclick: undo }, "Undo"));
       } catch (error) {
         toast(error.message);
       }

@@ -14,7 +14,7 @@ const ENCODERS = {
 
 /** `draft` has what the person has chosen, and outlives the form. `make` takes the plan, and a way to do without its encoder. */
 export function planForm(name, source, { rows, columns, tags, optional }, options, draft, make) {
-  const place = (n) => `${source.path} ${n} of ${columns.length}`; // another encoding or first row changes the names
+  const place = (n) => `${name} ${n} of ${columns.length}`; // another encoding or first row changes the names
   const roles = columns.map((column, n) => select(ROLES, draft.roles[place(n)] ?? column.role, { "aria-label": `The role of ${column.name}`, onchange: () => ((draft.roles[place(n)] = roles[n].value), showEncoders()) }));
   const preview = h(".preview", columns.map(({ name: own, cells }, n) => h("div", h("strong", h("bdi", own)), roles[n], cells.map((cell) => h("span.clipped", { dir: "auto" }, cell)))));
   const typed = h("textarea", { rows: 7, dir: "auto", value: draft.tags ?? tags.join("\n"), placeholder: "billing = Charges, invoices and cards\nshipping = Parcels and delivery\nurgent", oninput: () => (draft.tags = typed.value) });

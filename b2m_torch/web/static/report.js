@@ -1,8 +1,8 @@
 // The screen of results: each tag's share, the report, and a check of new items.
 
-import { get, post, refresh, state } from "./api.js";
-import { count, failure, field, h, heading, loading, number, panel, put, select, singleClick, table, toast } from "./dom.js";
-import { ENCODINGS, fileButton, upload } from "./files.js";
+import { get, post, state } from "./api.js";
+import { count, field, h, heading, loading, panel, put, select, table } from "./dom.js";
+import { newItems } from "./new-items.js";
 import { kept, reportMaker } from "./report-maker.js";
 
 const ORDERS = [["", "Work it out"], ["true", "The day first"], ["false", "The month first"]];
@@ -63,20 +63,4 @@ function sharesView({ rows, limits, unread, unused_weights: unused, weighted_by:
   if (by) put(tagPlace, field("Tag", select(names.map((name) => [name, name]), names[0], { onchange: (event) => show(event.target.value) })));
   show(names[0]);
   return h(".stack", unused && h("p.warning", unused, " Choose it under Weights."), unread && h("p.warning", unread), limits && h("p.warning", limits, " ", h("a", { href: "#label?mode=audit" }, "Answer an audit")), place);
-}
-
-function newItems(changed) {
-  const [outcome, encoding] = [h("div", { role: "status" }), select(ENCODINGS, "", { onchange: () => path && check() })];
-  let path;
-  const source = () => ({ path, encoding: encoding.value || null });
-  const add = () => put(outcome, loading("Adding them", post("items", source()), (n) => (refresh(), changed(), toast(`Added ${count(n, "item")}.`), h("p", `Added ${count(n, "item")}. `, n > 0 && h("a", { href: "#quality" }, "See what to do next")))));
-  const view = ({ differs, in_words: words, most_unlike: unlike, items }) => h(
-    ".stack",
-    h(differs ? "p.warning" : "p", words),
-    differs && table(["Item", "The most unlike ones"], unlike.map((own) => [h("bdi", own.item_id), h("span.clipped", { dir: "auto" }, own.text)])),
-    h(".row", h("button", { onclick: singleClick(add) }, `Add these ${number(items)} to the project`)),
-  );
-  const check = () => put(outcome, loading("Comparing", post("drift", source()), view));
-  const take = (file) => upload(file).then((own) => ((path = own), check()), (error) => put(outcome, failure(error)));
-  return panel("New items", h("p.muted", "Check whether a later batch is like the items here, before you trust the model on it."), h(".row.bottom", fileButton("Choose a file of new items", take), field("Encoding", encoding)), outcome);
 }

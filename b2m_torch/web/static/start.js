@@ -3,6 +3,7 @@
 import { call, events, get, pause, post, refresh, state } from "./api.js";
 import { ask, busy, count, empty, failure, field, h, heading, panel, put, reporting, select, singleClick, toast } from "./dom.js";
 import { ENCODINGS, fileButton, upload } from "./files.js";
+import { newRequest } from "./outbox.js";
 import { planForm } from "./plan.js";
 
 const HEADERS = [["", "Work it out"], ["true", "Has the names"], ["false", "Is an item"]];
@@ -14,32 +15,38 @@ export function startScreen(_, signal) {
   const [wordsOnly, draft] = [h("button", { hidden: true }, "Go on with words only"), { roles: {}, parents: {} }];
   const cancel = h("button", { onclick: singleClick(() => stop(() => toast("Cancelled. Nothing was made."))) }, "Cancel");
   let [isWorking, afterStop, latest] = [false, null, 0];
+  let attempt; // the id of the one that is shown
 
   function showProgress() {
-    const making = state.making ?? (isWorking && ["Starting"]);
+    const isOthers = isWorking && state.making?.id !== attempt;
+    const making = isOthers ? { id: attempt, step: "Starting" } : state.making;
     [steps.hidden, progress.hidden] = [Boolean(making), !making];
-    if (making && step.textContent !== making[0]) put(step, making[0]);
-    if (making?.[1] == null) bar.removeAttribute("value");
-    else bar.value = making[1];
+    attempt = making?.id;
+    if (making && step.textContent !== making.step) put(step, making.step);
+    if (making?.share == null) bar.removeAttribute("value");
+    else bar.value = making.share;
   }
 
   /** `withWords` makes it with no encoder, for when the download of one hangs. */
   async function make(path, plan, withWords) {
     [isWorking, afterStop, wordsOnly.hidden] = [true, null, !withWords];
+    attempt = newRequest();
     wordsOnly.onclick = () => stop(withWords);
     showProgress();
-    const error = await post(path, plan).then(() => null, (own) => own);
+    const error = await post(path, { ...plan, making: attempt }).then(() => null, (own) => own);
     await refresh().catch(() => {});
-    isWorking = false;
+    [isWorking, wordsOnly.hidden] = [false, true];
     showProgress();
     if (error && !afterStop) throw error;
     if (!state.project) afterStop?.();
+    else if (afterStop) toast("That came too late: the project had been made already, as first chosen.");
   }
 
   const stop = reporting(async (then) => {
     afterStop = then;
-    do await call("DELETE", "making").then(() => pause(1)); // the first can come before the work has begun
-    while (isWorking && afterStop === then);
+    const making = attempt;
+    do await call("DELETE", "making", { making }).then(() => pause(1)); // the first can come before the work has begun
+    while (isWorking && attempt === making);
   });
 
   async function preview(name, source) {

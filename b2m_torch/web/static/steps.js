@@ -1,4 +1,4 @@
-// What to do next, as far as the counts tell. Quality knows more.
+// What to do next, as far as that can be told with no model. Quality goes on from there.
 
 import { events, state } from "./api.js";
 import { h, put } from "./dom.js";
@@ -17,7 +17,8 @@ export function nextLine(signal, current, otherwise) {
     if (!tags?.length) put(line, "Next: ", state.is_owner ? [link("themes", "find themes"), " to make tags of, or add your own."] : "the owner adds tags.");
     else if (step && step.action === current) put(line, otherwise);
     else if (step && step.action !== "download") put(line, "Next: ", link(`label?mode=${step.action}`, STEPS[step.action].toLowerCase()), `. ${step.why}`);
-    else put(line, "Next: ", link("quality", "see the quality"), ", or ", link("report", "get the report"), ".");
+    else if (step) put(line, "Next: ", link("quality", "download the tagged file"), ", or ", link("report", "get the report"), `. ${step.why}`);
+    else put(line, "Next: ", link("quality", "see the quality"), ", which says whether more answers would help.");
   }
   events.addEventListener("state", draw, { signal });
   draw();

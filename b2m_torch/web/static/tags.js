@@ -1,7 +1,8 @@
 // The screen of tags, and the dialogs that change them.
 
-import { call, get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
+import { get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { ask, count, field, h, heading, loading, number, plain, put, reporting, select, singleClick, table, toast } from "./dom.js";
+import { asSeen } from "./seen.js";
 
 /** Edits a tag or, if it has no id, adds it. `then` takes its id. `change` sends an edit. */
 export function askForTag(tag, then, change) {
@@ -35,34 +36,39 @@ export function tagsScreen() {
   const search = h("input.grow", { type: "search", placeholder: "Search the tags", "aria-label": "Search the tags" });
   const order = select(Object.keys(ORDERS).map((name) => [name, name]), null, { "aria-label": "Order" });
   const [place, groupButtons] = [h(".panel.flush"), h(".row")];
-  const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally.tags)));
-  const done = (...message) => (toast(...message, h("button", { onclick: singleClick(undo) }, "Undo")), load());
-  const undo = reporting(() => change("POST", "undo-tag-change").then((what) => (toast(`Undid ${what}.`), load())));
-  let version; // of the list that is shown
+  const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally)));
+  const undoButton = (last, ...text) => h("button", { onclick: singleClick(() => undo(last)) }, text);
 
-  /** From a list that is out of date, the server refuses it. The list is then drawn anew. */
-  async function change(method, path, body) {
-    try {
-      return await call(method, path, { ...body, tags_version: version });
-    } catch (error) {
-      if (error.isStale) document.querySelector("dialog")?.close(), toast(error.message), load();
-      throw error;
-    }
+  function done(message, last) {
+    toast(message, undoButton(last, "Undo"));
+    load();
   }
 
-  function merge(tag) {
+  /** Takes back that change and no other. If answers would go with it, it asks first. */
+  function undo({ words, seen, answers, giving, checks }) {
+    const action = async () => {
+      toast(`Undid ${await asSeen(seen, load)("POST", "undo-tag-change")}.`);
+      load();
+    };
+    if (!answers && !checks) return reporting(action)();
+    const lost = [answers > 0 && `${count(answers, "answer")} (${number(giving)} yes, ${number(answers - giving)} no)`, checks > 0 && count(checks, "check")];
+    const content = h("p.warning", `This drops what people said of it in ${lost.filter(Boolean).join(" and ")}. To add it again does not bring that back. If you may want it back, use Remove, which can be undone.`);
+    ask({ title: `Undo ${words}?`, content, confirm: "Drop them", isDanger: true, action });
+  }
+
+  function merge(tag, change) {
     const into = select([["", "Choose a tag"], ...tagOptions().filter(([id]) => id !== tag.id)], "", { required: "" });
     const warning = h("p.warning", `${count(tag.yes, "item")} with ${tag.name} will have the other tag in its place.`);
-    const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then(() => done(`Merged ${tag.name}.`));
+    const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then((last) => done(`Merged ${tag.name}.`, last));
     ask({ title: `Merge ${tag.name}`, content: [field("Into", into), warning], confirm: "Merge", isDanger: true, action });
   }
 
-  function remove(tag) {
+  function remove(tag, change) {
     const content = h("p.warning", `People have given it to ${count(tag.yes, "item")}, and refused it for ${number(tag.no)}. It will be gone from all answers and predictions, unless you undo this.`);
-    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then(() => done(`Removed ${tag.name}.`)) });
+    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then((last) => done(`Removed ${tag.name}.`, last)) });
   }
 
-  function group(name = "") {
+  function group(name, change) {
     const title = h("input", { value: name, required: "", maxlength: 200, disabled: Boolean(name) });
     const boxes = tags().filter((tag) => !tag.group || tag.group === name).map((tag) => [tag, h("input", { type: "checkbox", checked: tag.group === name })]);
     const action = async () => {
@@ -76,10 +82,9 @@ export function tagsScreen() {
     ask({ title: name ? "Edit the group" : "Make a group", content: [field("Name", title), members, about], confirm: "Save", action });
   }
 
-  function list(tally) {
-    const { last_tag_change: last } = state.project;
-    version = state.project.tags_version;
-    put(groupButtons, last && h("button", { onclick: singleClick(undo) }, "Undo ", h("bdi", last)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group() }, "Make a group"));
+  function list({ tags: tally, last_change: last }) {
+    const change = asSeen(state.project.tags_version, load);
+    put(groupButtons, last && undoButton(last, "Undo ", h("bdi", last.words)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name, change) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group("", change) }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
     const counted = tags().map((tag) => ({ ...tag, yes: 0, no: 0, unknown: 0, ...tally[tag.id] }));
     const row = (tag) => {
@@ -93,7 +98,7 @@ export function tagsScreen() {
           ".row.end.tight",
           h("a.button.quiet", { href: `#label?mode=hunt&tag=${tag.id}`, "aria-label": `Hunt ${tag.name}` }, "Hunt"),
           state.is_owner && act("Edit", () => askForTag(tag, load, change)),
-          state.is_owner && tags().length > 1 && [act("Merge", () => merge(tag)), act("Remove", () => remove(tag))],
+          state.is_owner && tags().length > 1 && [act("Merge", () => merge(tag, change)), act("Remove", () => remove(tag, change))],
         ),
       ];
     };

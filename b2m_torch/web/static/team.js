@@ -3,6 +3,7 @@
 import { linkTo } from "./address.js";
 import { call, get, post, refresh, state } from "./api.js";
 import { ask, field, h, heading, loading, number, panel, percent, put, reporting, select, table, toast } from "./dom.js";
+import { asSeen } from "./seen.js";
 
 export function teamScreen() {
   const place = h("div");
@@ -13,7 +14,7 @@ export function teamScreen() {
     const row = ([name, key]) => {
       const link = h("input.grow", { value: `${location.origin}${location.pathname}${linkTo("", key)}`, readonly: "", "aria-label": `The link of ${name}`, onfocus: () => link.select() });
       const copy = reporting(() => navigator.clipboard.writeText(link.value).then(() => toast("Copied.")));
-      const action = () => call("DELETE", "links", { name }).then(load);
+      const action = () => asSeen(key, load)("DELETE", "links", { name }).then(load);
       const revoke = () => ask({ title: `Revoke the link of ${name}?`, content: h("p", "It stops working at once. The answers stay."), confirm: "Revoke", isDanger: true, action });
       return [h("bdi", name), answered(name), h(".row", link, navigator.clipboard && h("button.quiet", { onclick: copy }, "Copy"), h("button.quiet", { onclick: revoke }, "Revoke"))];
     };

@@ -1,0 +1,106 @@
+"""An action names what it was shown, and the server does that or refuses. These go by the page's routes."""
+
+import uuid
+
+from endpoints import Endpoint
+from serving import until
+
+
+def checked(owner, ids, text="a parcel"):
+    """What the page has of a file once it is uploaded and checked."""
+    rows = "".join(f"{own},{text} number {n}\n" for n, own in enumerate(ids))
+    path = owner.put("upload", params={"name": "new.csv"}, content=f"id,text\n{rows}").json()
+    return owner.ask("drift", path=path) | {"path": path}
+
+
+def test_the_file_that_was_checked_is_added_however_small_and_whatever_its_ids(owner, project):
+    first = checked(owner, [f"a{n}" for n in range(20)])
+    other_tabs = checked(owner, [f"b{n}" for n in range(50)])
+    assert (first["new"], other_tabs["new"]) == (20, 50)
+    assert owner.ask("items", **first) == 20
+    assert owner.post("items", json=first).status_code == 409
+
+    few = checked(owner, ["t1", "t2", "c"], "a refund")
+    assert (few["new"], few["clashing"], few["free_ids"]) == (1, 2, [["t1", "t1 (2)"], ["t2", "t2 (2)"]])
+    assert "not compared" in few["in_words"]
+    assert owner.ask("items", **few) == 1
+    assert owner.ask("items", **checked(owner, ["t1", "t2", "c"], "a refund"), with_clashing=True) == 2
+    again = checked(owner, ["t1", "t2", "c"], "a refund")
+    assert (again["new"], again["known"], again["clashing"]) == (0, 3, 0)
+    assert owner.ask("items", **again) == 0
+    assert owner.ask("items", **checked(owner, ["t1"], "a crash"), with_clashing=True) == 1
+
+    texts = project.predict().set_index("item_id")["text"]
+    assert texts.index[300:].tolist() == [*(f"a{n}" for n in range(20)), "c", "t1 (2)", "t2 (2)", "t1 (3)"]
+    assert texts[["t2 (2)", "t1 (3)"]].tolist() == ["a refund number 1", "a crash number 0"]
+    assert "number" not in texts["t1"]
+    path = owner.put("upload", params={"name": "no ids.csv"}, content="text\nhello there\n").json()
+    assert owner.post("drift", json={"path": path}).json()["detail"].startswith("no ids.csv: The project's ids")
+
+
+def test_an_undo_takes_back_the_change_that_it_names_and_counts_what_goes_with_it(owner, project):
+    def undo(change):
+        return owner.post("undo-tag-change", json={"seen": change["seen"]}).status_code
+
+    def last():
+        return owner.get("tally").json()["last_change"]
+
+    removal = owner.ask(f"tags/{owner.tag_id('bug')}", "DELETE", seen=owner.project["tags_version"])
+    project.rename_tag("billing", "money")
+    assert undo(removal) == 409
+    assert "money" in project.tags()["tag"].tolist()
+    assert undo(last()) == 200
+    project.describe_tag("billing", "Charges")
+    project.describe_tag("billing", "")  # the same tags as after the removal, but another change
+    assert undo(removal) == 409
+    assert [undo(last()), undo(last()), undo(removal), undo(removal)] == [200, 200, 200, 409]
+    assert project.tags()["tag"].tolist()[:2] == ["billing", "bug"]
+
+    late = owner.ask("tags", name="late")
+    unanswered = last()
+    assert (unanswered["words"], unanswered["answers"]) == ("adding 'late'", 0)
+    project.teach({"t100": ["late"], "t101": ["bug"], "t102": []})
+    verdict = {"item": "t200", "key": 1, "tag": late, "p": 0.5, "verdict": "1"}
+    owner.ask("answer-check", request=uuid.uuid4().hex, tags_version=owner.project["tags_version"], **verdict)
+    assert undo(unanswered) == 409
+    assert [last()[name] for name in ("answers", "giving", "checks")] == [3, 1, 1]
+    assert undo(last()) == 200
+    assert "late" not in project.tags()["tag"].tolist()
+
+
+def test_a_stale_tab_revokes_no_new_link_and_changes_no_other_project(owner, project):
+    dead = owner.invite("guest")
+    owner.ask("links", "DELETE", name="guest", seen=dead.key)
+    new = owner.invite("guest")
+    assert owner.request("DELETE", "links", json={"name": "guest", "seen": dead.key}).status_code == 409
+    assert (dead.get("state").status_code, new.get("state").status_code) == (401, 200)
+
+    for name, status in (("made-up-example", 409), ("tickets", 200)):
+        assert owner.post("tags", json={"name": f"for {name}"}, headers={"X-Project": name}).status_code == status
+    assert project.tags()["tag"].tolist()[4:] == ["for tickets"]
+
+
+def test_counts_and_the_next_step_are_the_same_on_every_screen(owner, project, truth):
+    def step():
+        on_quality = owner.get("quality").json()["next_step"]
+        until(lambda: owner.project["first_step"] == on_quality, 10)
+        return on_quality
+
+    project.teach({item: truth[item] for item in list(truth)[40:100]})
+    project.teach({"t290": ["bug"], "t291": []}, by="first")
+    project.teach({"t290": ["billing"]}, by="second")
+    assert step()["action"] == "review"
+    owner.answer("t290", ["bug"], settles=True)
+    assert owner.get("tally").json()["people"] == {"": 100, "first": 2, "owner": 1, "second": 1}
+    assert owner.ask("browse", person="first")["total"] == 2
+
+    project.teach({item: truth[item] for item in project.audit(100)["item_id"]})
+    owner.ask("items", **checked(owner, range(40)))
+    assert "does not speak for everything" in step()["why"]
+
+
+def test_messages_from_the_server_and_from_an_llms_threads_name_no_flag_or_variable(owner):
+    assert "--" not in owner.post("tags", json={"name": " "}).json()["detail"]
+    with Endpoint(key="right") as endpoint:
+        owner.ask("teacher", step="trial", n=3, connection={"url": endpoint.url, "model": "any", "key": "wrong"})
+        assert until(lambda: owner.get("teacher").json()["error"]).endswith("refuses the key. Check it.")
