@@ -5,13 +5,17 @@ from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from b2m_torch.errors import IS_FOR_THE_PAGE
 from b2m_torch.labelling.live import as_seen
 from b2m_torch.labelling.live.open_project import OpenProject
 from b2m_torch.web.links import Links, Person
 from b2m_torch.web.workspace import Workspace
+
+
+class Run(BaseModel):
+    seen: str  # from the state of the job that is to stop
 
 
 async def _for_the_page() -> AsyncIterator[None]:

@@ -7,7 +7,7 @@ from starlette.responses import FileResponse
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.teacher_orders import Order, Share, Suffix, mix_path
-from b2m_torch.web.dependencies import OWNER_ONLY, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
@@ -29,11 +29,12 @@ def start(order: Order, project: TheProject) -> None:
 
 
 @router.delete("/teacher")
-def stop(project: TheProject, at_once: bool = False) -> None:
-    if at_once:
-        project.teacher.stop()
-    else:
-        project.teacher.stop_gently()
+def stop(run: Run, project: TheProject, at_once: bool = False) -> None:
+    with project.teacher.as_seen(run.seen):
+        if at_once:
+            project.teacher.stop()
+        else:
+            project.teacher.stop_gently()
 
 
 @router.get("/teacher/file")

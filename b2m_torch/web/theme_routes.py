@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from b2m_torch.labelling.analysing.theme_methods import MOST_THEMES
 from b2m_torch.labelling.live.teacher_orders import Connection
 from b2m_torch.labelling.store.themes import Choice
-from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Name, Run, TheProject
 
 router = APIRouter(prefix="/api")
 
@@ -45,8 +45,9 @@ def find(search: Search, project: TheProject) -> None:
 
 
 @router.delete("/theming", dependencies=OWNER_ONLY)
-def stop(project: TheProject) -> None:
-    project.theming.stop()
+def stop(run: Run, project: TheProject) -> None:
+    with project.theming.as_seen(run.seen):
+        project.theming.stop()
 
 
 @router.post("/themes/keep", dependencies=OWNER_ONLY)

@@ -8,7 +8,7 @@ from starlette.responses import FileResponse
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.tuning_steps import EXPORT
-from b2m_torch.web.dependencies import OWNER_ONLY, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
@@ -29,8 +29,9 @@ def start(wanted: Step, project: TheProject) -> None:
 
 
 @router.delete("/tuning")
-def stop(project: TheProject) -> None:
-    project.tuning.stop()
+def stop(run: Run, project: TheProject) -> None:
+    with project.tuning.as_seen(run.seen):
+        project.tuning.stop()
 
 
 @router.get("/tuning/export")

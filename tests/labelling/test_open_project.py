@@ -214,7 +214,7 @@ def test_a_refused_tag_of_a_group_is_not_in_the_download(with_ids, open_live):
     give(live, ["a"], 1, False)
     assert tags_of_a() == "mixed; bug"
     before = project.history()
-    with pytest.raises(InputError, match="no tag of 'mood'"):
+    with pytest.raises(InputError, match=r"item 'a'.*no tag of 'mood'"):
         give(live, ["b", "a"], 2, False)
     assert project.history().equals(before)
 

@@ -104,3 +104,12 @@ def test_messages_from_the_server_and_from_an_llms_threads_name_no_flag_or_varia
     with Endpoint(key="right") as endpoint:
         owner.ask("teacher", step="trial", n=3, connection={"url": endpoint.url, "model": "any", "key": "wrong"})
         assert until(lambda: owner.get("teacher").json()["error"]).endswith("refuses the key. Check it.")
+
+
+def test_a_stop_ends_only_the_run_that_it_names(owner):
+    owner.ask("theming")
+    earlier = owner.get("theming").json()["seen"]
+    owner.ask("theming", "DELETE", seen=earlier)
+    owner.ask("theming")
+    assert owner.request("DELETE", "theming", json={"seen": earlier}).status_code == 409
+    assert owner.get("theming").json()["step"] == "find"

@@ -64,7 +64,7 @@ def test_a_project_of_texts_serves_no_file_as_an_image(owner):
 
 
 def test_a_project_is_never_made_over_another(owner):
-    assert "already" in owner.post("example").json()["detail"]
+    assert "already" in owner.post("example", json={}).json()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_link_that_one_server_revokes_stays_revoked_when_another_writes(tmp_pa
     (first := Links(tmp_path, "owner")).add("guest")
     second, key = Links(tmp_path, "owner"), first.people["guest"]
     assert second.person(key)
-    first.revoke("guest")
+    first.revoke("guest", first.people["guest"])
     assert second.person(key) is None
     second.add("other")
     assert list(first.people) == list(Links(tmp_path, "owner").people) == ["other"]

@@ -79,7 +79,10 @@ def answer_tag(
     for item in items:
         if answers.states[item] == REMOVED or (answers.states[item] == AUDIT and not _was_asked(store, item, position)):
             continue
-        updates.append(one_tag_answer(answers, item, person, change, every))
+        try:
+            updates.append(one_tag_answer(answers, item, person, change, every))
+        except InputError as error:
+            raise InputError(f"Nothing was saved, because of item {store.items([item]).index[0]!r}. {error}") from None
     sought = [own.item for own in updates if own.item not in answers.standing]
     if sought:  # they are no random sample of the tag
         blank = [(item, "?" * len(tags.stored), None, None) for item in sought]

@@ -120,5 +120,5 @@ def _leaving_a_choice(tags: TagSet, change: Answer, standing: str) -> Answer:
     (is_ruled_out,) = scheme.with_descendants((is_refused | ((old == 0) & ~is_reopened))[None])
     for name, members in zip(scheme.groups, scheme.members, strict=True):
         if is_ruled_out[members].all() and not was_ruled_out[members].all():
-            raise InputError(f"That would leave an item no tag of {name!r}, so nothing was saved. Give the right one.")
+            raise InputError(f"It would be left with no tag of {name!r}. Give it the right one instead.")
     return change._replace(unsure=np.flatnonzero(is_reopened).tolist())
