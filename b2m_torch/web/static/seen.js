@@ -13,7 +13,9 @@ export function asSeen(seen, redraw) {
       return await call(method, path, { ...body, seen });
     } catch (error) {
       if (error.isStale) {
-        document.querySelector("dialog")?.close();
+        const dialog = document.querySelector("dialog");
+        dialog?.close();
+        dialog?.remove(); // at once, or it would have the message too
         toast(error.message);
         redraw();
       }
