@@ -20,7 +20,8 @@ class NewTag(BaseModel):
     description: Annotated[str, Field(max_length=2000)] = ""
 
 
-class Tag(NewTag, AsSeen):
+class Tag(NewTag):
+    seen: int | None = None  # as in `AsSeen`
     parent: int | None = None
 
 
