@@ -5,7 +5,7 @@ import uuid
 from contextlib import closing
 
 import pytest
-from pages import button
+from pages import Hand, button
 from playwright.sync_api import expect
 from serving import until
 
@@ -52,8 +52,10 @@ def test_a_guest_checks_by_key_and_button_and_no_slip_counts(page, server, owner
 
     page.reload()
     expect(page.get_by_text("3 checks so far")).to_be_visible()
-    page.keyboard.press("Control+z")
-    expect(page.get_by_text("Undone")).to_be_visible()
+    hand = Hand(page)
+    hand.undo()
+    hand.undo(gap=0.1)
+    expect(page.locator("#toast")).to_have_text(f"Undid “Unsure” for {third[1]} on {third[0]}.")
     assert asked(page) == third
     assert verdicts() == wanted[:2]
 

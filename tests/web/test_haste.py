@@ -1,8 +1,12 @@
 """An answer is what a person saw and chose, in haste and in stale tabs too."""
 
+import time
+from functools import partial
+
 import pytest
-from pages import button, press, shown, tags_of, ticked
+from pages import Hand, button, middle, press, shown, tags_of, ticked
 from playwright.sync_api import expect
+from problems import TAGS
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +40,115 @@ def test_a_second_enter_does_not_save_the_next_item_unseen(page, project):
     }""")
     press(page, "Enter")
     assert project.status()["labelled"] == 41
+
+
+def test_a_double_enter_on_a_link_answers_nothing(page, project):
+    hand = Hand(page)
+    # After half a second it is no double, but it went down before the item could be read.
+    for screen, link, gap in (("Tags", "Label", 0.1), ("Label", "Audit", 0.5), ("Browse", "Open t45", 0.1)):
+        page.get_by_role("link", name=screen, exact=True).click()
+        page.get_by_role("link", name=link, exact=True).focus()
+        hand.time = time.time() - 0.5
+        hand.enter(gap=0)
+        expect(page.locator(".modes")).to_contain_text({"Audit": "Random items", "Open t45": "you chose"}.get(link, ""))
+        item = shown(page)
+        hand.enter(gap)
+        assert (shown(page), len(project.history())) == (item, 40)
+    hand.enter()
+    expect(page.get_by_role("heading", name="Browse")).to_be_visible()
+    assert project.history()["item_id"].tolist()[40:] == ["t45"]
+
+
+def test_typing_a_name_ticks_that_tag_and_a_slip_adds_none(page, project, answers):
+    hand, dialog = Hand(page), page.get_by_role("dialog")
+    while shown(page) and len(ticked(page)) in (0, len(TAGS)):
+        press(page, "ArrowRight")
+    item, suggested = shown(page), ticked(page)
+    page.keyboard.type(f"{min(suggested)}\n")
+    assert ticked(page) == suggested
+
+    page.keyboard.type("crad")
+    hand.enter()
+    hand.enter(gap=0.1)
+    expect(dialog).to_be_visible()
+    hand.enter(gap=0.4)
+    expect(dialog).to_have_count(0)
+    page.keyboard.press("Escape")
+    assert (project.tags()["tag"].tolist(), ticked(page)) == (TAGS, suggested)
+
+    page.keyboard.type("card\n")
+    dialog.get_by_label("Description").click()
+    hand.enter()
+    expect(dialog).to_have_count(0)
+    hand.enter(gap=0.1)
+    assert (shown(page), ticked(page)) == (item, suggested | {"card"})
+
+    other = min(set(TAGS) - suggested)
+    page.keyboard.type(other)
+    expect(page.get_by_label("Filter the tags")).to_have_value(other)
+    hand.enter()
+    hand.enter(gap=0.05)  # a quick hand ticks, and then saves
+    shown(page, other_than=item)
+    assert tags_of(answers()[item]) == suggested | {"card", other}
+
+
+def test_a_double_or_held_undo_takes_back_one_answer_and_names_it(page, answers):
+    items = [press(page, "0") for _ in range(5)]
+    hand, undo = Hand(page), button(page, "Undo")
+
+    def expect_undone(item):
+        expect(page.locator("#toast")).to_have_text(f"Undid your answer to {item}: no tag.")
+        assert shown(page) == item
+
+    page.keyboard.down("Control")
+    page.keyboard.down("z")
+    expect_undone(items[4])
+    page.keyboard.down("z")  # as it is down already, this is a repeat
+    page.keyboard.up("z")
+    page.keyboard.up("Control")
+    page.wait_for_timeout(400)  # for the repeat to do its harm, and so that the next press is no double
+    expect_undone(items[4])
+
+    for act, item in ((hand.undo, items[3]), (partial(hand.tap, middle(undo)), items[2])):
+        act()
+        expect_undone(item)
+        act(gap=0.15)
+        expect_undone(item)
+    undo.dblclick(delay=100)
+    expect_undone(items[1])
+    assert set(items) & set(answers()) == {items[0]}
+
+
+def test_on_a_phone_a_toast_is_clear_of_save(page, answers):
+    page.set_viewport_size({"width": 390, "height": 664})
+    page.get_by_role("link", name="Browse").click()
+    page.get_by_label("Select t45").check()
+    page.get_by_label("The tag to give or refuse").select_option(label="bug")
+    button(page, "Give").click()
+    undo = button(page.locator("#toast"), "Undo")
+    undo.wait_for()
+    page.get_by_role("link", name="Label", exact=True).press("Enter")
+    item, note = shown(page), page.locator("#toast div").bounding_box()
+    assert note["y"] + note["height"] < page.locator(".stage").bounding_box()["y"]
+    Hand(page).tap(middle(button(page, "Save")))
+    shown(page, other_than=item)
+    assert {"t45", item} <= set(answers())
+
+
+def test_a_changed_answer_says_that_it_is_unsaved_and_is_saved_on_the_way(page, answers):
+    first, second, third = press(page, "0"), press(page, "0"), shown(page)
+    press(page, "ArrowLeft")
+    page.keyboard.type("bug\n")
+    expect(page.locator(".saved")).to_have_text("Not saved yet")
+    press(page, "ArrowLeft")
+    assert (shown(page), answers()[second]) == (first, "bug")
+    press(page, *"bil", "Enter", "ArrowRight")
+    assert (shown(page), answers()[first]) == (second, "billing")
+    expect(page.locator(".saved")).to_have_text("✓ Saved")
+    press(page, "1", "1", "ArrowRight")  # which changes nothing, and so is no step to undo
+    assert shown(page) == third
+    press(page, "Control+z")
+    assert (answers()[first], answers()[second]) == ("none", "bug")
 
 
 def test_a_tag_that_is_merged_while_it_is_ticked_is_not_saved_unseen(page, project, answers):
@@ -113,7 +226,7 @@ def test_refusing_a_parent_names_the_children_that_go_with_it(page, project, ans
     tick_only(page, "billing")
     page.keyboard.type("log in\n")
     assert ticked(page) == {"billing", "bug", "log in"}
-    page.keyboard.type("bug\n")
+    page.get_by_role("checkbox", name="bug").click()
     expect(page.locator("#toast")).to_contain_text("log in")
     assert ticked(page) == {"billing"}
 

@@ -3,7 +3,7 @@
 import pytest
 from pages import press, shown, tags_of, ticked
 from playwright.sync_api import expect
-from problems import WORDS
+from problems import TAGS, WORDS
 from serving import until
 
 
@@ -12,8 +12,19 @@ def opened(page, server):
     page.goto(server.link)
 
 
-def test_one_key_accepts_the_suggestions_and_the_likeliest_come_first(page, answers, truth):
+def test_a_few_tags_keep_their_order(page, project):
+    for _ in range(3):
+        press(page, "Enter")
+        assert page.locator(".tag .name").all_text_contents() == TAGS
+    project.add_tags(["a late one"])
+    expect(page.locator(".tag .name")).to_have_text([*TAGS, "a late one"])
+
+
+def test_one_key_accepts_the_suggestions_and_the_likeliest_of_many_come_first(page, project, answers):
     shown(page)
+    project.add_tags([f"late {number}" for number in range(6)])
+    expect(page.locator(".tag")).to_have_count(10)
+    press(page, "ArrowRight")
     suggested, chances = ticked(page), page.locator(".chance").all_text_contents()
     numbers = [int(chance.removeprefix("suggested").removesuffix("%")) for chance in chances]
     assert numbers == sorted(numbers, reverse=True)
@@ -25,7 +36,7 @@ def test_one_key_accepts_the_suggestions_and_the_likeliest_come_first(page, answ
 def test_digits_letters_arrows_and_the_question_mark_toggle_tags(page, answers):
     shown(page)
     names, expected = page.locator(".tag .name").all_text_contents(), ticked(page)
-    expected = (expected ^ {names[1]} ^ {names[2]} ^ {"log in"}) - {"shipping, late"} | {"shipping, late?"}
+    expected = (expected ^ {names[1]} ^ {names[2]} | {"log in"}) - {"shipping, late"} | {"shipping, late?"}
     item = press(page, "2", "ArrowDown", " ", *"log i", "Enter", *"late?", "Enter")
     assert tags_of(answers()[item]) == expected
 

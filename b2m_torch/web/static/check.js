@@ -1,19 +1,20 @@
 // The Check mode: yes or no on one tag of one item, which vouches for a promised precision.
 
 import { go } from "./address.js";
-import { events, pause, state, tags } from "./api.js";
+import { events, pause, state, tagName, tags } from "./api.js";
 import { Deck, isCurrent } from "./deck.js";
-import { busy, count, empty, failure, field, h, key, number, percent, put, select, singleClick, toast } from "./dom.js";
+import { busy, count, empty, failure, field, h, key, number, percent, put, select, toast } from "./dom.js";
+import { Glance } from "./haste.js";
 import { itemView } from "./item.js";
 import { isComposing, keyOf } from "./keys.js";
 import { checkAddress, modeLinks } from "./modes.js";
 import { JUMP_KEY, Passages } from "./passages.js";
 
-const GLANCE_MS = 350; // nobody has read a new card by then, so a verdict is a slip of the hand
 const PRECISIONS = [0.7, 0.8, 0.85, 0.9, 0.95, 0.98];
 const USUAL_PRECISION = 0.9;
 const VERDICTS_PER_FILL = 5; // the model's process has others to serve
 const VERDICT_OF_KEY = { y: "1", n: "0", u: "?", "?": "?" };
+const VERDICT_WORDS = { 1: "Yes", 0: "No", "?": "Unsure" };
 
 export function checkScreen(parameters, signal) {
   return new CheckScreen(parameters, signal).elements();
@@ -32,12 +33,14 @@ class CheckScreen {
     this.isWorkingOff = parameters.has("rest");
     this.deck = new Deck({ precision: this.precision, to_check: this.isWorkingOff }, signal);
     this.card = null;
-    this.isSeen = false;
     this.isFilling = false;
     this.needsFill = false;
     this.nSending = 0;
 
     this.place = h(".asked");
+    this.glance = new Glance(() => {
+      this.place.ariaBusy = this.glance.isRunning;
+    });
     this.headline = h("p.headline", { role: "status" });
     this.saved = h("span.saved", { role: "status" });
     this.refusal = h("div", { hidden: true });
@@ -68,7 +71,7 @@ class CheckScreen {
   }
 
   button(text, shortcut, action) {
-    return h("button", { onclick: singleClick(action) }, text, key(shortcut));
+    return h("button", { onclick: action }, text, key(shortcut));
   }
 
   controls() {
@@ -124,7 +127,8 @@ class CheckScreen {
     this.card = card;
     if (card) this.showCard(card);
     else put(this.place, this.withoutCard());
-    this.awaitGlance();
+    if (card) this.glance.start(this.place);
+    else this.glance.end();
   }
 
   showCard(card) {
@@ -163,22 +167,6 @@ class CheckScreen {
     return empty("Nothing is left here", why, h(".row", again, quality));
   }
 
-  /** The glance starts once the card's picture, if it has one, is there. */
-  awaitGlance() {
-    clearTimeout(this.glance);
-    this.isSeen = false;
-    this.place.ariaBusy = Boolean(this.card);
-    if (!this.card) return;
-    if (this.place.querySelector("img")?.naturalWidth === 0 && !this.signal.aborted) {
-      this.glance = setTimeout(() => this.awaitGlance(), 50);
-      return;
-    }
-    this.glance = setTimeout(() => {
-      this.isSeen = true;
-      this.place.ariaBusy = false;
-    }, GLANCE_MS);
-  }
-
   showStanding() {
     const { standing } = this.deck;
     if (!standing || standing === this.shownStanding) return;
@@ -209,7 +197,7 @@ class CheckScreen {
   }
 
   judge(verdict) {
-    if (!this.card || !this.isSeen) return;
+    if (!this.card || this.glance.isTooSoon) return;
     this.store(this.deck.judge(verdict), "✓ Saved", `Your verdict on ${this.card.id} was not saved.`);
     const isDue = this.deck.judged.size >= VERDICTS_PER_FILL;
     if (isDue || this.deck.cards.length < VERDICTS_PER_FILL) this.fill();
@@ -218,7 +206,10 @@ class CheckScreen {
 
   undo() {
     if (this.deck.steps.length === 0) return;
-    this.store(this.deck.undo(), "Undone", "Your verdict was not taken back.");
+    const { card, verdict } = this.deck.steps.at(-1);
+    const tag = tagName(card.question.tag) ?? "a tag that is gone";
+    const tell = () => toast(`Undid “${VERDICT_WORDS[verdict]}” for ${tag} on ${card.id}.`);
+    this.store(this.deck.undo().then(tell), "Undone", "Your verdict was not taken back.");
     this.fill();
     this.show();
   }
@@ -252,16 +243,14 @@ class CheckScreen {
   }
 
   press(event) {
-    if (event.target.matches("select") || isComposing(event) || document.querySelector("dialog")) return;
+    if (event.target.matches("select") || isComposing(event) || document.querySelector("dialog[open]")) return;
     const pressed = keyOf(event).toLowerCase();
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     const isUndo = hasModifier && pressed === "z";
     const verdict = !hasModifier && !event.altKey && VERDICT_OF_KEY[pressed];
-    if (event.repeat && pressed === "enter") event.preventDefault(); // or it would click a button again and again
     if (pressed === JUMP_KEY && !hasModifier) this.jump();
     if (!isUndo && !verdict) return;
     event.preventDefault();
-    if (event.repeat) return;
     if (isUndo) this.undo();
     else this.judge(verdict);
   }

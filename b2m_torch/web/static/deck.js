@@ -51,7 +51,7 @@ export class Deck {
     const sent = send("answer-check", body);
     this.cards.shift();
     this.judged.add(nameOf(card));
-    this.keepSteps([...this.steps, { card, request }]);
+    this.keepSteps([...this.steps, { card, request, verdict }]);
     try {
       await sent;
     } catch (error) {

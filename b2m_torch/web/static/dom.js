@@ -81,7 +81,7 @@ export const singleClick = (action) => (event) => event.detail < 2 && action();
 export function ask({ title, content, confirm, isDanger, action }) {
   const message = h("div");
   const submit = h(isDanger ? "button.danger" : "button.primary", { type: "submit" }, confirm);
-  const cancel = h("button", { onclick: () => dialog.close() }, "Cancel");
+  const cancel = h("button.cancel", { onclick: () => dialog.close() }, "Cancel");
   const onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
@@ -89,16 +89,31 @@ export function ask({ title, content, confirm, isDanger, action }) {
       await action();
       dialog.close();
     } catch (error) {
-      put(message, failure(error));
+      if (dialog.open) put(message, failure(error));
     }
     submit.disabled = false;
   };
   const form = h("form", { onsubmit }, h("h2", title), content, message, h(".row.end", cancel, submit));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const onclose = () => {
+    dialog.remove();
+    restoreCaret();
+  };
+  const dialog = h("dialog", { "aria-label": title, onclose }, form);
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
+
+/** After a dialog, Chromium can give a field its focus back without a caret, so that it takes no letters. */
+function restoreCaret() {
+  const { activeElement } = document;
+  if (!activeElement?.matches("input, textarea")) return;
+  activeElement.blur();
+  activeElement.focus();
+}
+
+/** For a dialog that a slip may have opened: one more Enter then closes it. */
+export const focusCancel = () => document.querySelector("dialog[open] .cancel").focus();
 
 export function saveAs(file, name) {
   const link = h("a", { href: URL.createObjectURL(file), download: name });

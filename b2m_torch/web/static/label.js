@@ -4,10 +4,11 @@ import { go } from "./address.js";
 import { events, groups, pause, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
 import { checkScreen } from "./check.js";
 import { othersView, overtakenView, reasonsView } from "./context.js";
-import { busy, count, empty, failure, h, key, number, put, select, toast } from "./dom.js";
+import { busy, count, empty, failure, focusCancel, h, key, number, put, select, toast } from "./dom.js";
+import { Glance } from "./haste.js";
 import { itemView, markWords } from "./item.js";
 import { isComposing, keyOf } from "./keys.js";
-import { tagsInView } from "./marks.js";
+import { Marks, tagsInView } from "./marks.js";
 import { modeLinks } from "./modes.js";
 import { newRequest, send } from "./outbox.js";
 import { JUMP_KEY, Passages, quoteView } from "./passages.js";
@@ -16,7 +17,7 @@ import { nextLine } from "./steps.js";
 import { askForTag } from "./tags.js";
 import { Trail } from "./trail.js";
 
-const GLANCE_MS = 350; // nobody has read a new item by then, so a key that saves is a slip of the hand
+const UNSAVED = "Not saved yet";
 const MODES = {
   informative: ["Tick the tags that apply, and save. These items teach the model most.", "Every item has an answer, or is with someone else."],
   hunt: ["The items likeliest to have this tag.", "No item is left that could have this tag."],
@@ -36,6 +37,15 @@ function history({ given }, { postponed, answer }) {
   return answer && given && ticks(given) !== ticks(answer) ? "Answered earlier, and changed since" : "Answered earlier";
 }
 
+/** What was done in a step of the trail, in words. */
+function deed({ card, postponed, answer, isGiven }) {
+  if (postponed) return `postponing ${card.id}`;
+  if (!answer) return `“${isGiven ? "Yes" : "No"}” for ${tagName(card.question) ?? "a tag that is gone"} on ${card.id}`;
+  const names = (ids) => ids.map(tagName).filter(Boolean);
+  const said = [...names(answer.present), ...names(answer.unsure).map((name) => `${name}?`)];
+  return `your answer to ${card.id}: ${said.join(", ") || "no tag"}`;
+}
+
 class LabelScreen {
   constructor(parameters, signal) {
     this.signal = signal;
@@ -44,9 +54,9 @@ class LabelScreen {
     const wanted = Number(parameters.get("tag") ?? NaN);
     this.mode = { kind, tag: kind !== "hunt" ? null : tagName(wanted) ? wanted : tagOptions()[0][0] };
     this.chosenItem = parameters.get("item"); // from Browse, to which it then returns
-    this.picker = new Picker((name) => askForTag({ name }, (id) => this.giveNewTag(id)), () => this.keepTicks(), (id) => this.jump(id));
+    this.picker = new Picker((name) => this.offerNewTag(name), () => this.keepTicks(), (id) => this.jump(id));
     this.stage = h(".stage");
-    this.isUnread = false;
+    this.glance = new Glance(() => this.showBusy());
     this.saved = h("span.saved", { role: "status" });
     this.progress = h("span.row.small", { role: "status" });
     this.spoken = h(".unseen", { "aria-live": "polite" });
@@ -81,7 +91,8 @@ class LabelScreen {
   /** One action at a time: a key that is pressed meanwhile must not answer an item that nobody has seen. */
   async work(action) {
     if (this.isBusy) return;
-    this.stage.ariaBusy = this.isBusy = true;
+    this.isBusy = true;
+    this.showBusy();
     try {
       await action();
     } catch (error) {
@@ -89,14 +100,11 @@ class LabelScreen {
       else put(this.stage, h(".empty", failure(error), h("a.button", { href: "#browse" }, "Browse the items")));
     }
     this.isBusy = false;
-    this.stage.ariaBusy = this.isUnread;
+    this.showBusy();
   }
 
-  setUnread(isUnread) {
-    clearTimeout(this.glance);
-    this.isUnread = isUnread;
-    this.stage.ariaBusy = isUnread || this.isBusy;
-    if (isUnread) this.glance = setTimeout(() => this.setUnread(false), GLANCE_MS);
+  showBusy() {
+    this.stage.ariaBusy = this.isBusy || this.glance.isRunning;
   }
 
   async resume() {
@@ -170,7 +178,9 @@ class LabelScreen {
     const item = h("section.panel.shown", { "aria-label": "Item", tabindex: 0, "data-item": card.id }, about, content);
     const answer = card.question === null ? this.choices(card, isOvertaken ? null : draft) : this.question(card);
     put(this.stage, item, h("section.panel.answer", { "aria-label": "Answer" }, answer), this.toolbar(card));
-    if (this.passages && card.question === null) this.picker.outlineTag(card.doubted ?? this.mode.tag);
+    if (this.passages && card.question === null) this.picker.outlineTag(card.doubted ?? this.mode.tag ?? card.suggested?.[0]);
+    this.glance.start(this.view);
+    this.showUnsaved();
     put(this.spoken, card.fields.map(({ value }) => value.slice(0, 300)).join(". ") || `Item ${card.id}`);
   }
 
@@ -198,7 +208,22 @@ class LabelScreen {
 
   keepTicks() {
     this.trail.keep(this.card.id, { ...this.picker.answer(), seen: this.card.seen });
-    this.setUnread(false);
+    this.glance.end(); // whoever changes a tick has seen the item
+    this.showUnsaved();
+  }
+
+  /** Whether the person has gone back to an answer, and changed its ticks. */
+  get isAmended() {
+    const { card, step } = this;
+    if (!step || !card?.given || card.question !== null || !this.trail.draftOf(card.id)) return false;
+    return !this.picker.marks.equals(new Marks({ ...card.given, disputed: card.disputed }));
+  }
+
+  showUnsaved() {
+    const hasOwnTicks = !this.card.given && Boolean(this.trail.draftOf(this.card.id));
+    if (this.isAmended || (this.step && hasOwnTicks)) put(this.saved, UNSAVED);
+    else if (this.saved.textContent === UNSAVED) put(this.saved);
+    if (this.step) this.onward.firstChild.textContent = this.isAmended ? "Save, forward" : "Forward";
   }
 
   choices(card, answer) {
@@ -224,11 +249,12 @@ class LabelScreen {
 
   toolbar(card) {
     const hasPast = this.trail.steps.length > 0 && !this.chosenItem;
+    this.onward = this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward());
     return h(
       ".row.toolbar",
       this.button("Back", "←", () => this.move(-1), "", !hasPast),
       this.button("Undo", "Ctrl Z", () => this.undo(), "", !hasPast),
-      this.button(this.step ? "Forward" : "Postpone", "→", () => this.forward()),
+      this.onward,
       card.question === null && !groups().size && this.button("No tag applies", "0", () => this.save({ present: [], unsure: [] })),
       this.button("Why?", ".", async () => this.explain(), "", !card.probabilities),
       card.question === null && h("span.muted.small.grow.keys", key("1"), "–", key("9"), " toggle · ", key("↑"), key("↓"), key("Space"), " choose · ", key("?"), " unsure", this.passages && [" · ", key(JUMP_KEY), " passage"]),
@@ -239,21 +265,21 @@ class LabelScreen {
     return h(`button${kind}`, { disabled, onclick: () => this.work(action) }, text, shortcut && key(shortcut));
   }
 
-  /** `fixed` is an answer in place of the ticks. */
-  save(fixed) {
+  /** `fixed` is an answer in place of the ticks. `goOn` shows what comes after it. */
+  save(fixed, goOn) {
     if (!fixed && this.picker.marks.lack) return toast(this.picker.marks.lack);
     const { id: item, settles, seen } = this.card;
     const answer = { ...this.picker.answer(), disputed: [], ...fixed };
-    return this.record("answer", { item, settles, seen, ...answer }, { answer });
+    return this.record("answer", { item, settles, seen, ...answer }, { answer }, goOn);
   }
 
   answerQuestion(isGiven) {
     const { id, question: tag, seen } = this.card;
-    return this.record("answer-tag", { items: [id], tag, is_given: isGiven, seen: { [id]: seen }, ...tagsInView() }, {});
+    return this.record("answer-tag", { items: [id], tag, is_given: isGiven, seen: { [id]: seen }, ...tagsInView() }, { isGiven });
   }
 
-  async record(path, body, done) {
-    if (this.isUnread) return;
+  async record(path, body, done, goOn = () => this.resume()) {
+    if (this.glance.isTooSoon) return;
     const [request, { open }, { card, step }] = [newRequest(), this.trail, this];
     const draft = done.answer ? { ...done.answer, seen: card.seen } : this.trail.draftOf(card.id);
     if (done.answer) this.trail.keep(card.id, null);
@@ -266,12 +292,12 @@ class LabelScreen {
       this.trail.hold(open?.card, open?.mode);
       this.trail.keep(card.id, draft);
       put(this.saved, "Not saved");
-      if (error.isStale) await this.show(await this.asItStands({ card }), step).then(() => this.setUnread(true));
+      if (error.isStale) await this.show(await this.asItStands({ card }), step);
       throw error;
     }
     put(this.saved, done.postponed ? "Postponed" : "✓ Saved");
     if (this.chosenItem) go("browse");
-    else await this.resume().then(() => this.setUnread(true));
+    else await goOn();
     refresh().catch(() => {});
   }
 
@@ -282,11 +308,14 @@ class LabelScreen {
     return this.record("postpone", { item: this.card.id }, { postponed: true });
   }
 
+  /** An answer that was changed is saved on the way. */
   async move(direction) {
     const { recent } = this.trail;
     const place = (this.step && this.card ? recent.findIndex(({ card }) => card.id === this.card.id) : recent.length) + direction;
-    if (place >= recent.length) return this.resume();
-    if (place >= 0 && !this.chosenItem) return this.show(await this.asItStands(recent[place]), recent[place]);
+    if (place < 0 || this.chosenItem) return;
+    const step = recent[place];
+    const goOn = async () => (step ? this.show(await this.asItStands(step), step) : this.resume());
+    return this.isAmended ? this.save(null, goOn) : goOn();
   }
 
   async undo() {
@@ -295,6 +324,7 @@ class LabelScreen {
     const undoing = last.postponed ? send("postpone", { item: last.card.id, undo: true }) : send("undo", { request: last.request });
     await undoing.finally(() => this.trail.drop()); // one that is refused must not bar the way to those before it
     put(this.saved, "Undone");
+    toast(`Undid ${deed(last)}.`);
     refresh().catch(() => {});
     const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.id === last.card.id)];
     if (earlier) return this.show(card, earlier);
@@ -325,7 +355,13 @@ class LabelScreen {
     this.version = state.project.tags_version;
     const before = String(this.picker.marks.having("present"));
     this.picker.followTags();
-    if (before !== String(this.picker.marks.having("present"))) this.setUnread(true);
+    if (before !== String(this.picker.marks.having("present"))) this.glance.start(this.view);
+  }
+
+  /** The name may be a slip of the fingers, so Enter alone does not add it. */
+  offerNewTag(name) {
+    askForTag({ name }, (id) => this.giveNewTag(id));
+    focusCancel();
   }
 
   giveNewTag(id) {
@@ -338,14 +374,14 @@ class LabelScreen {
     const [{ target }, pressed] = [event, keyOf(event)];
     const isTheControls = target.closest("a, select, button:not(.tag, .add)") && ["Enter", " "].includes(pressed);
     const isScrolling = target.matches(".shown") && ["ArrowUp", "ArrowDown"].includes(pressed);
-    if (document.querySelector("dialog") || target.matches("select") || isTheControls || isScrolling || isComposing(event)) return;
+    if (document.querySelector("dialog[open]") || target.matches("select") || isTheControls || isScrolling || isComposing(event)) return;
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (hasModifier ? pressed.toLowerCase() !== "z" : event.altKey && pressed.length > 1) return;
     if (hasModifier && target === this.picker.input && this.picker.hasTyped) return; // the filter's own undo
     const pages = { PageDown: 1, PageUp: -1 }[pressed];
     if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);
     if (pressed === "Tab" || /^F\d/.test(pressed)) return;
-    if (this.isBusy || (event.repeat && ["Enter", "0", "ArrowRight", "y", "n"].includes(pressed))) return event.preventDefault();
+    if (this.isBusy) return event.preventDefault();
     if (pressed === JUMP_KEY && this.card && this.passages) {
       event.preventDefault();
       return this.jump(this.tagInHand);

@@ -34,6 +34,10 @@ export class Marks extends Map {
     return { present: this.having("present"), unsure: this.having("unsure"), disputed: this.having("disputed") };
   }
 
+  equals(other) {
+    return this.size === other.size && [...this].every(([id, mark]) => other.get(id) === mark);
+  }
+
   /** Gives the names of the ticked tags that went with their parent. */
   toggle(id, mark) {
     const wasSet = this.get(id) === mark;

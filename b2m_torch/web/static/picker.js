@@ -1,12 +1,14 @@
-// The list of tags beside an item: the likeliest first, a filter, and their keys.
+// The list of tags beside an item: their order, a filter, and their keys.
 
 import { groups, state, tags } from "./api.js";
 import { chip, h, key, percent, plain, put, toast } from "./dom.js";
+import { allowAgain } from "./haste.js";
 import { keyOf } from "./keys.js";
 import { Marks, tagsInView } from "./marks.js";
 import { quoteView } from "./passages.js";
 
 const MOST_ROWS = 120;
+const DIGITS = 9; // with no more tags than these, each keeps its place and so its digit
 const FEW = 4; // of a long group, so that the next one is in view too
 const STATES = { present: "true", unsure: "mixed", disputed: "mixed" };
 
@@ -22,6 +24,8 @@ function match(tag, typed) {
 function inSections(ordered) {
   return [...groups().keys(), null].flatMap((group) => ordered.filter((tag) => tag.group === group));
 }
+
+const hasFixedOrder = () => tags().length <= DIGITS;
 
 export class Picker {
   /** `onAdd` takes the name of a tag that does not exist. `onChange` is called when the person changes a mark, and `onJump` with a tag whose passage they want to see in the text. */
@@ -43,11 +47,15 @@ export class Picker {
     if (!answer) singly?.present.forEach((id) => this.marks.give(id));
     const p = (tag) => card.probabilities?.[tag.id] ?? 0;
     const isMarked = (tag) => Number(this.marks.has(tag.id));
-    this.order = inSections([...tags()].sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name)));
+    this.sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name));
     this.unfolded = new Set();
     this.hasTyped = false;
     this.clear();
     this.list.scrollTop = 0;
+  }
+
+  sort(compare) {
+    this.order = inSections(hasFixedOrder() ? tags() : tags().toSorted(compare));
   }
 
   mark(answer) {
@@ -60,7 +68,7 @@ export class Picker {
   followTags() {
     const place = (tag) => this.order.findIndex(({ id }) => id === tag.id);
     this.mark(this.answer());
-    this.order = inSections([...tags()].sort((a, b) => place(a) - place(b)));
+    this.sort((a, b) => place(a) - place(b));
     this.draw(this.current);
   }
 
@@ -77,6 +85,17 @@ export class Picker {
   toggle(tag, mark = "present") {
     const dropped = this.marks.toggle(tag.id, mark);
     if (dropped.length) toast(`No longer ticked either, for want of the parent: ${dropped.join(", ")}.`);
+    this.afterChoosing(tag);
+  }
+
+  /** To type a tag's name is to want it, so one that is ticked stays so. */
+  tick(tag) {
+    if (this.marks.get(tag.id) === "present") this.afterChoosing(tag);
+    else this.toggle(tag);
+  }
+
+  afterChoosing(tag) {
+    allowAgain();
     this.onChange();
     const wasFiltered = this.input.value !== "";
     this.clear(this.inView().indexOf(tag));
@@ -86,7 +105,7 @@ export class Picker {
   /** With no filter. Where the model has ranked them, a long group beside other tags shows its first few. */
   inView() {
     const sections = Map.groupBy(this.order, (tag) => tag.group);
-    const isWhole = (group) => !group || sections.size === 1 || !this.card.probabilities || this.unfolded.has(group) || sections.get(group).length <= FEW + 1;
+    const isWhole = (group) => !group || hasFixedOrder() || sections.size === 1 || !this.card.probabilities || this.unfolded.has(group) || sections.get(group).length <= FEW + 1;
     return this.order.filter((tag) => isWhole(tag.group) || sections.get(tag.group).indexOf(tag) < FEW || this.marks.get(tag.id) === "present");
   }
 
@@ -134,7 +153,7 @@ export class Picker {
     const box = h(
       "button.tag",
       { role: tag.group ? "radio" : "checkbox", "aria-checked": checked, tabindex, onclick: () => this.toggle(tag) },
-      hasNumber && place < 9 ? key(place + 1) : h("span"),
+      hasNumber && place < DIGITS ? key(place + 1) : h("span"),
       h("span.box"),
       h("span.about", h("bdi.name", tag.name), tag.description && h("bdi.muted", { title: tag.description }, tag.description)),
       this.marks.get(tag.id) === "disputed"
@@ -194,7 +213,7 @@ export class Picker {
     } else if (pressed === "Escape") this.clear();
     else if (pressed === "?" && tag) this.toggle(tag, "unsure");
     else if (pressed === "Enter" && this.isFiltering) {
-      if (tag) this.toggle(tag);
+      if (tag) this.tick(tag);
       else if (this.canAdd) this.onAdd(this.input.value.trim());
     } else if (this.isFiltering) {
       if (pressed === " " && this.list.contains(event.target)) return true;
@@ -206,8 +225,9 @@ export class Picker {
     } else if (/^[1-9]$/.test(pressed)) {
       if (this.rows[pressed - 1]) this.toggle(this.rows[pressed - 1]);
       if (event.keyCode === 229) this.focus(); // or the input method would type the digit as well
-    } else if (pressed === " ") this.toggle(tag);
-    else {
+    } else if (pressed === " ") {
+      if (!event.repeat) this.toggle(tag);
+    } else {
       const isLetter = /^[^0.]$/u.test(pressed) || ["Process", "Dead"].includes(pressed);
       if (isLetter) this.input.focus();
       return isLetter;
