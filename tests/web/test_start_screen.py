@@ -73,6 +73,12 @@ def test_a_folder_of_images(page, server, tmp_path, image_encoders):
     page.get_by_role("button", name="Make the project").click()
     expect(page.locator(".shown img")).to_have_js_property("naturalWidth", 40)
     expect(page.locator("#notice")).to_contain_text("broken.png")
+    page.reload()
+    expect(page.locator("#notice")).to_contain_text("broken.png")
+    button(page, "Got it").click()
+    page.reload()
+    expect(page.locator(".shown img")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator("#notice")).to_be_hidden()
     for item in ("../private.png", str(tmp_path / "private.png")):
         assert Person(server).get("image", params={"item": item}).status_code == 400
 

@@ -48,16 +48,21 @@ function showState() {
   put($("#counts"), project && `${number(project.labelled)} of ${number(project.items)} labelled${audited} · `, h("bdi", project && state.person));
   const hasChangedMenu = hadTags !== (hadTags = Boolean(project?.tags.length));
   if (shownProject === (project?.name ?? null)) return hasChangedMenu && route();
-  const isNew = shownProject === null;
   shownProject = project?.name ?? null;
-  showNotice(isNew);
+  showNotice();
   route();
 }
 
-function showNotice(isNew) {
+/** The notes from the making of the project stay until they are dismissed, as the tab may be closed meanwhile. */
+function showNotice() {
   const leave = reporting(() => call("DELETE", "example").then(refresh));
-  const hide = () => ($("#notice").hidden = true);
-  const notes = isNew && state.project ? state.notes : [];
+  const readName = `b2m-notes ${KEY.slice(0, 6)}`;
+  const isRead = localStorage.getItem(readName) === String(state.notes);
+  const notes = state.project && !isRead ? state.notes : [];
+  const hide = () => {
+    localStorage.setItem(readName, String(notes));
+    $("#notice").hidden = true;
+  };
   $("#notice").hidden = !state.is_example && !notes.length;
   if (!state.is_example) return put($("#notice"), h("span", notes.join(" ")), h("button", { onclick: hide }, "Got it"));
   const text = h("span", "This example is made up: its shop, its customers and their messages do not exist.");
