@@ -39,7 +39,8 @@ def answer(page: Page, truth: set[str]) -> int:
             press(letter)
             if names.first.text_content() == tag:
                 break
-        press("Enter")
+        for key in ("ArrowUp", "Space", "Escape") if tag in ticked else ("Enter",):  # Enter never unticks
+            press(key)
     press("Enter" if truth else "0")
     return len(keys)
 
