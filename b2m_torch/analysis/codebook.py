@@ -1,15 +1,14 @@
 """The appendix of a paper: each tag with its figures and examples, as a table or as a page to print."""
 
-from base64 import b64encode
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import pandas as pd
 
 from b2m_torch.analysis.quote import Quote
+from b2m_torch.analysis.templates import page_environment
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.storage.atomic import replacing
 
@@ -87,18 +86,10 @@ class Codebook:
 
 def write_page(codebook: Codebook, path: Path) -> None:
     """One file with no script."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("b2m_torch.analysis", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda content: b64encode(content).decode()
     groups: dict[str, list[dict[str, Any]]] = {name: [] for name in (*codebook.scheme.group_of.values(), "")}
     for row, quotes in zip(codebook.rows(), codebook.quotes, strict=True):
         groups[row["group"]].append(row | {"quotes": quotes})
-    page = environment.get_template("codebook.html").render(book=codebook, groups=groups)
+    page = page_environment().get_template("codebook.html").render(book=codebook, groups=groups)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 

@@ -1,6 +1,5 @@
 """The report: one HTML file with no script, in which users' text stays text."""
 
-import base64
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from b2m_torch.analysis.quote import Quote
 from b2m_torch.analysis.report_style import STYLE
 from b2m_torch.analysis.shares import Census, Share
 from b2m_torch.analysis.splits import BLANK, Split
+from b2m_torch.analysis.templates import page_environment
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.io.table import UNWRITABLE
 
@@ -148,19 +148,12 @@ def _section(split: Split, content: Content, found: list[Difference]) -> Section
 
 
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("b2m_torch.analysis", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_environment()
     environment.globals |= {"WIDTH": WIDTH, "HEIGHT": HEIGHT}
     environment.filters |= {
         "percent": _percent,
         "number": "{:,}".format,
         "period": in_words,
-        "base64": lambda own: base64.b64encode(own).decode(),
     }
     return environment.get_template("report.html")
 
