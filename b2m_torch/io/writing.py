@@ -25,7 +25,7 @@ Parts = Callable[[], Iterable[pd.DataFrame]]  # gives a table's parts, one or mo
 def check_table_path(path: Path) -> str:
     suffix = one_of("file type to write", path.suffix.lower(), TABLE_OUTPUTS)
     if suffix == ".sav":
-        spss.library()  # so that its lack shows before the work
+        spss.library()  # a missing pyreadstat is named before the table is computed
     return suffix
 
 
