@@ -22,7 +22,6 @@ from b2m_torch.features.name_hints import unit_rows
 from b2m_torch.features.words import UNSPACED, Bag, hashed_counts
 
 N_SAMPLED, N_AXES, MOST_SEEDS = 4000, 250, 1200
-LONG_FROM = 20  # passages in a text, on average, from which themes, drift and picks go by passages
 WORDS_WEIGHT = 0.3  # beside an encoder's vectors
 KINSHIPS = (0.8, 0.62, 0.5)  # cosines from which a word belongs to another's family
 CLUSTERINGS = (0.05, 0.1, 0.2, 0.4, 0.8)  # clusters for each theme that is wanted

@@ -20,6 +20,7 @@ from b2m_torch.features.words import MARKS, UNSPACED, Bag
 from b2m_torch.storage.tensor_files import packed, unpacked
 
 FEWEST_PER_TEXT = 2.5  # passages, on average, for a pool to be learned from by passages
+LONG_FROM = 20  # passages in a text, on average, from which themes, drift and picks go by passages
 LONG_TEXT = 2000  # characters; a longer text's vector is the mean of its passages', so it is not encoded twice
 LONG_SHARE = 0.1  # of the characters; long texts that have more are not outvoted by many short ones
 STEM = 6  # characters of a word

@@ -7,7 +7,6 @@ import numpy as np
 
 from b2m_torch.analysis.drift import FEWEST, MOST_EARLIER, MOST_NEW, Drift, PassageRows, drift
 from b2m_torch.analysis.passage_drift import sampled_passages, sampled_texts
-from b2m_torch.analysis.themes import LONG_FROM
 from b2m_torch.data.rows import Rows
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, how, note
@@ -33,7 +32,7 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, features: ItemFeatures, positions: np.ndarray, scheme: Scheme) -> "Side":
-        if not _has_long_texts(features):
+        if not features.has_long_texts:
             return cls(features.rows(positions))
         cases = features.cases(positions)
         return cls(cases.rows, cases.passages, features.collection(positions).items(scheme).texts or ())
@@ -112,10 +111,6 @@ def compare(earlier: Side, new: Side) -> Compared:
     most_unlike = of_new[np.argsort(-result.unlikeness, kind="stable")]
     best = np.vstack(spans)[result.passages].tolist()
     return Compared(result, most_unlike, dict(zip(of_new.tolist(), map(tuple, best), strict=True)))
-
-
-def _has_long_texts(features: ItemFeatures) -> bool:
-    return features.passages is not None and features.passages.sizes.mean() >= LONG_FROM
 
 
 def _tested(snapshot: Snapshot, new: Side, n_before: int | None = None) -> Compared | None:

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.analysis.sifting import Sifted, sift
-from b2m_torch.analysis.themes import LONG_FROM
 from b2m_torch.features.encoders import TextEncoder
-from b2m_torch.features.passages import Cut
+from b2m_torch.features.passages import LONG_FROM, Cut
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.labelling.learning.item_features import ItemFeatures
 from b2m_torch.labelling.learning.passages import passages_at

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from b2m_torch.analysis.themes import LONG_FROM
 from b2m_torch.data.pool import Pool
 from b2m_torch.features.kernel import RowKernel
 from b2m_torch.labelling.learning.fits import QUICK_ROWS
@@ -55,10 +54,7 @@ def most_informative(snapshot: Snapshot, n: int, taken: np.ndarray, pending: np.
 
 def _for_picking(snapshot: Snapshot) -> Predictor:
     """Where texts have only a few passages, picks by the model of whole texts measure better."""
-    passages = snapshot.features.passages
-    if passages is not None and passages.sizes.mean() < LONG_FROM:
-        return replace(snapshot.predictor, passages=None)
-    return snapshot.predictor
+    return snapshot.predictor if snapshot.features.has_long_texts else replace(snapshot.predictor, passages=None)
 
 
 @torch.no_grad()

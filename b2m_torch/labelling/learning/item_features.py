@@ -19,7 +19,7 @@ from b2m_torch.errors import InputError, how
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
-from b2m_torch.features.passages import Cut, Passages
+from b2m_torch.features.passages import LONG_FROM, Cut, Passages
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
 from b2m_torch.items.collection import Collection
@@ -100,6 +100,11 @@ class ItemFeatures:
     def passages(self) -> Passages | None:
         """Of the pool, if its texts are long enough to be learned from by passages."""
         return self._features.passages
+
+    @property
+    def has_long_texts(self) -> bool:
+        """Whether the texts have so many passages that picks and drift go by those."""
+        return self.passages is not None and bool(self.passages.sizes.mean() >= LONG_FROM)
 
     def places(self, positions: np.ndarray) -> np.ndarray:
         """In the pool, of those of these items that are present."""
