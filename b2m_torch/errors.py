@@ -42,6 +42,11 @@ def note(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=2)
 
 
+def counted(n: int, noun: str) -> str:
+    """Such as "1 item" or "1,200 items"."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
 def listed(names: list[str]) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""

@@ -10,6 +10,7 @@ import pandas as pd
 from b2m_torch.analysis.quote import Quote
 from b2m_torch.analysis.templates import page_environment
 from b2m_torch.data.scheme import Scheme
+from b2m_torch.errors import counted
 from b2m_torch.storage.atomic import replacing
 
 SCORES = ("precision", "recall")
@@ -95,15 +96,15 @@ def write_page(codebook: Codebook, path: Path) -> None:
 
 
 def _of_answers(making: Making, n_tags: int) -> list[str]:
-    sentences = [f"The collection has {_some(making.n_items, 'item')} and {_some(n_tags, 'tag')}."]
+    sentences = [f"The collection has {counted(making.n_items, 'item')} and {counted(n_tags, 'tag')}."]
     people = "1 person" if making.n_people == 1 else f"{making.n_people:,} people"
     if not making.n_people:
         people = "people whose names and number were not recorded"
     elif making.has_unnamed:
         people += " by name, and an unrecorded number without one,"
     work = {
-        f"tagged {_some(making.n_answered, 'item')}": making.n_answered,
-        f"judged single tags of {_some(making.n_partly_answered, 'item')}": making.n_partly_answered,
+        f"tagged {counted(making.n_answered, 'item')}": making.n_answered,
+        f"judged single tags of {counted(making.n_partly_answered, 'item')}": making.n_partly_answered,
     }
     done = " and ".join(words for words, n in work.items() if n)
     sentences.append(f"In all, {people} {done}." if done else "No person has tagged an item.")
@@ -120,9 +121,9 @@ def _of_model(making: Making) -> list[str]:
     else:
         reading = "embeddings that came with the items" if making.has_embeddings else "no pretrained encoder"
     sentences = [f"Whatever people did not judge was tagged by {model} that {basis}. It used {reading}."]
-    lessons = [f"guesses for {_some(n, 'item')} from {teacher}" for teacher, n in making.teachers.items()]
+    lessons = [f"guesses for {counted(n, 'item')} from {teacher}" for teacher, n in making.teachers.items()]
     if making.n_made_up:
-        lessons.append(_some(making.n_made_up, "made-up example"))
+        lessons.append(counted(making.n_made_up, "made-up example"))
     if lessons:
         sentences.append(f"It also learned from {' and '.join(lessons)}.")
         sentences.append("Those count as a model's output, and never as people's answers.")
@@ -145,11 +146,11 @@ def _of_audit(audit: dict[str, Any] | None, *, is_needed: bool) -> list[str]:
         sentences.append(f"By that audit, over all tags, the model's {' and its '.join(scores)}.")
     scope = audit["scope"]
     if scope["items_outside"]:
-        sentences.append(f"It says nothing of {_some(scope['items_outside'], 'item')} that it could not have drawn.")
+        sentences.append(f"It says nothing of {counted(scope['items_outside'], 'item')} that it could not have drawn.")
     if scope["removed"]:
-        sentences.append(f"It still counts {_some(scope['removed'], 'item')} that the collection no longer has.")
+        sentences.append(f"It still counts {counted(scope['removed'], 'item')} that the collection no longer has.")
     if scope["tags_outside"]:
-        sentences.append(f"It was not asked about {_some(len(scope['tags_outside']), 'tag')} that came later.")
+        sentences.append(f"It was not asked about {counted(len(scope['tags_outside']), 'tag')} that came later.")
     if n_unclear := scope["unanswered"] + scope["unsure"]:
         sentences.append(f"People skipped or were unsure of {n_unclear:,} of its items, which widens the intervals.")
     return sentences
@@ -160,13 +161,9 @@ def _of_agreement(agreement: dict[str, Any] | None) -> list[str]:
         return ["No item was tagged in full by two named people, so agreement on whole items was not measured."]
     whole = agreement["whole_items"]
     sentence = (
-        f"Two or more people tagged {_some(whole['items'], 'item')} separately, and differed in at least one tag on "
+        f"Two or more people tagged {counted(whole['items'], 'item')} separately, and differed in at least one tag on "
         f"{whole['differing']:,} ({whole['share']:.0%})"
     )
     if whole["alpha"] is not None:
         sentence += f"; Krippendorff's α for whole sets of tags was {whole['alpha']:.2f}"
     return [f"{sentence}."]
-
-
-def _some(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

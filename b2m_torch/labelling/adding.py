@@ -46,6 +46,13 @@ class Survey(NamedTuple):
     free_ids: dict[str, str]  # to use in the place of those, and of any whose row was added under such an id before
 
 
+class Added(NamedTuple):
+    """What a later pool has changed."""
+
+    items: list[int]  # that are new, or are back after their adding was undone
+    lessons: list[int]  # with its answers for the other items
+
+
 def create(
     folder: Path,
     pool: Any,
@@ -95,9 +102,11 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
         _require_ids(found)
         stored = dict(zip(store.ids(), _stored_identities(store), strict=True))
         identities = _identities(store, found)
+        withdrawn = store.withdrawn()
         if found.ids is None:
-            n_known = len(_known_rows(store, found))
+            n_known = sum(item not in withdrawn for item in _known_rows(store, found).values())
             return Survey(len(identities) - n_known, n_known, [], {})
+    present = {item_id for item, item_id in enumerate(stored) if item not in withdrawn}
 
     free_ids, clashing = {}, []
     in_the_file = set(found.ids)
@@ -106,9 +115,9 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
             others = (f"{item_id} ({number})" for number in count(2))
             free = next(own for own in others if own not in in_the_file and stored.get(own, identity) == identity)
             free_ids[item_id] = free
-            if free not in stored:
+            if free not in present:
                 clashing.append(item_id)
-    n_new = len(in_the_file - stored.keys())
+    n_new = len(in_the_file - present - free_ids.keys())
     return Survey(n_new, len(identities) - n_new - len(clashing), clashing, free_ids)
 
 
@@ -121,10 +130,11 @@ def add(
     override: bool,
     other_ids: Mapping[str, str] | None = None,
     left_out: Sequence[str] = (),
+    finish: Callable[[Store, Added], None] | None = None,
 ) -> int:
     """A later pool, any new tags and any changed answers, or nothing. Gives the number of new items.
 
-    `other_ids` and `left_out` go by the ids that the rows have in the pool.
+    `other_ids` and `left_out` go by the ids that the rows have in the pool. `finish` is the transaction's last step.
     """
     with transaction(folder) as store:
         layout, record, before = store.layout(), store.settings()["encoder"], store.tags()
@@ -141,13 +151,22 @@ def add(
         if store.tags().stored != before.stored:
             raise InputError("Another command has changed the tags meanwhile. Try again.")
         store.change_tags(tags)
+        n_before = store.n_items()
+        withdrawn = store.withdrawn()
         known = _store_items(store, found, path_of(pool))
+        back = sorted(withdrawn.intersection(known.values()))
+        states.withdraw(store, back, restore=True)
+        known = {row: item for row, item in known.items() if item not in withdrawn}
+        last_lesson = store.last_lesson()
         if known:
             statements = _statements(table, answered, tags.scheme, found, known)
             result = statements and SheetImport(store).teach_pool(_as_sheet(pool), statements, override=override)
             outcome = " ".join(str(result or "").splitlines())
             note(f"{len(known):,} of the rows are in the project already. {outcome}".strip())
-        return len(found.cells) - len(known)
+        added = Added([*back, *range(n_before, store.n_items())], [*range(last_lesson + 1, store.last_lesson() + 1)])
+        if finish:
+            finish(store, added)
+        return len(added.items)
 
 
 def _read_later(pool: Any, request: Request, layout: Layout, scheme: Scheme) -> tuple[Table, Answered, Collection]:

@@ -558,7 +558,8 @@ class LabellingProject(Publishing):
             with transaction(self.folder, write=True) as store:
                 touched = store.states().keys() - snapshot.answers.states.keys()
                 touched |= {handout.item for handout in set(store.out()) - set(snapshot.handouts)}
-                touched |= {answer.item for answer in set(store.answers()) - set(snapshot.answers.all)}
+                known = {answer.number for answer in snapshot.answers.all}
+                touched |= {answer.item for answer in store.answers() if answer.number not in known}
                 is_free = ~np.isin(batch.rows, list(touched))
                 # Beside a busy page, a whole batch may never stay free for long enough.
                 is_enough = is_free.all() or (is_free.any() and attempt >= MOST_ATTEMPTS)

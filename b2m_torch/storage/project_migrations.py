@@ -102,6 +102,11 @@ def project_4(connection: sqlite3.Connection) -> None:
         parts TEXT NOT NULL, probability REAL NOT NULL, sheet INTEGER, is_out INTEGER NOT NULL, verdict TEXT NOT NULL,
         person TEXT NOT NULL, time TEXT NOT NULL, request TEXT, replaced TEXT NOT NULL DEFAULT ''
     )""")
+    _free_name(connection, "actions")
+    connection.execute("""CREATE TABLE actions (
+        number INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, person TEXT NOT NULL, kind TEXT NOT NULL,
+        words TEXT NOT NULL, item INTEGER, time TEXT NOT NULL, turns INTEGER NOT NULL, effects TEXT NOT NULL
+    )""")
     connection.execute("ALTER TABLE draws ADD COLUMN left_at REAL")
     # An item that was not drawn had left the pool before each audit's batch that came after its first answer.
     connection.execute("""

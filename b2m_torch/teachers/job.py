@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -95,7 +96,9 @@ class Job:
                     asked = question(self._next().items)
                     self.tally.stopped = self._why_stop([*under_way, asked.prompt.tokens])
                     if not self.tally.stopped:
-                        threading.Thread(target=send, args=(self._waiting.popleft(), asked), daemon=True).start()
+                        call = (send, self._waiting.popleft(), asked)
+                        # The context says whom an error's advice is for.
+                        threading.Thread(target=copy_context().run, args=call, daemon=True).start()
                         under_way.append(asked.prompt.tokens)
                 if not under_way:
                     break

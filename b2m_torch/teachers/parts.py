@@ -8,6 +8,7 @@ import numpy as np
 
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.data.sentences import passage_spans
+from b2m_torch.errors import counted
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import TagReader
 from b2m_torch.items.guesses import read_guess
@@ -132,7 +133,7 @@ def long_texts_in_words(in_parts: int, parts: int, too_long: int) -> str:
     sentences = []
     if in_parts:
         texts = "1 long text goes" if in_parts == 1 else f"{in_parts:,} long texts go"
-        sentences.append(f"{texts} in {parts:,} part{'s' * (parts != 1)}, which this size counts.")
+        sentences.append(f"{texts} in {counted(parts, 'part')}, which this size counts.")
     if too_long:
         texts = "1 text has" if too_long == 1 else f"{too_long:,} texts have"
         sentences.append(f"{texts} {TOO_LONG}, and will not be sent. Split such a text into several items.")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, counted
 
 NOT_SENT = "not sent"  # the cause of a gap
 
@@ -38,13 +38,13 @@ class Asked:
 
     @property
     def spent(self) -> str:
-        words = f"{self.calls:,} call{'s' * (self.calls != 1)}"
+        words = counted(self.calls, "call")
         words += f" and {self.tokens:,} tokens" if self.tokens else ""
         return words if self.cost is None else f"{words}, which cost {money(self.cost)}"
 
     @property
     def about_parts(self) -> str:
-        return f"{self.in_parts:,} long text{'s' * (self.in_parts != 1)} went in parts."
+        return f"{counted(self.in_parts, 'long text')} went in parts."
 
     def require_finished(self) -> None:
         """For a job whose result is of no use in part."""

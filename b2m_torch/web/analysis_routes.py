@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from b2m_torch.labelling.analysing.report_choices import MOST_QUOTES, N_QUOTES, Choices
-from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheProject, TheWorkspace
+from b2m_torch.web.dependencies import OWNER_ONLY, Asker, Name, TheProject, TheWorkspace
 from b2m_torch.web.start_routes import Source
 
 router = APIRouter(prefix="/api")
@@ -63,6 +63,6 @@ def drift(source: Source, project: TheProject, workspace: TheWorkspace) -> Any:
 
 
 @router.post("/items", dependencies=OWNER_ONLY)
-def add_items(source: CheckedFile, project: TheProject, workspace: TheWorkspace) -> int:
+def add_items(source: CheckedFile, project: TheProject, person: Asker, workspace: TheWorkspace) -> Any:
     with workspace.naming_uploads():
-        return project.analyst.add_items(source.path, source.encoding, source.seen, source.with_clashing)
+        return project.analyst.add_items(person.name, source.path, source.encoding, source.seen, source.with_clashing)

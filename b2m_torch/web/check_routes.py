@@ -1,4 +1,4 @@
-"""Yes or no on single tags, which anyone with a link may give. The route that undoes an answer takes one back."""
+"""Yes or no on single tags, which anyone with a link may give."""
 
 from typing import Annotated, Any, Literal
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from b2m_torch.errors import IS_FOR_THE_PAGE
 from b2m_torch.labelling.live import as_seen
 from b2m_torch.labelling.live.open_project import OpenProject
+from b2m_torch.labelling.live.owner import Owner
 from b2m_torch.web.links import Links, Person
 from b2m_torch.web.workspace import Workspace
 
@@ -31,7 +32,7 @@ async def _person(request: Request) -> Person:
     return request.state.person
 
 
-async def _owner(request: Request) -> None:
+async def _require_owner(request: Request) -> None:
     if not request.state.person.is_owner:
         raise HTTPException(403, "Only the owner's link can do that.")
 
@@ -52,10 +53,15 @@ async def _project(request: Request) -> OpenProject:
     return project
 
 
+async def _acting_owner(request: Request) -> Owner:
+    return (await _project(request)).owner(request.state.person.name)
+
+
 FOR_THE_PAGE = [Depends(_for_the_page)]
-OWNER_ONLY = [Depends(_owner)]
+OWNER_ONLY = [Depends(_require_owner)]
 Asker = Annotated[Person, Depends(_person)]
 TheWorkspace = Annotated[Workspace, Depends(_workspace)]
 TheLinks = Annotated[Links, Depends(_links)]
 TheProject = Annotated[OpenProject, Depends(_project)]
+TheOwner = Annotated[Owner, Depends(_acting_owner)]
 Name = Annotated[str, Field(max_length=200)]

@@ -57,8 +57,8 @@ class Looked(Item):
     settles: bool
 
 
-class Postponed(Item):
-    undo: bool = False
+class Postponed(Item, Sent):
+    pass
 
 
 class Question(Item):
@@ -94,14 +94,9 @@ def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> int | Non
     return project.answer_tag(said.request, person.name, items, said.tag, said.is_given, said.shown or None)
 
 
-@router.post("/undo")
-def undo(sent: Sent, project: TheProject, person: Asker) -> None:
-    project.undo(sent.request, person.name)
-
-
 @router.post("/postpone")
 def postpone(postponed: Postponed, project: TheProject, person: Asker) -> None:
-    project.postpone(person.name, postponed.item, undo=postponed.undo)
+    project.postpone(postponed.request, person.name, postponed.item)
 
 
 @router.post("/give-back")

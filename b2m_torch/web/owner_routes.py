@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheLinks, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Name, TheLinks, TheOwner, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 OWN_SUFFIXES = {"tagger": "pt", "codebook": "html"}  # of the downloads that are no table
 
 
 class AsSeen(BaseModel):
-    seen: int  # names the list of tags, or the change, that the person had before them
+    seen: int  # names the list of tags that the person had before them
 
 
 class NewTag(BaseModel):
@@ -20,8 +20,7 @@ class NewTag(BaseModel):
     description: Annotated[str, Field(max_length=2000)] = ""
 
 
-class Tag(NewTag):
-    seen: int | None = None  # as in `AsSeen`
+class Tag(NewTag, AsSeen):
     parent: int | None = None
 
 
@@ -55,33 +54,28 @@ class File(Promised):
 
 
 @router.post("/tags")
-def add_tag(tag: NewTag, project: TheProject) -> int:
-    return project.add_tag(tag.name, tag.description)
+def add_tag(tag: NewTag, owner: TheOwner) -> Any:
+    return owner.add_tag(tag.name, tag.description)
 
 
 @router.put("/tags/{position}")
-def edit_tag(position: int, tag: Tag, project: TheProject) -> None:
-    project.edit_tag(position, tag.name, tag.description, tag.parent, tag.seen)
+def edit_tag(position: int, tag: Tag, owner: TheOwner) -> Any:
+    return owner.edit_tag(position, tag.name, tag.description, tag.parent, tag.seen)
 
 
 @router.post("/tags/{position}/merge")
-def merge_tag(position: int, merge: Merge, project: TheProject) -> Any:
-    return project.merge_tag(position, merge.into, merge.seen)
+def merge_tag(position: int, merge: Merge, owner: TheOwner) -> Any:
+    return owner.merge_tag(position, merge.into, merge.seen)
 
 
 @router.delete("/tags/{position}")
-def remove_tag(position: int, tags: AsSeen, project: TheProject) -> Any:
-    return project.remove_tag(position, tags.seen)
-
-
-@router.post("/undo-tag-change")
-def undo_tag_change(change: AsSeen, project: TheProject) -> str:
-    return project.undo_tag_change(change.seen)
+def remove_tag(position: int, tags: AsSeen, owner: TheOwner) -> Any:
+    return owner.remove_tag(position, tags.seen)
 
 
 @router.put("/group")
-def set_group(group: Group, project: TheProject) -> int:
-    return project.set_group(group.name, group.tags, group.seen)
+def set_group(group: Group, owner: TheOwner) -> Any:
+    return owner.set_group(group.name, group.tags, group.seen)
 
 
 @router.get("/links")
@@ -101,13 +95,13 @@ def revoke_link(link: Link, links: TheLinks, project: TheProject) -> None:
 
 
 @router.put("/overlap")
-def set_overlap(overlap: Overlap, project: TheProject) -> None:
-    project.change_settings(overlap=overlap.share)
+def set_overlap(overlap: Overlap, owner: TheOwner) -> Any:
+    return owner.set_overlap(overlap.share)
 
 
 @router.put("/promise")
-def set_promise(promise: Promised, project: TheProject) -> None:
-    project.change_settings(precision=promise.precision)
+def set_promise(promise: Promised, owner: TheOwner) -> Any:
+    return owner.promise(promise.precision)
 
 
 @router.post("/file")

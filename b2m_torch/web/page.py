@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 from b2m_torch.web import (
     analysis_routes,
     check_routes,
+    history_routes,
     label_routes,
     owner_routes,
     start_routes,
@@ -42,6 +43,7 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
         analysis_routes,
         theme_routes,
         check_routes,
+        history_routes,
         label_routes,
         owner_routes,
         start_routes,

@@ -7,7 +7,7 @@ from starlette.responses import FileResponse
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.teacher_orders import Order, Share, Suffix, mix_path
-from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheOwner, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
@@ -24,8 +24,8 @@ def size(order: Order, project: TheProject) -> Any:
 
 
 @router.post("/teacher")
-def start(order: Order, project: TheProject) -> None:
-    project.teacher.run(order)
+def start(order: Order, owner: TheOwner) -> None:
+    owner.start_teacher(order)
 
 
 @router.delete("/teacher")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from b2m_torch.labelling.analysing.theme_methods import MOST_THEMES
 from b2m_torch.labelling.live.teacher_orders import Connection
 from b2m_torch.labelling.store.themes import Choice
-from b2m_torch.web.dependencies import OWNER_ONLY, Name, Run, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Name, Run, TheOwner, TheProject
 
 router = APIRouter(prefix="/api")
 
@@ -25,8 +25,7 @@ class Kept(BaseModel):
 
 
 class Dropped(BaseModel):
-    numbers: list[int]
-    undo: bool = False
+    number: int
 
 
 @router.get("/themes", dependencies=OWNER_ONLY)
@@ -51,10 +50,10 @@ def stop(run: Run, project: TheProject) -> None:
 
 
 @router.post("/themes/keep", dependencies=OWNER_ONLY)
-def keep(kept: list[Kept], project: TheProject) -> list[str]:
-    return project.keep_themes([Choice(own.number, own.name) for own in kept])
+def keep(kept: list[Kept], owner: TheOwner) -> Any:
+    return owner.keep_themes([Choice(own.number, own.name) for own in kept])
 
 
 @router.post("/themes/drop", dependencies=OWNER_ONLY)
-def drop(dropped: Dropped, project: TheProject) -> None:
-    project.drop_themes(dropped.numbers, undo=dropped.undo)
+def drop(dropped: Dropped, owner: TheOwner) -> Any:
+    return owner.drop_theme(dropped.number)

@@ -8,13 +8,17 @@ from starlette.responses import FileResponse
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.live.tuning_steps import EXPORT
-from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheProject
+from b2m_torch.web.dependencies import OWNER_ONLY, Run, TheOwner, TheProject
 
 router = APIRouter(prefix="/api", dependencies=OWNER_ONLY)
 
 
 class Step(BaseModel):
-    step: Literal["tune", "undo", "export"]
+    step: Literal["tune", "export"]
+
+
+class Network(BaseModel):
+    seen: str  # from the project's state
 
 
 @router.get("/tuning")
@@ -24,8 +28,13 @@ def state(project: TheProject) -> Any:
 
 
 @router.post("/tuning")
-def start(wanted: Step, project: TheProject) -> None:
-    project.tuning.start(wanted.step)
+def start(wanted: Step, owner: TheOwner) -> None:
+    owner.start_tuning(wanted.step)
+
+
+@router.delete("/tuning/network")
+def remove(network: Network, owner: TheOwner) -> Any:
+    return owner.remove_network(network.seen)
 
 
 @router.delete("/tuning")

@@ -104,7 +104,7 @@ def test_an_item_left_open_goes_back_after_a_while(with_ids, open_live, monkeypa
 def test_postponed_items_and_those_of_a_closed_tab_come_last(with_ids, open_live):
     live = open_live(with_ids("a", "b", "c"))
     postponed, abandoned = take(live)["id"], take(live)["id"]
-    live.postpone("first", postponed)
+    live.postpone("a request", "first", postponed)
     order = []
     while card := take(live):
         order.append(card["id"])
@@ -127,7 +127,7 @@ def test_an_audits_items_have_no_suggestions_and_never_teach(live, project):
 
 def test_a_second_opinion_is_blind_and_a_review_settles_it(live, project, answers):
     say(live, "t1", [BUG])
-    live.change_settings(overlap=1)
+    live.owner("first").set_overlap(1)
     card = take(live, "second")
     assert (card["id"], card["suggested"], card["given"], card["others"]) == ("t1", None, None, [])
     assert take(live, "third")["id"] != "t1"
@@ -144,20 +144,20 @@ def test_a_hunt_for_a_late_tag_asks_only_that_of_answered_items(with_ids, open_l
     project = with_ids("a", "b", labels=["bug"], texts=["an error in my refund", "it is frozen"])
     project.teach({"a": ["bug"], "b": ["bug"]})
     live = open_live(project)
-    tag = live.add_tag("refund", "")
+    tag = live.owner("first").add_tag("refund", "")["tag"]
     card = until(lambda: take(live, "first", "hunt", tag))
     assert (card["id"], card["question"]) == ("a", tag)
     give(live, ["a"], tag)
-    live.postpone("first", take(live, "first", "hunt", tag)["id"])
+    live.postpone("a request", "first", take(live, "first", "hunt", tag)["id"])
     assert take(live, "first", "hunt", tag) is None
     assert answers(project) == {"a": "bug; refund", "b": "bug; refund?"}
 
 
 def test_an_answer_from_before_a_change_of_tags_means_what_the_person_saw(live, project, answers):
-    live.merge_tag(BUG, into=BILLING)
-    live.remove_tag(LATE)
-    live.add_tag("new", "")
-    live.edit_tag(LOG_IN, "account", "Passwords", None)
+    project.merge_tags("bug", into="billing")
+    project.remove_tag("shipping, late")
+    project.add_tags(["new"])
+    project.rename_tag("log in", "account")
     with pytest.raises(InputError, match="merged into 'billing'"):
         say(live, "t1", [BUG, LOG_IN, LATE])
     say(live, "t1", [BILLING, LOG_IN, LATE])
@@ -178,7 +178,7 @@ def test_one_tag_for_many_items_leaves_the_others_and_overrules_what_was_seen(li
 
 
 def test_to_refuse_a_parent_refuses_its_children(live, project, answers):
-    live.edit_tag(LOG_IN, "log in", "", BUG)
+    project.set_parent("log in", "bug")
     say(live, "t1", [LOG_IN, BILLING])
     give(live, ["t1"], BUG, False)
     assert answers(project) == {"t1": "billing"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from b2m_torch.io.tag_cells import Answer
+from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.live import recording
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
@@ -90,9 +91,9 @@ class Machine:
             for number, *_ in (said for said in each.answers if said[1:3] == (request, person)):
                 if any(later[0] > number and (later[2] == person or later[4]) for later in each.answers):
                     with pytest.raises(states.Stale):
-                        states.undo(self.store, request, person)
+                        entries.turn(self.store, request, person, is_redo=False)
                     return
-        states.undo(self.store, request, person)
+        entries.turn(self.store, request, person, is_redo=False)
         for each in self.items:
             each.answers = [said for said in each.answers if said[1:3] != (request, person)]
 

@@ -3,12 +3,14 @@
 import random
 import uuid
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from b2m_torch import InputError
 from b2m_torch.io.tag_cells import Answer
+from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.live import cards, recording
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
@@ -32,11 +34,10 @@ class View:
 class Team:
     def __init__(self, store):
         self.store, self.random, self.counts = store, random.Random(0), Counter()
-        self.tabs, self.sent, self.rows = (
-            {},
-            [],
-            [],
-        )  # `rows` has each stored answer that is not undone, with its request
+        self.tabs = {}
+        self.sent = []
+        self.rows = []  # each stored answer, with its request
+        self.undone = set()  # requests
         self.tags_before = []
 
     def look(self, tab):
@@ -99,12 +100,19 @@ class Team:
     def undo(self, tab):
         request, person, *_ = self.random.choice(self.sent[-12:] or [("none", "")])
         try:
-            states.undo(self.store, request, tab[0])
+            entries.turn(self.store, request, tab[0], is_redo=False)
         except states.Stale:
             self.counts["undo refused"] += 1
             return
         self.counts["undone"] += person == tab[0]
-        self.rows = [row for row in self.rows if row[0] != request or person != tab[0]]
+        self.undone |= {request} if person == tab[0] else set()
+
+    def redo(self, tab):
+        request, person, *_ = self.random.choice(self.sent[-12:] or [("none", "")])
+        with suppress(states.Stale):
+            entries.turn(self.store, request, tab[0], is_redo=True)
+            self.counts["redone"] += person == tab[0] and request in self.undone
+            self.undone -= {request} if person == tab[0] else set()
 
     def change_tags(self, _):
         tags, before = self.store.tags(), Answers(self.store)
@@ -129,7 +137,8 @@ class Team:
             assert self.store.tags().names == self.tags_before.pop().names
 
 
-MOVES = {"look": 12, "answer": 8, "give_one": 3, "repeat": 1, "undo": 3, "change_tags": 1, "undo_tag_change": 0.5}
+MOVES = {"look": 12, "answer": 8, "give_one": 3, "repeat": 1, "undo": 3, "redo": 2}
+MOVES |= {"change_tags": 1, "undo_tag_change": 0.5}
 
 
 def test_every_stored_verdict_is_one_that_a_person_saw_and_chose_and_none_is_lost(with_ids):
@@ -140,5 +149,6 @@ def test_every_stored_verdict_is_one_that_a_person_saw_and_chose_and_none_is_los
             team.look(tab)
         for move in team.random.choices(list(MOVES), list(MOVES.values()), k=2000):
             getattr(team, move)(team.random.choice(tabs))
-            assert [said.number for said in store.answers()] == [said.number for _, said in team.rows]
-    assert min(team.counts[name] for name in ("taken", "refused", "undone", "undo refused")) > 3
+            taken = [said.number for request, said in team.rows if request not in team.undone]
+            assert [said.number for said in store.answers()] == taken
+    assert min(team.counts[name] for name in ("taken", "refused", "undone", "redone", "undo refused")) > 3

@@ -4,14 +4,15 @@ from axe_playwright_python.sync_playwright import Axe
 from pages import button, shown, ticked
 from playwright.sync_api import expect
 
-SCREENS = ("label", "label?mode=check", "browse", "tags", "themes", "quality", "report", "teacher", "team")
+SCREENS = ("label", "label?mode=check", "browse", "tags", "themes", "quality", "report", "teacher", "team", "history")
 OUT_OF_REACH = """() => [...document.querySelectorAll("html, a, button, input, select, textarea, .scroller")]
   .filter((own) => own.getBoundingClientRect().right > innerWidth + 1 || own.getBoundingClientRect().left < -1
     || (own.matches("html, .scroller") && own.scrollWidth > own.clientWidth + 1))
   .map((own) => own.outerHTML.slice(0, 100))"""
 
 
-def test_nothing_is_out_of_reach_or_fails_axe(page, server, project, truth):
+def test_nothing_is_out_of_reach_or_fails_axe(page, server, owner, project, truth):
+    owner.answer("t299", ["bug"])
     project.teach({item: truth[item] for item in project.audit(60)["item_id"]})
     project.add_tags({"a_tag_whose_name_is_long_and_has_no_space_to_break_at": "And a description"})
     for screen in SCREENS:
@@ -53,7 +54,7 @@ def test_keys_go_by_their_place(page, server, answers):
     shown(page, other_than=item)
     assert item in answers()
     send("я", "KeyZ", ctrlKey=True)
-    expect(page.get_by_text("Undone")).to_be_visible()
+    expect(page.get_by_text("Undone: ")).to_be_visible()
     assert item not in answers()
 
 

@@ -17,18 +17,18 @@ def test_the_file_that_was_checked_is_added_however_small_and_whatever_its_ids(o
     first = checked(owner, [f"a{n}" for n in range(20)])
     other_tabs = checked(owner, [f"b{n}" for n in range(50)])
     assert (first["new"], other_tabs["new"]) == (20, 50)
-    assert owner.ask("items", **first) == 20
+    assert owner.ask("items", **first)["new"] == 20
     assert owner.post("items", json=first).status_code == 409
 
     few = checked(owner, ["t1", "t2", "c"], "a refund")
     assert (few["new"], few["clashing"], few["free_ids"]) == (1, 2, [["t1", "t1 (2)"], ["t2", "t2 (2)"]])
     assert "not compared" in few["in_words"]
-    assert owner.ask("items", **few) == 1
-    assert owner.ask("items", **checked(owner, ["t1", "t2", "c"], "a refund"), with_clashing=True) == 2
+    assert owner.ask("items", **few)["new"] == 1
+    assert owner.ask("items", **checked(owner, ["t1", "t2", "c"], "a refund"), with_clashing=True)["new"] == 2
     again = checked(owner, ["t1", "t2", "c"], "a refund")
     assert (again["new"], again["known"], again["clashing"]) == (0, 3, 0)
-    assert owner.ask("items", **again) == 0
-    assert owner.ask("items", **checked(owner, ["t1"], "a crash"), with_clashing=True) == 1
+    assert owner.ask("items", **again)["new"] == 0
+    assert owner.ask("items", **checked(owner, ["t1"], "a crash"), with_clashing=True)["new"] == 1
 
     texts = project.predict().set_index("item_id")["text"]
     assert texts.index[300:].tolist() == [*(f"a{n}" for n in range(20)), "c", "t1 (2)", "t2 (2)", "t1 (3)"]
@@ -38,34 +38,29 @@ def test_the_file_that_was_checked_is_added_however_small_and_whatever_its_ids(o
     assert owner.post("drift", json={"path": path}).json()["detail"].startswith("no ids.csv: The project's ids")
 
 
-def test_an_undo_takes_back_the_change_that_it_names_and_counts_what_goes_with_it(owner, project):
-    def undo(change):
-        return owner.post("undo-tag-change", json={"seen": change["seen"]}).status_code
-
-    def last():
-        return owner.get("tally").json()["last_change"]
+def test_an_undo_takes_back_the_change_that_it_names_and_asks_about_what_goes_with_it(owner, project):
+    def names():
+        return project.tags()["tag"].tolist()
 
     removal = owner.ask(f"tags/{owner.tag_id('bug')}", "DELETE", seen=owner.project["tags_version"])
     project.rename_tag("billing", "money")
-    assert undo(removal) == 409
-    assert "money" in project.tags()["tag"].tolist()
-    assert undo(last()) == 200
-    project.describe_tag("billing", "Charges")
-    project.describe_tag("billing", "")  # the same tags as after the removal, but another change
-    assert undo(removal) == 409
-    assert [undo(last()), undo(last()), undo(removal), undo(removal)] == [200, 200, 200, 409]
-    assert project.tags()["tag"].tolist()[:2] == ["billing", "bug"]
+    guest = owner.invite("guest")
+    assert (guest.ask("undo", **removal), guest.ask("history")["total"], "bug" in names()) == (None, 0, False)
+    for _ in range(2):
+        owner.ask("undo", **removal)
+        assert names()[:2] == ["money", "bug"]
 
     late = owner.ask("tags", name="late")
-    unanswered = last()
-    assert (unanswered["words"], unanswered["answers"]) == ("adding 'late'", 0)
-    project.teach({"t100": ["late"], "t101": ["bug"], "t102": []})
-    verdict = {"item": "t200", "key": 1, "tag": late, "p": 0.5, "verdict": "1"}
+    project.teach({"t100": ["late"], "t101": ["bug"]})
+    outdated = owner.ask("undo", **late)["question"]
+    project.teach({"t102": []})
+    verdict = {"item": "t200", "key": 1, "tag": late["tag"], "p": 0.5, "verdict": "1"}
     owner.ask("answer-check", request=uuid.uuid4().hex, tags_version=owner.project["tags_version"], **verdict)
-    assert undo(unanswered) == 409
-    assert [last()[name] for name in ("answers", "giving", "checks")] == [3, 1, 1]
-    assert undo(last()) == 200
-    assert "late" not in project.tags()["tag"].tolist()
+    question = owner.ask("undo", **late, agreed=outdated)["question"]
+    assert question == "What people said of 'late' goes too: 3 answers (1 yes, 2 no) and 1 check."
+    assert "late" in names()
+    owner.ask("undo", **late, agreed=question)
+    assert "late" not in names()
 
 
 def test_a_stale_tab_revokes_no_new_link_and_changes_no_other_project(owner, project):

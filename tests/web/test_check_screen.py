@@ -55,7 +55,7 @@ def test_a_guest_checks_by_key_and_button_and_no_slip_counts(page, server, owner
     hand = Hand(page)
     hand.undo()
     hand.undo(gap=0.1)
-    expect(page.locator("#toast")).to_have_text(f"Undid “Unsure” for {third[1]} on {third[0]}.")
+    expect(page.locator("#toast")).to_have_text(f"Undone: Checked {third[1]!r} on {third[0]}: unsure.")
     assert asked(page) == third
     assert verdicts() == wanted[:2]
 
@@ -72,7 +72,8 @@ def test_a_verdict_outlasts_a_lost_reply_and_a_refused_one_is_told(page, server,
 
     def change_the_tags_first(route):
         for tag in owner.project["tags"]:
-            owner.ask(f"tags/{tag['id']}", "PUT", name=tag["name"], description=MARKUP)
+            seen = owner.project["tags_version"]
+            owner.ask(f"tags/{tag['id']}", "PUT", name=tag["name"], description=MARKUP, seen=seen)
         route.continue_()
 
     page.route("**/api/answer-check", change_the_tags_first, times=1)

@@ -97,7 +97,7 @@ def test_a_double_or_held_undo_takes_back_one_answer_and_names_it(page, answers)
     hand, undo = Hand(page), button(page, "Undo")
 
     def expect_undone(item):
-        expect(page.locator("#toast")).to_have_text(f"Undid your answer to {item}: no tag.")
+        expect(page.locator("#toast")).to_have_text(f"Undone: Answered {item}: no tag.")
         assert shown(page) == item
 
     page.keyboard.down("Control")
@@ -106,6 +106,8 @@ def test_a_double_or_held_undo_takes_back_one_answer_and_names_it(page, answers)
     page.keyboard.down("z")  # as it is down already, this is a repeat
     page.keyboard.up("z")
     page.keyboard.up("Control")
+    page.wait_for_timeout(400)
+    page.keyboard.press("Control+Shift+Z")  # which is redo elsewhere
     page.wait_for_timeout(400)  # for the repeat to do its harm, and so that the next press is no double
     expect_undone(items[4])
 
@@ -215,7 +217,7 @@ def test_giving_a_tag_needs_a_choice_is_sent_once_and_labels_nothing(page, proje
     status = project.status()
     assert (len(project.history()), status["labelled"], status["partly_labelled"]) == (41, 40, 1)
     button(page, "Undo").click()
-    expect(page.get_by_text("Undone.")).to_be_visible()
+    expect(page.get_by_text("Undone: ")).to_be_visible()
     assert len(project.export()) == 40
 
 
@@ -268,9 +270,11 @@ def test_merging_and_removing_tags_lose_nothing_and_can_be_undone(page, project)
     button(dialog, "Remove").click()
     expect(page.locator("tbody tr")).to_have_count(3)
     assert project.status()["tags"] == {name: counts for name, counts in before.items() if name != "log in"}
-    for change in ("removing 'log in'", "merging 'late' into 'billing'", "adding 'late'"):
-        button(page, f"Undo {change}").dblclick(delay=60)
-        expect(page.get_by_text(f"Undid {change}.")).to_be_visible()
+    page.get_by_role("link", name="Undo a change").click()
+    for change in ("Merged 'late' into 'billing'", "Removed the tag 'log in'"):
+        button(page, f"Undo: {change}").dblclick(delay=60)
+        expect(page.get_by_text(f"Undone: {change}.")).to_be_visible()
+    project.remove_tag("late")
     assert project.status()["tags"] == before
 
 

@@ -25,7 +25,7 @@ def test_browse_finds_items_and_gives_them_a_tag(page, server, project):
         i: ["bug"] for i in wanted
     }
     button(page, "Undo").click()
-    expect(page.get_by_text("Undone.")).to_be_visible()
+    expect(page.get_by_text("Undone: ")).to_be_visible()
     assert project.status()["labelled"] == 40
 
     page.get_by_label("Search").fill("no such phrase")
@@ -97,16 +97,27 @@ def test_tags_are_renamed_merged_and_removed_after_a_warning(page, server, proje
         ["shipping, late", ""],
     ]
 
-    page.expected += ["status of 409"]
-    project.add_tags(["late"])
-    project.teach({"t100": ["late"], "t101": []})
+    project.rename_tag("fault", "defect")
     button(page.locator("#toast"), "Undo").click()  # of the removal, which is no longer the last change
-    expect(page.locator("#toast")).to_contain_text("nothing was done")
-    button(page, "Undo adding 'late'").click()
+    expect(page.locator("tbody th a")).to_have_text(["billing", "defect", "shipping, late"])
+
+    button(page, "Add a tag").click()
+    dialog.get_by_label("Name").fill("late")
+    button(dialog, "Add").click()
+    expect(page.locator("tbody tr")).to_have_count(4)
+    project.teach({"t100": ["late"], "t101": []})
+    before = project.export()
+    page.get_by_role("link", name="History").click()
+    button(page, "Undo: Added the tag 'late'").click()
     expect(dialog).to_contain_text("2 answers (1 yes, 1 no)")
     assert "late" in project.tags()["tag"].tolist()
-    button(dialog, "Drop them").click()
-    expect(page.get_by_text("Undid adding 'late'.")).to_be_visible()
+    button(dialog, "Undo it").click()
+    redo = button(page, "Redo: Added the tag 'late'")
+    redo.wait_for()
+    assert "late" not in project.tags()["tag"].tolist()
+    redo.click()
+    expect(page.get_by_text("Redone: Added the tag 'late'.")).to_be_visible()
+    assert project.export().equals(before)
 
 
 def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server, project):

@@ -16,6 +16,7 @@ from b2m_torch.labelling.analysing.counting import Counting
 from b2m_torch.labelling.analysing.report_choices import Choices
 from b2m_torch.labelling.analysing.tabulating import analysis_table
 from b2m_torch.labelling.claims import tagging
+from b2m_torch.labelling.history.entries import Entry
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import new_items, quality, teacher_steps
 from b2m_torch.labelling.live.teacher_orders import Order
@@ -80,8 +81,8 @@ class Analyst:
     def look_at_items(self, path: Path, encoding: str | None) -> dict[str, Any]:
         return new_items.look_at(self._now(), path, encoding)
 
-    def add_items(self, path: Path, encoding: str | None, seen: int, with_clashing: bool) -> int:
-        return new_items.add(self._folder, self._device, path, encoding, seen, with_clashing)
+    def add_items(self, person: str, path: Path, encoding: str | None, seen: int, with_clashing: bool) -> Entry:
+        return new_items.add(self._folder, self._device, person, path, encoding, seen, with_clashing)
 
     def file(self, name: str, precision: float | None) -> bytes:
         """tagged, answers or analysis, with a table's suffix, or tagger.pt or codebook.html."""

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ class Job:
     def state(self) -> dict[str, Any]:
         return self._state | {"seen": self._run, "progress": (worker := self._worker) and worker.progress}
 
-    def start(self, step: str, *arguments: object) -> None:
+    def start(self, step: str, *arguments: object, within: AbstractContextManager[None] | None = None) -> None:
+        """`within` is entered before the step and left after it, however that ends."""
         with self._turn:
             if self._state["is_running"]:
                 raise InputError(self._is_busy)
@@ -38,7 +39,8 @@ class Job:
 
         def run() -> None:
             try:
-                state["result"] = getattr(worker, step)(*arguments)
+                with within or nullcontext():
+                    state["result"] = getattr(worker, step)(*arguments)
             except Exception as error:  # whatever it is, the page must hear that the job has ended
                 state["error"] = str(error).strip().rpartition("\n")[2]
             state["is_running"] = False

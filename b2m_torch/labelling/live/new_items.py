@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, counted
 from b2m_torch.items.labelled import Request
 from b2m_torch.labelling import adding
 from b2m_torch.labelling.analysing import drifting
+from b2m_torch.labelling.history import entries
+from b2m_torch.labelling.history.entries import Entry
+from b2m_torch.labelling.history.of_project import ItemsAdded
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import as_seen
 from b2m_torch.labelling.store import backups
+from b2m_torch.labelling.store.queries import Store
 from b2m_torch.tagger.tables import NewItems
 
 N_SHOWN_IDS = 3
@@ -31,12 +35,25 @@ def look_at(snapshot: Snapshot, path: Path, encoding: str | None) -> dict[str, A
     }
 
 
-def add(folder: Path, device: str, path: Path, encoding: str | None, seen: int, with_clashing: bool) -> int:
-    """Gives the number of new items. Rows whose ids clash get free ones, or are left out."""
+def add(
+    folder: Path, device: str, person: str, path: Path, encoding: str | None, seen: int, with_clashing: bool
+) -> Entry:
+    """Gives the number of `new` items too. Rows whose ids clash get free ones, or are left out."""
     request = Request(encoding=encoding)
     found = adding.survey(folder, path, request)
     as_seen.require(seen, as_seen.stamp(found), "Items were added elsewhere after this file was checked")
     left_out = [] if with_clashing else found.clashing
-    n_new = adding.add(folder, path, request, device, override=False, other_ids=found.free_ids, left_out=left_out)
+    entry: Entry = {"words": "Nothing in the file was new", "new": 0}
+
+    def record(store: Store, added: adding.Added) -> None:
+        if added.items or added.lessons:
+            effect = ItemsAdded(items=added.items, own_lesson=store.last_lesson(), lessons=added.lessons)
+            what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took the answers"
+            entry.update(entries.record(store, person, "items", f"{what} from {path.name}", effect))
+            entry["new"] = len(added.items)
+
+    adding.add(
+        folder, path, request, device, override=False, other_ids=found.free_ids, left_out=left_out, finish=record
+    )
     backups.back_up(folder)
-    return n_new
+    return entry

@@ -10,21 +10,24 @@ from typing import TYPE_CHECKING, Any, cast
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.labelling.live import as_seen, cards, recording, tag_undo, teacher_orders
+from b2m_torch.labelling.history import entries
+from b2m_torch.labelling.history.entries import Entry
+from b2m_torch.labelling.history.of_model import name_of
+from b2m_torch.labelling.live import cards, recording, teacher_orders
 from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.next_steps import FirstStep
 from b2m_torch.labelling.live.offers import Mode, Offer
+from b2m_torch.labelling.live.owner import Owner
 from b2m_torch.labelling.live.queues import Queues
 from b2m_torch.labelling.live.recording import Seen
 from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.status import tag_counts
-from b2m_torch.labelling.store import audits, backups, checks, states, themes
+from b2m_torch.labelling.store import actions, audits, backups, checks, states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store
-from b2m_torch.labelling.store.tag_changes import TagEditor
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store
 from b2m_torch.labelling.store.teachers import StoredGuesses
 
 if TYPE_CHECKING:
@@ -41,7 +44,7 @@ class OpenProject:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self.folder, self._turn = folder, threading.Lock()
         self.name = folder.resolve().name
-        self._passed: set[tuple[str, int]] = set()  # answered items that a person would not judge
+        self._passed: dict[tuple[str, str], int] = {}  # answered items that a person would not judge, by request
         with transaction(folder, verify=True):
             pass
         self._worker = Worker("b2m_torch.labelling.live.model_server:ModelServer", folder, device)
@@ -85,7 +88,7 @@ class OpenProject:
             "takes_teacher": bool(outgoing),
             "outgoing_columns": outgoing,
             "takes_tuning": bool(settings["text_columns"] and settings["encoder"] and not settings["image_column"]),
-            "is_tuned": (self.folder / NETWORK).is_file(),
+            "network": name_of(self.folder / NETWORK),  # if the encoder is fine-tuned
             "lease_seconds": LEASE_SECONDS,
             "error": self._queues.error,
         }
@@ -111,23 +114,13 @@ class OpenProject:
         with self._store() as store:
             return theme_table(store, with_examples=True).reset_index().to_dict("records")
 
-    def keep_themes(self, choices: list[themes.Choice]) -> list[str]:
-        with self._tags_as_seen(None) as store:
-            return themes.keep(store, choices)
-
-    def drop_themes(self, numbers: list[int], *, undo: bool) -> None:
-        with self._store(write=True) as store:
-            themes.drop(store, numbers, undo=undo)
-
     def tally(self) -> dict[str, Any]:
-        """How often each tag was given, how many items each person has answered, and the tags' last change."""
+        """How often each tag was given, and how many items each person has answered."""
         with self._store() as store:
             answers = Answers(store)
-            last_change = tag_undo.last_change(store)
         return {
             "tags": dict(zip(answers.tags.positions, tag_counts(answers.said), strict=True)),
             "people": {name: len(items) for name, items in sorted(answers.items_by_person().items())},
-            "last_change": last_change,
         }
 
     def next(self, person: str, mode: Mode) -> dict[str, Any]:
@@ -214,95 +207,50 @@ class OpenProject:
         """`key`, `tag` and `p` are the card's question, and `version` that of the tags which the person saw."""
         with self._store(write=True) as store:
             tags = store.tags()
+            if checks.has_request(store, request):
+                return
             if version != cards.version(tags):
                 raise states.Stale("The tags were changed after you saw this question, so nothing was saved.")
-            store.position(item_id)
             question = checks.Question(key, item_id, True, tags.today_of(tag), p)
-            checks.record(store, question, verdict, person, request)
+            recording.answer_check(store, request, person, question, verdict)
 
-    def undo(self, request: str, person: str) -> None:
-        with self._store(write=True) as store:
-            states.undo(store, request, person)
-        self._queues.wake()
+    def history(self, person: str, wanted: entries.Wanted) -> dict[str, Any]:
+        with self._store() as store:
+            return entries.page(store, person, wanted)
 
-    def postpone(self, person: str, item_id: str, *, undo: bool = False) -> None:
+    def undo(self, request: str, person: str, agreed: str = "") -> Entry | None:
+        with self._changing() as store:
+            self._passed.pop((person, request), None)
+            return entries.turn(store, request, person, is_redo=False, agreed=agreed)
+
+    def redo(self, request: str, person: str) -> Entry | None:
+        with self._changing() as store:
+            return entries.turn(store, request, person, is_redo=True)
+
+    def postpone(self, request: str, person: str, item_id: str) -> None:
         """An unanswered item comes last from now on. An answered one is passed over while the server runs."""
-        with self._store(write=True) as store:
+        with self._changing() as store:
             item = store.position(item_id)
-            if undo:
-                states.resume(store, [item])
-                self._passed.discard((person, item))
-            elif Answers(store, [item]).is_whole.any() and not any(own.kind == "audit" for own in store.out(item)):
+            if actions.find(store, request, person):
+                return
+            if Answers(store, [item]).is_whole.any() and not any(own.kind == "audit" for own in store.out(item)):
                 states.give_back(store, person, item)
-                self._passed.add((person, item))
+                self._passed[person, request] = item
                 self._queues.pass_over(item)
-            elif not states.postpone(store, [item]) and store.state(item) != POSTPONED:
-                raise InputError(f"This item cannot be postponed. {states.WHY_NOT_POSTPONED}")
-        self._queues.wake(items_came_back=True)
+            else:
+                recording.postpone(store, request, person, item)
 
     def give_back(self, person: str, item_id: str | None = None) -> None:
-        with self._store(write=True) as store:
+        with self._changing() as store:
             states.give_back(store, person, None if item_id is None else store.position(item_id))
-        self._queues.wake(items_came_back=True)
 
     def image_path(self, item_id: str) -> str | None:
         with self._store() as store:
             column = store.layout().image_column
             return store.items([store.position(item_id)])[column].iloc[0] if column else None
 
-    def add_tag(self, name: str, description: str) -> int:
-        """Add a tag, and give its stored position."""
-        with self._editing_tags(None) as editor:
-            (position,) = editor.add({name: description}).values()
-        return position
-
-    def edit_tag(self, tag: int, name: str, description: str, parent: int | None, version: int | None = None) -> None:
-        with self._editing_tags(version) as editor:
-            old_name = editor.name_at(tag)
-            parent_name = None if parent is None else editor.name_at(parent)
-            editor.edit(old_name, name=name, description=description, parent=parent_name)
-
-    def set_group(self, name: str, members: list[int], version: int | None = None) -> int:
-        """Make a group, or with no members end it. Gives the number of answers that now break a group."""
-        with self._editing_tags(version) as editor:
-            return editor.set_group(name, [editor.name_at(tag) for tag in members])
-
-    def merge_tag(self, tag: int, into: int, version: int | None = None) -> dict[str, Any] | None:
-        """Gives the change, by which to undo it."""
-        with self._tags_as_seen(version) as store:
-            editor = TagEditor(store)
-            editor.merge([editor.name_at(tag)], editor.name_at(into))
-            return tag_undo.last_change(store)
-
-    def remove_tag(self, tag: int, version: int | None = None) -> dict[str, Any] | None:
-        """Gives the change, by which to undo it."""
-        with self._tags_as_seen(version) as store:
-            editor = TagEditor(store)
-            editor.remove(editor.name_at(tag))
-            return tag_undo.last_change(store)
-
-    def undo_tag_change(self, seen: int) -> str:
-        with self._tags_as_seen(None) as store:
-            return tag_undo.undo(store, seen)
-
-    def change_settings(self, **settings: float | None) -> None:
-        with self._store(write=True) as store:
-            store.change_settings(**settings)
-
-    @contextmanager
-    def _editing_tags(self, version: int | None) -> Iterator[TagEditor]:
-        with self._tags_as_seen(version) as store:
-            yield TagEditor(store)
-
-    @contextmanager
-    def _tags_as_seen(self, version: int | None) -> Iterator[Store]:
-        with self._store(write=True) as store:
-            if version is not None:
-                as_seen.require(
-                    version, cards.version(store.tags()), "The tags were changed elsewhere after you saw them"
-                )
-            yield store
-        self._queues.wake()
+    def owner(self, person: str) -> Owner:
+        return Owner(person, self._changing, self.teacher, self.tuning)
 
     def _next_of_audit(self, person: str) -> dict[str, Any]:
         """It needs no model."""
@@ -321,16 +269,24 @@ class OpenProject:
         """It gets no suggestion, as the model has learned the first person's answer and would give it away."""
         if mode.kind != "informative" or random.random() >= store.settings().get("overlap", 0):
             return None
+        passed = {item for (name, _), item in self._passed.items() if name == person}
         free = (
             item
             for item in store.answered_by_another(person)
-            if not (store.state(item) or store.out(item) or (person, item) in self._passed)
+            if not (store.state(item) or store.out(item) or item in passed)
         )
         return next((Offer(item, "?" * len(store.tags().stored)) for item in free), None)
 
     def _lease(self, store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
         states.lease(store, offer[:4], LEASE_SECONDS, n_labelled=offer.n_learned, kind=kind, person=person)
         return cards.card(store, offer, kind, person)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Store]:
+        """For a change that may give an empty queue something to offer."""
+        with self._store(write=True) as store:
+            yield store
+        self._queues.wake(items_came_back=True)
 
     @contextmanager
     def _store(self, *, write: bool = False) -> Iterator[Store]:

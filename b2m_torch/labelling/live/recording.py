@@ -7,14 +7,17 @@ from collections.abc import Collection, Iterable, Mapping
 
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.labelling.store import states
+from b2m_torch.labelling.history import entries
+from b2m_torch.labelling.history.of_labelling import Answered, Checked, Postponed
+from b2m_torch.labelling.store import checks, states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store, StoredAnswer
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, REMOVED, Store, StoredAnswer
 from b2m_torch.labelling.store.settling import Turn, one_tag_answer
 from b2m_torch.labelling.store.states import Stale
 from b2m_torch.labelling.store.tag_set import TagSet
 
 Seen = Collection[int] | None
+VERDICT_WORDS = {checks.YES: "yes", checks.NO: "no", checks.UNSURE: "unsure"}
 
 
 def answer_item(
@@ -48,7 +51,9 @@ def answer_item(
     elif _has_news(turn.must_have_seen(), seen):
         raise Stale("This item was answered elsewhere after you saw it, so your answer was not saved.")
     else:
-        _record(store, request, person, [turn.answer(verdicts)])
+        lesson = _record(store, request, person, [turn.answer(verdicts)])
+        words = f"{'Settled' if turn.settles else 'Answered'} {_id(store, item)}: {_ticks(tags, answer)}"
+        entries.record(store, person, "answers", words, Answered(lesson=lesson), item=item, request=request)
 
 
 def answer_tag(
@@ -82,15 +87,47 @@ def answer_tag(
         try:
             updates.append(one_tag_answer(answers, item, person, change, every))
         except InputError as error:
-            raise InputError(f"Nothing was saved, because of item {store.items([item]).index[0]!r}. {error}") from None
+            raise InputError(f"Nothing was saved, because of item {_id(store, item)!r}. {error}") from None
     sought = [own.item for own in updates if own.item not in answers.standing]
     if sought:  # they are no random sample of the tag
         blank = [(item, "?" * len(tags.stored), None, None) for item in sought]
         states.hand_out(
             store, blank, n_labelled=store.counts().get(ORDINARY, 0), kind="search", person=person, released=1
         )
-    _record(store, request, person, updates)
+    effect = Answered(lesson=_record(store, request, person, updates), tag=position)
+    name = tags.names[tag]
+    if len(updates) == 1:
+        item = updates[0].item
+        words = f"Said {'yes' if is_given else 'no'} to {name!r} on {_id(store, item)}"
+        entries.record(store, person, "answers", words, effect, item=item, request=request)
+    elif updates:
+        start = f"Gave {name!r} to" if is_given else f"Refused {name!r} for"
+        entries.record(store, person, "many", f"{start} {len(updates):,} items", effect, request=request)
     return len(updates)
+
+
+def answer_check(store: Store, request: str, person: str, question: checks.Question, verdict: str) -> None:
+    item = store.position(question.item_id)
+    effect = Checked(check=checks.record(store, question, verdict, person, request), verdict=verdict)
+    words = f"Checked {store.tags().names[question.tag]!r} on {question.item_id}: {VERDICT_WORDS[verdict]}"
+    entries.record(store, person, "checks", words, effect, item=item, request=request)
+
+
+def postpone(store: Store, request: str, person: str, item: int) -> None:
+    if states.postpone(store, [item]):
+        words = f"Postponed {_id(store, item)}"
+        entries.record(store, person, "answers", words, Postponed(item=item), item=item, request=request)
+    elif store.state(item) != POSTPONED:
+        raise InputError(f"This item cannot be postponed. {states.WHY_NOT_POSTPONED}")
+
+
+def _id(store: Store, item: int) -> str:
+    return store.items([item]).index[0]
+
+
+def _ticks(tags: TagSet, answer: Answer) -> str:
+    names = [tags.names[tag] for tag in answer.present] + [f"{tags.names[tag]}?" for tag in answer.unsure]
+    return ", ".join(names) or "no tag"
 
 
 def _parts(tags: TagSet, shown: Mapping[int, int]) -> set[int]:
@@ -116,5 +153,5 @@ def _refuse_merged(tags: TagSet, given: list[int]) -> None:
             raise Stale(f"{tag.name!r} has just been merged into {into!r}, so nothing was saved. Look again.")
 
 
-def _record(store: Store, request: str, person: str, answers: list[StoredAnswer]) -> None:
-    states.answer(store, answers, request=request, person=person, said="{}", n_blank=0)
+def _record(store: Store, request: str, person: str, answers: list[StoredAnswer]) -> int:
+    return states.answer(store, answers, request=request, person=person, said="{}", n_blank=0)

@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,11 @@ class TeacherJob(Job):
     def state(self) -> dict[str, Any]:
         return super().state | {"is_stopping": self._is_stopping.value}
 
-    def run(self, order: Order) -> None:
+    def run(self, order: Order, within: AbstractContextManager[None]) -> None:
         with self._turn:
             if not self._state["is_running"]:
                 self._is_stopping.value = False
-            self.start(order.step, order)
+            self.start(order.step, order, within=within)
 
     def stop_gently(self) -> None:
         """No further request starts, and the job ends once the others are in."""

@@ -19,10 +19,6 @@ class TuningSteps:
     def tune(self) -> dict[str, Any]:
         return {"words": str(self._project.tune())}
 
-    def undo(self) -> dict[str, Any]:
-        self._project.tune(undo=True)
-        return {"words": "The model uses its encoder as it came."}
-
     def export(self) -> dict[str, Any]:
         """The archive takes its name last, since the page offers whatever has that name."""
         path = self._project.folder / EXPORT

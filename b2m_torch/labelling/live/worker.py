@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pkgutil import resolve_name
@@ -18,9 +17,8 @@ from typing import Any
 
 import psutil
 
-from b2m_torch import errors
 from b2m_torch._utils.progress import watching
-from b2m_torch.errors import DataWarning, EncoderError, InputError
+from b2m_torch.errors import IS_FOR_THE_PAGE, DataWarning, EncoderError, InputError
 from b2m_torch.labelling.store.states import Stale
 
 
@@ -83,8 +81,7 @@ class Worker:
 
 def _serve(pipe: Any, name: str, arguments: tuple[object, ...]) -> None:
     _make_way()
-    # A value that is set would not reach other threads, such as those that call an LLM.
-    errors.IS_FOR_THE_PAGE = ContextVar("is_for_the_page", default=True)
+    IS_FOR_THE_PAGE.set(True)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     target = resolve_name(name)(*arguments)
     with watching(lambda *step: pipe.send(("progress", *step))), suppress(EOFError, BrokenPipeError):

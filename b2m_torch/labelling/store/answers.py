@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from b2m_torch.labelling.store.queries import AUDIT, REMOVED, Store, StoredAnswer
+from b2m_torch.labelling.store.queries import AS_BEFORE, AUDIT, REMOVED, Store, StoredAnswer
 
 
 class Answers:
@@ -22,11 +22,14 @@ class Answers:
     def __init__(self, store: Store, items: Sequence[int] | None = None, *, with_removed: bool = False) -> None:
         self.tags = store.tags()
         self.states = store.states() if items is None else {item: store.state(item) for item in items}
-        self.all = store.answers() if items is None else [answer for item in items for answer in store.answers(item)]
+        stored = store.answers() if items is None else [answer for item in items for answer in store.answers(item)]
+        self.all: list[StoredAnswer] = []
         self.standing: dict[int, dict[str, StoredAnswer]] = {}
-        for answer in self.all:
-            if with_removed or self.states.get(answer.item) != REMOVED:
-                self.take(answer)
+        for answer in stored:
+            self.all.append(self._filled_in(answer))
+            self.take(self.all[-1])
+        if not with_removed:
+            self.standing = {item: own for item, own in self.standing.items() if self.states.get(item) != REMOVED}
         self.items = np.array(list(self.standing), np.int64)
         self.said = self.labels([next(iter(people.values())) for people in self.standing.values()])
         self.is_disputed = np.zeros(self.said.shape, bool)
@@ -66,6 +69,16 @@ class Answers:
         self.standing[answer.item] = {person: said for person, said in earlier.items() if person} | {
             answer.person: answer
         }
+
+    def _filled_in(self, answer: StoredAnswer) -> StoredAnswer:
+        """An answer on one tag, with the verdicts on the others that stand at its turn."""
+        if AS_BEFORE not in answer.verdicts:
+            return answer
+        before = self.as_seen_by(answer.item, answer.person, settles=answer.settles)
+        pairs = zip_longest(answer.verdicts, before, fillvalue="")
+        unknown = "-" if before else "?"
+        verdicts = [own if own not in ("", AS_BEFORE) else earlier or unknown for own, earlier in pairs]
+        return answer._replace(verdicts="".join(verdicts))
 
     def of(self, items: np.ndarray) -> np.ndarray:
         """`y` of any items, (M, L), with NaN for those that have no answer."""

@@ -48,10 +48,13 @@ def hand_out(store: Store, questions: Iterable[Question], person: str) -> tuple[
     return sheet, [_insert(store, tags, own, sheet=sheet, verdict=OPEN, person=person) for own in questions]
 
 
-def record(store: Store, question: Question, verdict: str, person: str, request: str) -> None:
-    """A verdict from the page, which is taken once however often it is sent."""
-    if not store.column("SELECT 1 FROM checks WHERE request = ?", request):
-        _insert(store, store.tags(), question, verdict=verdict, person=person, request=request)
+def has_request(store: Store, request: str) -> bool:
+    return bool(store.column("SELECT 1 FROM checks WHERE request = ?", request))
+
+
+def record(store: Store, question: Question, verdict: str, person: str, request: str) -> int:
+    """A verdict from the page. Gives the number of its check."""
+    return _insert(store, store.tags(), question, verdict=verdict, person=person, request=request)
 
 
 def answer(store: Store, number: int, verdict: str, person: str, *, overruled: str = "") -> None:
@@ -61,9 +64,16 @@ def answer(store: Store, number: int, verdict: str, person: str, *, overruled: s
     store.execute(query, (overruled, verdict, _now(), person, number))
 
 
-def undo(store: Store, request: str, person: str) -> None:
-    """Its row stays, so that a late repeat of the request does not bring the verdict back."""
-    store.execute("UPDATE checks SET verdict = ? WHERE request = ? AND person = ?", (OPEN, request, person))
+def set_verdict(store: Store, number: int, verdict: str) -> None:
+    """`OPEN` takes one back. Its row stays, so that a late repeat of the request does not bring the verdict back."""
+    store.execute("UPDATE checks SET verdict = ? WHERE number = ?", (verdict, number))
+
+
+def is_judged_again(store: Store, number: int) -> bool:
+    """Whether a later check has a verdict on the same tag and item."""
+    query = """SELECT 1 FROM checks AS own JOIN checks AS later USING (key, parts)
+               WHERE own.number = ? AND later.number > own.number AND later.verdict != ?"""
+    return bool(store.column(query, number, OPEN))
 
 
 def release(store: Store, numbers: Iterable[int] | None = None) -> int:

@@ -27,6 +27,9 @@ DURABLE = ("PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON")  # so that a c
 # Tags keep their positions for good: one that is merged or removed stays, marked so. A column `marks` holds verdicts,
 # one character for each tag: 1, 0 or ?. Tags past its end are unknown. A person is '' where no name was given.
 # The page's handouts expire, and its lessons carry the id of their request, so that a repeated one is taken once.
+# An answer on one tag has . for the tags that it leaves as they were, so that the answers before it can be undone.
+# An action is what a person did on the page. Its `effects` are JSON, and it is undone if its `turns` are odd.
+# An item's `removed` is 1 if a person removed it, and 2 if its adding was undone.
 # `draws` has each item that an audit could have sampled: since which draw, its random rank, and whether it went out.
 # `left_at` is the rank that the audit had reached when the item could no longer be drawn.
 # A check asks about one tag, which stands for the stored tags in `parts`, of the item with that `key`. The item may be
@@ -91,6 +94,10 @@ CREATE TABLE themes (
     state TEXT NOT NULL, tag INTEGER
 );
 CREATE TABLE tag_changes (number INTEGER PRIMARY KEY, tags_before TEXT NOT NULL);
+CREATE TABLE actions (
+    number INTEGER PRIMARY KEY, request TEXT NOT NULL UNIQUE, person TEXT NOT NULL, kind TEXT NOT NULL,
+    words TEXT NOT NULL, item INTEGER, time TEXT NOT NULL, turns INTEGER NOT NULL, effects TEXT NOT NULL
+);
 CREATE TABLE checksum (value INTEGER NOT NULL, revision INTEGER NOT NULL, objects TEXT NOT NULL);
 CREATE INDEX draws_by_rank ON draws (rank);
 CREATE INDEX answers_by_item ON answers (item);

@@ -17,6 +17,8 @@ from b2m_torch.labelling.store.tag_set import StoredTag, TagSet
 
 ORDINARY, AUDIT, POSTPONED, REMOVED = "", "audit", "postponed", "removed"  # the states of an item
 STATE = "CASE WHEN removed THEN 'removed' ELSE state END"  # a removed item keeps the state that it will come back to
+WITHDRAWN = 2  # in the column `removed`, for an item whose adding was undone
+AS_BEFORE = "."  # among the verdicts of an answer on one tag. `Answers` fills these in.
 TAKEN = "answers JOIN lessons ON lesson = lessons.number AND NOT undone"
 
 
@@ -127,6 +129,9 @@ class Store:
         states = dict(self.execute("SELECT position, state FROM items WHERE state != ''"))
         return states | dict.fromkeys(self.column("SELECT position FROM items WHERE removed"), REMOVED)
 
+    def withdrawn(self) -> set[int]:
+        return set(self.column("SELECT position FROM items WHERE removed AND removed = ?", WITHDRAWN))
+
     def state(self, item: int) -> str:
         return self.column(f"SELECT {STATE} FROM items WHERE position = ?", item)[0]
 
@@ -147,7 +152,7 @@ class Store:
 
     def last_change(self) -> tuple[object, ...]:
         """It differs whenever the answers, the guesses, the items or the tags do."""
-        lessons = self.execute("SELECT count(*), total(undone) FROM lessons").fetchone()
+        lessons = self.execute("SELECT count(*), (SELECT total(turns) FROM actions) FROM lessons").fetchone()
         guesses = self.execute(
             "SELECT count(item), (SELECT count(*) FROM examples), (SELECT count(tag) FROM themes) FROM replies"
         ).fetchone()
@@ -157,14 +162,17 @@ class Store:
         """A few random items that one other named person has answered in full, and that nobody has settled."""
         query = f"""SELECT item FROM {TAKEN} GROUP BY item
                     HAVING min(person) = max(person) AND min(person) NOT IN ('', ?) AND NOT max(settles)
-                           AND NOT instr(min(marks), '?') ORDER BY random() LIMIT 10"""
+                           AND NOT instr(min(marks) FILTER (WHERE NOT partial), '?') ORDER BY random() LIMIT 10"""
         return self.column(query, person)
+
+    def last_lesson(self) -> int:
+        return self.column("SELECT coalesce(max(number), 0) FROM lessons")[0]
 
     def has_request(self, request: str) -> bool:
         return bool(self.column("SELECT 1 FROM lessons WHERE request = ?", request))
 
     def lessons(self) -> list[dict[str, Any]]:
-        return self._records("SELECT * FROM lessons WHERE digest IS NOT NULL ORDER BY number")
+        return self._records("SELECT * FROM lessons WHERE digest IS NOT NULL AND NOT undone ORDER BY number")
 
     def in_review(self) -> set[int]:
         return set(self.column("SELECT item FROM reviews"))

@@ -10,9 +10,9 @@ from collections.abc import Collection
 import numpy as np
 
 from b2m_torch.errors import InputError
-from b2m_torch.io.tag_cells import Answer
+from b2m_torch.io.tag_cells import IGNORED, Answer
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.queries import StoredAnswer
+from b2m_torch.labelling.store.queries import AS_BEFORE, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet
 
 
@@ -98,7 +98,21 @@ def one_tag_answer(answers: Answers, item: int, person: str, change: Answer, sho
     buries_dispute = bool((answers.disputed_tags(item) & np.isnan(new)).any())
     settles = answers.settlement(item) is not None or (contradicts and not buries_dispute)
     before = answers.as_seen_by(item, person, settles=settles)
-    return StoredAnswer(item, tags.verdicts(change, before, shown), person, settles, is_partial=True)
+    verdicts = _own_part(tags, change, before, shown)
+    return StoredAnswer(item, verdicts, person, settles, is_partial=True)
+
+
+def _own_part(tags: TagSet, change: Answer, before: str, shown: Collection[int]) -> str:
+    """The verdicts on the tag, on those that this rules out, and on any other that it changes."""
+    y = change.labels(len(tags.names))[None]
+    (is_decided,) = (y == 1) | tags.scheme.with_descendants((y == 0) | tags.scheme.rivals(y == 1))
+    verdicts = []
+    for position, mark in enumerate(tags.verdicts(change, before, shown)):
+        tag = tags.today[position]
+        is_spoken = tag != IGNORED and position in shown and is_decided[tag]
+        is_changed = position < len(before) and mark != before[position]
+        verdicts.append(mark if is_spoken or is_changed else AS_BEFORE)
+    return "".join(verdicts)
 
 
 def _leaving_a_choice(tags: TagSet, change: Answer, standing: str) -> Answer:

@@ -14,7 +14,7 @@ from typing import Any
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.store import checks
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, Store, StoredAnswer
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, WITHDRAWN, Store, StoredAnswer
 
 LEASES_IN_A_BATCH = 25
 WHY_NOT_POSTPONED = "Only unanswered items can be, and not the audit's: to skip its hard ones would flatter the model."
@@ -67,8 +67,8 @@ def release(store: Store, batches: Sequence[int]) -> int:
     return len(before - {handout.item for handout in store.out()}) + n_checks
 
 
-def answer(store: Store, answers: Sequence[StoredAnswer], **lesson: object) -> None:
-    """Record a file or a request, with its answers."""
+def answer(store: Store, answers: Sequence[StoredAnswer], **lesson: object) -> int:
+    """Record a file or a request, with its answers. Gives the number of that lesson."""
     number = _insert(store, "lessons", **lesson)
     rows = [
         (own.item, number, own.verdicts.replace("-", "?"), own.settles, own.is_partial, own.is_unaware)
@@ -77,16 +77,14 @@ def answer(store: Store, answers: Sequence[StoredAnswer], **lesson: object) -> N
     store.execute_many("INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
     store.execute_many("DELETE FROM reviews WHERE item = ?", [(own.item,) for own in answers if own.settles])
     resume(store, [own.item for own in answers])
+    return number
 
 
-def undo(store: Store, request: str, person: str) -> None:
-    """Set that request's answers aside, if it is this person's, and no later answer has taken the place of one."""
-    query = f"SELECT item, answers.number FROM {TAKEN} WHERE request = ? AND person = ?"
-    for item, number in store.execute(query, (request, person)).fetchall():
-        if any(own.number > number and (own.settles or own.person in ("", person)) for own in store.answers(item)):
-            raise Stale("That answer has been changed since, so it was not undone.")
-    store.execute("UPDATE lessons SET undone = 1 WHERE request = ? AND person = ?", (request, person))
-    checks.undo(store, request, person)
+def set_undone(store: Store, lesson: int, is_undone: bool) -> None:
+    """Set a lesson's answers aside, or let them count again."""
+    store.execute("UPDATE lessons SET undone = ? WHERE number = ?", (is_undone, lesson))
+    if not is_undone:
+        resume(store, store.column("SELECT item FROM answers WHERE lesson = ?", lesson))
 
 
 def put_in_review(store: Store, items: Iterable[int]) -> None:
@@ -105,6 +103,13 @@ def resume(store: Store, items: Iterable[int]) -> None:
 
 def remove(store: Store, items: Iterable[int], *, restore: bool = False) -> None:
     store.execute_many("UPDATE items SET removed = ? WHERE position = ?", [(not restore, item) for item in items])
+
+
+def withdraw(store: Store, items: Iterable[int], *, restore: bool = False) -> None:
+    """Like `remove`, but they come back if they are added again. Items that a person has removed stay so."""
+    old, new = (WITHDRAWN, 0) if restore else (0, WITHDRAWN)
+    query = "UPDATE items SET removed = ? WHERE position = ? AND removed = ?"
+    store.execute_many(query, [(new, item, old) for item in items])
 
 
 def _join(store: Store, batch: int, offered: Sequence[Offered], kind: str, expires: float | None) -> None:

@@ -220,12 +220,12 @@ class TagSet:
         taken = {tag.name for tag in before.stored}
         for place, tag in enumerate(added):
             if tag.name in taken:
-                added[place] = tag._replace(name=f"{tag.name} (former tag {len(before.stored) + place + 1})")
+                added[place] = tag._replace(name=name_given_up(tag.name, len(before.stored) + place))
         return TagSet([*before.stored, *added])
 
     def change_since(self, before: "TagSet") -> str:
         """In a few words."""
-        if added := [self.stored[position].name for position in self.positions if position >= len(before.stored)]:
+        if added := [self.stored[position].name for position in self.positions if position not in before.positions]:
             return f"adding {listed(added)}"
         gone = [position for position in before.positions if position not in self.positions]
         if gone:
@@ -239,8 +239,13 @@ class TagSet:
         return self
 
     def _grouped(self, groups: dict[str, list[str]]) -> "TagSet":
+        """A tag that is gone keeps its place in a group that does not change, as it may come back."""
         group_of = {name: group for group, names in groups.items() for name in names}
-        return TagSet([tag._replace(group=group_of.get(tag.name, "")) for tag in self.stored])
+        stored = []
+        for tag in self.stored:
+            is_unchanged = groups.get(tag.group) == self.scheme.groups.get(tag.group)
+            stored.append(tag._replace(group=group_of.get(tag.name, tag.group if is_unchanged else "")))
+        return TagSet(stored)
 
     def _changed(self, tag: int, **fields: Any) -> "TagSet":
         return TagSet(
@@ -251,11 +256,16 @@ class TagSet:
         """A tag that is gone gives its name up."""
         keys = set(map(tag_key, names))
         return [
-            tag._replace(name=f"{tag.name} (former tag {n + 1})")
+            tag._replace(name=name_given_up(tag.name, n))
             if n not in self.positions and tag_key(tag.name) in keys
             else tag
             for n, tag in enumerate(self.stored)
         ]
+
+
+def name_given_up(name: str, position: int) -> str:
+    """What a tag that is gone is called once another has its name."""
+    return f"{name} (former tag {position + 1})"
 
 
 def to_verdicts(y: np.ndarray) -> list[str]:

@@ -95,6 +95,21 @@ def drop(store: Store, themes: Iterable[int | str], *, undo: bool = False) -> No
     store.execute_many("UPDATE themes SET state = ? WHERE number = ?", rows)
 
 
+def stored_tags(store: Store) -> dict[int, int | None]:
+    """For each theme's number, the stored position of the tag that it was kept for."""
+    return dict(store.execute("SELECT number, tag FROM themes"))
+
+
+def members_of(store: Store, theme: int) -> bytes:
+    """Its items and passages, as they are stored."""
+    return store.column("SELECT items FROM themes WHERE number = ?", theme)[0]
+
+
+def keep_for(store: Store, theme: int, tag: int | None, members: bytes) -> None:
+    """`tag` is a stored position."""
+    store.execute("UPDATE themes SET tag = ?, items = ? WHERE number = ?", (tag, members, theme))
+
+
 def _description(theme: StoredTheme, choice: Choice) -> str:
     """Of a new tag. A list of words stays with the theme, where only the model reads it."""
     given = theme.description if choice.description is None else choice.description

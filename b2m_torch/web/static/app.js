@@ -4,6 +4,7 @@ import { KEY, place } from "./address.js";
 import { call, events, pause, refresh, state } from "./api.js";
 import { browseScreen } from "./browse.js";
 import { busy, count, empty, h, number, put, reporting, toast } from "./dom.js";
+import { historyScreen } from "./history.js";
 import { labelScreen } from "./label.js";
 import { outbox, sendLeftovers } from "./outbox.js";
 import { qualityScreen } from "./quality.js";
@@ -16,8 +17,8 @@ import { teamScreen } from "./team.js";
 import { themesScreen } from "./themes.js";
 
 // A screen takes the address's parameters and a signal that fires when it is left, and gives its elements.
-const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, themes: themesScreen, quality: qualityScreen, report: reportScreen, teacher: teacherScreen, team: teamScreen };
-const [OWNERS, WITHOUT_TAGS] = [["themes", "teacher", "team"], ["tags", "themes", "team"]];
+const SCREENS = { label: labelScreen, browse: browseScreen, tags: tagsScreen, themes: themesScreen, quality: qualityScreen, report: reportScreen, teacher: teacherScreen, team: teamScreen, history: historyScreen };
+const [OWNERS, WITHOUT_TAGS] = [["themes", "teacher", "team"], ["tags", "themes", "team", "history"]];
 const isOffered = (name) => (state.is_owner || !OWNERS.includes(name)) && (state.project.tags.length > 0 || WITHOUT_TAGS.includes(name)) && (name !== "teacher" || state.project.takes_teacher);
 const $ = (selector) => document.querySelector(selector);
 const titled = (name) => name[0].toUpperCase() + name.slice(1);

@@ -5,6 +5,7 @@ import { ask, busy, chip, count, empty, failure, h, heading, number, put, report
 import { itemView } from "./item.js";
 import { line, tagOf, tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
+import { announce, onTurn } from "./undo.js";
 
 const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
 const MANY = 10; // answered items, from which a change is asked about first
@@ -20,7 +21,7 @@ function goingWith(id, isGiven) {
   return tags().filter((tag) => tag.id !== id && line(tag.id).map(tagOf).some(isLost)).map((tag) => tag.id);
 }
 
-export function browseScreen(parameters) {
+export function browseScreen(parameters, signal) {
   if (parameters.has("tag")) (filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) }), selected.clear();
   if (!tagName(filters.tag)) filters = { ...filters, tag: null };
   const [results, likeness, people] = [h("div", busy("Looking")), h("span"), h("span")];
@@ -113,7 +114,6 @@ export function browseScreen(parameters) {
   async function decide(isGiven) {
     const [tag, request, items] = [Number(bulkTag.value), newRequest(), [...selected.values()]];
     const reload = () => Promise.all([load({ offset: filters.offset }), refresh()]);
-    const undo = reporting(() => send("undo", { request }).then(reload).then(() => toast("Undone.")));
     const seen = Object.fromEntries(items.map((item) => [item.id, item.seen]));
     const others = goingWith(tag, isGiven);
     const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
@@ -124,7 +124,8 @@ export function browseScreen(parameters) {
       setBusy(true);
       try {
         const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView })) ?? items.length;
-        toast(`${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}.${also}${reopened}`, h("button", { onclick: undo }, "Undo"));
+        const words = `${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}`;
+        announce({ request, words }, also, reopened);
       } catch (error) {
         toast(error.message);
       }
@@ -155,6 +156,7 @@ export function browseScreen(parameters) {
   }, () => {});
   showSelection();
   load({ offset: filters.offset });
+  onTurn(signal, () => load({ offset: filters.offset }));
   return [
     heading("Browse", "Find items, and give or refuse one tag for many at once."),
     h(

@@ -1,20 +1,20 @@
 // The Check mode: yes or no on one tag of one item, which vouches for a promised precision.
 
 import { go } from "./address.js";
-import { events, pause, state, tagName, tags } from "./api.js";
+import { events, pause, state, tags } from "./api.js";
 import { Deck, isCurrent } from "./deck.js";
 import { busy, count, empty, failure, field, h, key, number, percent, put, select, toast } from "./dom.js";
 import { Glance } from "./haste.js";
 import { itemView } from "./item.js";
-import { isComposing, keyOf } from "./keys.js";
+import { isComposing, isUndo, keyOf } from "./keys.js";
 import { checkAddress, modeLinks } from "./modes.js";
 import { JUMP_KEY, Passages } from "./passages.js";
+import { outcomeOf } from "./undo.js";
 
 const PRECISIONS = [0.7, 0.8, 0.85, 0.9, 0.95, 0.98];
 const USUAL_PRECISION = 0.9;
 const VERDICTS_PER_FILL = 5; // the model's process has others to serve
 const VERDICT_OF_KEY = { y: "1", n: "0", u: "?", "?": "?" };
-const VERDICT_WORDS = { 1: "Yes", 0: "No", "?": "Unsure" };
 
 export function checkScreen(parameters, signal) {
   return new CheckScreen(parameters, signal).elements();
@@ -206,9 +206,7 @@ class CheckScreen {
 
   undo() {
     if (this.deck.steps.length === 0) return;
-    const { card, verdict } = this.deck.steps.at(-1);
-    const tag = tagName(card.question.tag) ?? "a tag that is gone";
-    const tell = () => toast(`Undid “${VERDICT_WORDS[verdict]}” for ${tag} on ${card.id}.`);
+    const tell = (reply) => toast(h("bdi", outcomeOf(reply, "undo")));
     this.store(this.deck.undo().then(tell), "Undone", "Your verdict was not taken back.");
     this.fill();
     this.show();
@@ -246,12 +244,12 @@ class CheckScreen {
     if (event.target.matches("select") || isComposing(event) || document.querySelector("dialog[open]")) return;
     const pressed = keyOf(event).toLowerCase();
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
-    const isUndo = hasModifier && pressed === "z";
+    const isUndoing = hasModifier && isUndo(event);
     const verdict = !hasModifier && !event.altKey && VERDICT_OF_KEY[pressed];
     if (pressed === JUMP_KEY && !hasModifier) this.jump();
-    if (!isUndo && !verdict) return;
+    if (!isUndoing && !verdict) return;
     event.preventDefault();
-    if (isUndo) this.undo();
+    if (isUndoing) this.undo();
     else this.judge(verdict);
   }
 }

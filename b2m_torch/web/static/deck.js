@@ -51,7 +51,7 @@ export class Deck {
     const sent = send("answer-check", body);
     this.cards.shift();
     this.judged.add(nameOf(card));
-    this.keepSteps([...this.steps, { card, request, verdict }]);
+    this.keepSteps([...this.steps, { card, request }]);
     try {
       await sent;
     } catch (error) {
@@ -60,14 +60,14 @@ export class Deck {
     }
   }
 
-  /** Puts the last card back at once, unless the tags have changed since. */
-  async undo() {
+  /** Puts the last card back at once, unless the tags have changed since. Gives the server's reply. */
+  undo() {
     const { card, request } = this.steps.at(-1);
     const sent = send("undo", { request });
     this.keepSteps(this.steps.slice(0, -1));
     this.judged.delete(nameOf(card));
     if (isCurrent(card)) this.cards = [card, ...this.cards.filter((own) => nameOf(own) !== nameOf(card))];
-    await sent;
+    return sent;
   }
 
   keepSteps(steps) {

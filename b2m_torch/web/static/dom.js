@@ -74,9 +74,6 @@ export function toast(...content) {
 /** A handler whose failure is shown. */
 export const reporting = (action) => (...given) => action(...given).catch((error) => toast(error.message));
 
-/** For an action that must not be repeated by a double click, even if its button is drawn anew in between. */
-export const singleClick = (action) => (event) => event.detail < 2 && action();
-
 /** A dialog that stays open, with the message, until `action` succeeds or it is cancelled. */
 export function ask({ title, content, confirm, isDanger, action }) {
   const message = h("div");
@@ -113,7 +110,7 @@ function restoreCaret() {
 }
 
 /** For a dialog that a slip may have opened: one more Enter then closes it. */
-export const focusCancel = () => document.querySelector("dialog[open] .cancel").focus();
+export const focusCancel = () => document.querySelector("dialog[open]:last-of-type .cancel").focus();
 
 export function saveAs(file, name) {
   const link = h("a", { href: URL.createObjectURL(file), download: name });

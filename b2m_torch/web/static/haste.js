@@ -1,7 +1,7 @@
 // A key or tap acts only on what the person has had time to see.
 // Held keys and the second half of a double are stopped here, before any screen, dialog or toast hears of them.
 
-import { isComposing, keyOf } from "./keys.js";
+import { isComposing, isUndo, keyOf } from "./keys.js";
 
 const GLANCE_MS = 350; // nobody has read anything new by then
 const DOUBLE_CLICK_MS = 500;
@@ -60,7 +60,7 @@ function commandOf(event) {
   if (isComposing(event)) return null;
   if (pressed === "Enter") return target.matches("textarea") ? null : pressed;
   if (target.matches("select, textarea, input:not([type=checkbox], [type=radio])") && target.value) return null;
-  if (event.ctrlKey || event.metaKey) return pressed.toLowerCase() === "z" ? "Undo" : null;
+  if (event.ctrlKey || event.metaKey) return isUndo(event) ? "Undo" : null;
   if (pressed === " ") return target.matches("button") ? "Space" : null;
   return pressed.length === 1 || ["ArrowLeft", "ArrowRight"].includes(pressed) ? pressed : null;
 }

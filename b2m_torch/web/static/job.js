@@ -1,7 +1,7 @@
 // Long work on the server: its progress, and a button that stops it.
 
 import { get, pause } from "./api.js";
-import { h, reporting, singleClick } from "./dom.js";
+import { h, reporting } from "./dom.js";
 import { asSeen } from "./seen.js";
 
 /** Calls `draw` whenever the job at `path` has changed, until the screen is left. Gives a function that looks at once. */
@@ -22,7 +22,7 @@ export function progress(path, then) {
   const [bar, text] = [h("progress", { "aria-label": "Progress" }), h("span.grow")];
   let isStopping = false; // only a job that waits for replies ever is
   let send; // to the run that is shown
-  const stop = h("button", { onclick: singleClick(reporting(() => send("DELETE", `${path}?at_once=${isStopping}`).then(then))) });
+  const stop = h("button", { onclick: reporting(() => send("DELETE", `${path}?at_once=${isStopping}`).then(then)) });
   const element = h(".stack", { hidden: true }, bar, h(".row", text, stop));
   element.show = (job, title) => {
     send = asSeen(job.seen, then);

@@ -13,3 +13,6 @@ export function keyOf(event) {
 
 /** Safari ends a composition before it sends the key that did so, and only marks that key with the code 229. */
 export const isComposing = (event) => event.isComposing || (event.keyCode === 229 && ["Enter", "Escape"].includes(event.key));
+
+/** Ctrl+Z. With Shift it means redo to most people, so it must not take another answer back. */
+export const isUndo = (event) => (event.ctrlKey || event.metaKey) && !event.shiftKey && keyOf(event).toLowerCase() === "z";

@@ -7,7 +7,7 @@ import { othersView, overtakenView, reasonsView } from "./context.js";
 import { busy, count, empty, failure, focusCancel, h, key, number, put, select, toast } from "./dom.js";
 import { Glance } from "./haste.js";
 import { itemView, markWords } from "./item.js";
-import { isComposing, keyOf } from "./keys.js";
+import { isComposing, isUndo, keyOf } from "./keys.js";
 import { Marks, tagsInView } from "./marks.js";
 import { modeLinks } from "./modes.js";
 import { newRequest, send } from "./outbox.js";
@@ -16,6 +16,7 @@ import { Picker } from "./picker.js";
 import { nextLine } from "./steps.js";
 import { askForTag } from "./tags.js";
 import { Trail } from "./trail.js";
+import { outcomeOf } from "./undo.js";
 
 const UNSAVED = "Not saved yet";
 const MODES = {
@@ -31,19 +32,13 @@ export function labelScreen(parameters, signal) {
   return [h("h1.unseen", "Label"), screen.modeBar(), screen.stage];
 }
 
-function history({ given }, { postponed, answer }) {
+/** What has become of a step of the trail that the person has gone back to. */
+function history({ given, question }, { postponed, answer, isGiven }) {
   const ticks = ({ present }) => String(present.toSorted());
   if (postponed) return given ? "Answered elsewhere since" : "Postponed earlier";
-  return answer && given && ticks(given) !== ticks(answer) ? "Answered earlier, and changed since" : "Answered earlier";
-}
-
-/** What was done in a step of the trail, in words. */
-function deed({ card, postponed, answer, isGiven }) {
-  if (postponed) return `postponing ${card.id}`;
-  if (!answer) return `“${isGiven ? "Yes" : "No"}” for ${tagName(card.question) ?? "a tag that is gone"} on ${card.id}`;
-  const names = (ids) => ids.map(tagName).filter(Boolean);
-  const said = [...names(answer.present), ...names(answer.unsure).map((name) => `${name}?`)];
-  return `your answer to ${card.id}: ${said.join(", ") || "no tag"}`;
+  if (!given || (!answer && given.unsure.includes(question))) return "Answered earlier, and undone since";
+  const isSame = answer ? ticks(given) === ticks(answer) : given.present.includes(question) === isGiven;
+  return isSame ? "Answered earlier" : "Answered earlier, and changed since";
 }
 
 class LabelScreen {
@@ -53,7 +48,8 @@ class LabelScreen {
     const kind = parameters.get("mode") in MODES ? parameters.get("mode") : "informative";
     const wanted = Number(parameters.get("tag") ?? NaN);
     this.mode = { kind, tag: kind !== "hunt" ? null : tagName(wanted) ? wanted : tagOptions()[0][0] };
-    this.chosenItem = parameters.get("item"); // from Browse, to which it then returns
+    this.chosenItem = parameters.get("item"); // from another screen, to which it then returns
+    this.origin = parameters.get("from") === "history" ? "history" : "browse";
     this.picker = new Picker((name) => this.offerNewTag(name), () => this.keepTicks(), (id) => this.jump(id));
     this.stage = h(".stage");
     this.glance = new Glance(() => this.showBusy());
@@ -242,7 +238,9 @@ class LabelScreen {
   question(card) {
     const tag = tags().find(({ id }) => id === card.question);
     const [yes, no] = [true, false].map((isGiven) => () => this.answerQuestion(isGiven));
-    const text = h("p.muted", "The item has an answer that leaves this tag open.");
+    const isOpen = !card.given || card.given.unsure.includes(card.question);
+    const said = !isOpen && h("p", "The answer so far: ", h("strong", card.given.present.includes(card.question) ? "Yes" : "No"));
+    const text = said || h("p.muted", "The item has an answer that leaves this tag open.");
     this.showPassages();
     return h(".empty", h("h2", "Does it have ", h("bdi", tag?.name), "?"), h("p", tag?.description), this.passages && this.quoted, text, h(".row", this.button("No", "N", no), this.button("Yes", "Y", yes, ".primary")));
   }
@@ -296,7 +294,7 @@ class LabelScreen {
       throw error;
     }
     put(this.saved, done.postponed ? "Postponed" : "✓ Saved");
-    if (this.chosenItem) go("browse");
+    if (this.chosenItem) go(this.origin);
     else await goOn();
     refresh().catch(() => {});
   }
@@ -321,10 +319,10 @@ class LabelScreen {
   async undo() {
     const last = this.trail.steps.at(-1);
     if (!last || this.chosenItem) return;
-    const undoing = last.postponed ? send("postpone", { item: last.card.id, undo: true }) : send("undo", { request: last.request });
-    await undoing.finally(() => this.trail.drop()); // one that is refused must not bar the way to those before it
+    const undoing = send("undo", { request: last.request });
+    const reply = await undoing.finally(() => this.trail.drop()); // one that is refused must not bar the way to those before it
     put(this.saved, "Undone");
-    toast(`Undid ${deed(last)}.`);
+    toast(h("bdi", outcomeOf(reply, "undo")));
     refresh().catch(() => {});
     const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.id === last.card.id)];
     if (earlier) return this.show(card, earlier);
@@ -376,7 +374,7 @@ class LabelScreen {
     const isScrolling = target.matches(".shown") && ["ArrowUp", "ArrowDown"].includes(pressed);
     if (document.querySelector("dialog[open]") || target.matches("select") || isTheControls || isScrolling || isComposing(event)) return;
     const hasModifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
-    if (hasModifier ? pressed.toLowerCase() !== "z" : event.altKey && pressed.length > 1) return;
+    if (hasModifier ? !isUndo(event) : event.altKey && pressed.length > 1) return;
     if (hasModifier && target === this.picker.input && this.picker.hasTyped) return; // the filter's own undo
     const pages = { PageDown: 1, PageUp: -1 }[pressed];
     if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);

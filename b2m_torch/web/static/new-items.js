@@ -1,12 +1,13 @@
 // The owner's panel that checks a file of new items, and adds it.
 
 import { post, refresh } from "./api.js";
-import { count, field, h, loading, number, panel, put, select, singleClick, table, toast } from "./dom.js";
+import { count, field, h, loading, number, panel, put, select, table } from "./dom.js";
 import { ENCODINGS, fileButton, upload } from "./files.js";
 import { asSeen } from "./seen.js";
+import { announce, onTurn } from "./undo.js";
 
-/** `changed` is called once items were added. */
-export function newItems(changed) {
+/** `changed` is called once items were added, or that was undone. */
+export function newItems(signal, changed) {
   const outcome = h("div", { role: "status" });
   const encoding = select(ENCODINGS, "", { onchange: () => uploaded && check() });
   let uploaded; // a promise of the path of the file that was chosen last
@@ -24,17 +25,17 @@ export function newItems(changed) {
     put(outcome, loading("Comparing", checked, view));
   }
 
-  function added(n) {
+  function added(entry) {
     refresh();
     changed();
-    toast(`Added ${count(n, "item")}.`);
-    return h("p", `Added ${count(n, "item")}. `, n > 0 && h("a", { href: "#quality" }, "See what to do next"));
+    announce(entry);
+    return h("p", h("bdi", entry.words), ". ", entry.new > 0 && h("a", { href: "#quality" }, "See what to do next"));
   }
 
   function view(found) {
     const button = (text, withClashing) => {
       const add = () => asSeen(found.seen, check)("POST", "items", { ...found.source, with_clashing: withClashing });
-      return h("button", { onclick: singleClick(() => put(outcome, loading("Adding them", add(), added))) }, text);
+      return h("button", { onclick: () => put(outcome, loading("Adding them", add(), added)) }, text);
     };
     const unlike = (own) => [h("bdi", own.item_id), h("span.clipped", { dir: "auto" }, own.text)];
     return h(
@@ -47,6 +48,10 @@ export function newItems(changed) {
     );
   }
 
+  onTurn(signal, () => {
+    put(outcome);
+    changed();
+  });
   return panel(
     "New items",
     h("p.muted", "Check whether a later batch is like the items here, before you trust the model on it."),

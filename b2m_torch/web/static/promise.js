@@ -4,6 +4,7 @@ import { call, get, post, refresh, state } from "./api.js";
 import { range } from "./chart.js";
 import { ask, count, field, h, loading, number, panel, percent, put, reporting, saveAs, select } from "./dom.js";
 import { checkAddress } from "./modes.js";
+import { announce } from "./undo.js";
 
 export const SUFFIXES = ["csv", "xlsx", "jsonl", "parquet"];
 const OWN_SUFFIXES = { tagger: "pt", codebook: "html" }; // of the downloads that are no table
@@ -49,7 +50,7 @@ export class Choice extends EventTarget {
   async keep() {
     if (!state.is_owner) return;
     state.project.precision = this.precision;
-    await call("PUT", "promise", { precision: this.precision });
+    announce(await call("PUT", "promise", { precision: this.precision }));
     await refresh();
   }
 

@@ -8,6 +8,7 @@ import { Choice, downloadButton, downloadPanel, promisePanel } from "./promise.j
 import { STEPS } from "./steps.js";
 import { tiles } from "./tiles.js";
 import { tuningPanel } from "./tuning.js";
+import { onTurn } from "./undo.js";
 
 const VERDICTS = { yes: "More labels are worth it.", little: "More labels now help little.", unclear: "It is not clear whether more labels still help." };
 
@@ -32,6 +33,10 @@ export function qualityScreen(_, signal) {
   };
   const measure = () => put(figures, loading("Measuring", get("quality"), show));
   measure();
+  onTurn(signal, () => {
+    choice.precision = state.project.precision;
+    measure();
+  });
   return [heading("Quality", "How often the model is right. What an audit has measured has a range, in which the truth lies 19 times out of 20."), figures, state.is_owner && state.project.takes_tuning && tuningPanel(signal, measure)];
 }
 

@@ -8,7 +8,7 @@ import { kept, reportMaker } from "./report-maker.js";
 const ORDERS = [["", "Work it out"], ["true", "The day first"], ["false", "The month first"]];
 const share = (value, isFine) => `${(100 * value).toFixed(isFine || value < 0.0995 ? 1 : 0)}%`;
 
-export function reportScreen() {
+export function reportScreen(_, signal) {
   const draw = (offered) => {
     const { periods, dates, columns } = offered;
     const choice = (names) => names.map((name) => [name, name]);
@@ -43,7 +43,7 @@ export function reportScreen() {
 
     load();
     const shared = [offered.weights.length > 0 && field("Weights", weights), dates.length > 1 && field("Dates from", column), offered.may_swap && field("In dates like 01/02/2025", order)];
-    return h(".stack", shared.some(Boolean) && h(".row.bottom", shared), maker?.element, panel("How common each tag is", h(".row.bottom", field("Split by", by), tag), figures), state.is_owner && newItems(itemsAdded));
+    return h(".stack", shared.some(Boolean) && h(".row.bottom", shared), maker?.element, panel("How common each tag is", h(".row.bottom", field("Split by", by), tag), figures), state.is_owner && newItems(signal, itemsAdded));
   };
   return [heading("Report", "What the items are about, with the model's mistakes corrected by the audit."), loading("Looking at the columns", get("splits"), draw)];
 }

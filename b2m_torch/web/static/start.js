@@ -1,7 +1,7 @@
 // The screen that makes a project: the items, their columns, the tags and the encoder.
 
 import { call, events, get, pause, post, refresh, state } from "./api.js";
-import { ask, busy, count, empty, failure, field, h, heading, panel, put, reporting, select, singleClick, toast } from "./dom.js";
+import { ask, busy, count, empty, failure, field, h, heading, panel, put, reporting, select, toast } from "./dom.js";
 import { ENCODINGS, fileButton, upload } from "./files.js";
 import { newRequest } from "./outbox.js";
 import { planForm } from "./plan.js";
@@ -13,7 +13,7 @@ export function startScreen(_, signal) {
   const [steps, second, progress] = [h(".stack"), h(".stack"), h("div")];
   const [step, bar] = [h("p", { role: "status" }), h("progress", { "aria-label": "Progress" })];
   const [wordsOnly, draft] = [h("button", { hidden: true }, "Go on with words only"), { roles: {}, parents: {} }];
-  const cancel = h("button", { onclick: singleClick(() => stop(() => toast("Cancelled. Nothing was made."))) }, "Cancel");
+  const cancel = h("button", { onclick: () => stop(() => toast("Cancelled. Nothing was made.")) }, "Cancel");
   let [isWorking, afterStop, latest] = [false, null, 0];
   let attempt; // the id of the one that is shown
 

@@ -1,8 +1,9 @@
 // The screen of tags, and the dialogs that change them.
 
 import { get, groups, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { ask, count, field, h, heading, loading, number, plain, put, reporting, select, singleClick, table, toast } from "./dom.js";
+import { ask, count, field, h, heading, loading, number, plain, put, select, table } from "./dom.js";
 import { asSeen } from "./seen.js";
+import { announce, onTurn } from "./undo.js";
 
 /** Edits a tag or, if it has no id, adds it. `then` takes its id. `change` sends an edit. */
 export function askForTag(tag, then, change) {
@@ -12,9 +13,10 @@ export function askForTag(tag, then, change) {
   const parent = select([["", "None"], ...tagOptions().filter(([id]) => id !== tag.id)], tag.parent);
   const action = async () => {
     const body = { name: name.value, description: description.value, parent: parent.value === "" ? null : Number(parent.value) };
-    const id = await (isNew ? post("tags", body) : change("PUT", `tags/${tag.id}`, body));
+    const entry = await (isNew ? post("tags", body) : change("PUT", `tags/${tag.id}`, body));
     await refresh();
-    then(id);
+    announce(entry);
+    then(entry.tag);
   };
   const content = [
     field("Name", name),
@@ -32,40 +34,28 @@ const ORDERS = {
   "Most unknown first": (a, b) => b.unknown - a.unknown,
 };
 
-export function tagsScreen() {
+export function tagsScreen(_, signal) {
   const search = h("input.grow", { type: "search", placeholder: "Search the tags", "aria-label": "Search the tags" });
   const order = select(Object.keys(ORDERS).map((name) => [name, name]), null, { "aria-label": "Order" });
   const [place, groupButtons] = [h(".panel.flush"), h(".row")];
   const load = () => put(place, loading("Counting", Promise.all([get("tally"), refresh()]), ([tally]) => list(tally)));
-  const undoButton = (last, ...text) => h("button", { onclick: singleClick(() => undo(last)) }, text);
+  onTurn(signal, load);
 
-  function done(message, last) {
-    toast(message, undoButton(last, "Undo"));
+  function done(entry, ...more) {
+    announce(entry, more);
     load();
-  }
-
-  /** Takes back that change and no other. If answers would go with it, it asks first. */
-  function undo({ words, seen, answers, giving, checks }) {
-    const action = async () => {
-      toast(`Undid ${await asSeen(seen, load)("POST", "undo-tag-change")}.`);
-      load();
-    };
-    if (!answers && !checks) return reporting(action)();
-    const lost = [answers > 0 && `${count(answers, "answer")} (${number(giving)} yes, ${number(answers - giving)} no)`, checks > 0 && count(checks, "check")];
-    const content = h("p.warning", `This drops what people said of it in ${lost.filter(Boolean).join(" and ")}. To add it again does not bring that back. If you may want it back, use Remove, which can be undone.`);
-    ask({ title: `Undo ${words}?`, content, confirm: "Drop them", isDanger: true, action });
   }
 
   function merge(tag, change) {
     const into = select([["", "Choose a tag"], ...tagOptions().filter(([id]) => id !== tag.id)], "", { required: "" });
     const warning = h("p.warning", `${count(tag.yes, "item")} with ${tag.name} will have the other tag in its place.`);
-    const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then((last) => done(`Merged ${tag.name}.`, last));
+    const action = () => change("POST", `tags/${tag.id}/merge`, { into: Number(into.value) }).then(done);
     ask({ title: `Merge ${tag.name}`, content: [field("Into", into), warning], confirm: "Merge", isDanger: true, action });
   }
 
   function remove(tag, change) {
     const content = h("p.warning", `People have given it to ${count(tag.yes, "item")}, and refused it for ${number(tag.no)}. It will be gone from all answers and predictions, unless you undo this.`);
-    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then((last) => done(`Removed ${tag.name}.`, last)) });
+    ask({ title: `Remove ${tag.name}?`, content, confirm: "Remove", isDanger: true, action: () => change("DELETE", `tags/${tag.id}`).then(done) });
   }
 
   function group(name, change) {
@@ -73,18 +63,17 @@ export function tagsScreen() {
     const boxes = tags().filter((tag) => !tag.group || tag.group === name).map((tag) => [tag, h("input", { type: "checkbox", checked: tag.group === name })]);
     const action = async () => {
       if (!name && groups().has(title.value.trim())) throw new Error("There is a group of that name already.");
-      const broken = await change("PUT", "group", { name: title.value, tags: boxes.filter(([, box]) => box.checked).map(([tag]) => tag.id) });
-      toast(broken ? [`Saved. ${count(broken, "answer")} with no tag of a group, or several: `, h("a", { href: "#label?mode=review" }, "review them")] : "Saved.");
-      load();
+      const entry = await change("PUT", "group", { name: title.value, tags: boxes.filter(([, box]) => box.checked).map(([tag]) => tag.id) });
+      done(entry, entry.broken > 0 && [`${count(entry.broken, "answer")} with no tag of a group, or several: `, h("a", { href: "#label?mode=review" }, "review them")]);
     };
     const members = h(".members", { role: "group", "aria-label": "Its tags" }, boxes.map(([tag, box]) => h("label.row", box, h("bdi", tag.name))));
     const about = h("p.muted", `Every item has exactly one tag of a group. Answers that break this are kept, and go to review.${name && " With no tag ticked, the group ends."}`);
     ask({ title: name ? "Edit the group" : "Make a group", content: [field("Name", title), members, about], confirm: "Save", action });
   }
 
-  function list({ tags: tally, last_change: last }) {
+  function list({ tags: tally }) {
     const change = asSeen(state.project.tags_version, load);
-    put(groupButtons, last && undoButton(last, "Undo ", h("bdi", last.words)), [...groups().keys()].map((name) => h("button", { onclick: () => group(name, change) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group("", change) }, "Make a group"));
+    put(groupButtons, h("a.button.quiet", { href: "#history?kind=tags" }, "Undo a change"), [...groups().keys()].map((name) => h("button", { onclick: () => group(name, change) }, "Edit the group ", h("bdi", name))), h("button", { onclick: () => group("", change) }, "Make a group"));
     const most = Math.max(1, ...Object.values(tally).map(({ yes }) => yes));
     const counted = tags().map((tag) => ({ ...tag, yes: 0, no: 0, unknown: 0, ...tally[tag.id] }));
     const row = (tag) => {

@@ -3,7 +3,7 @@
 
 import { get, state } from "./api.js";
 import { interval } from "./chart.js";
-import { chip, count, field, h, number, percent, reporting, saveAs, select, singleClick, table } from "./dom.js";
+import { chip, count, field, h, number, percent, reporting, saveAs, select, table } from "./dom.js";
 import { SUFFIXES } from "./promise.js";
 
 /** In the price's own currency. */
@@ -13,7 +13,7 @@ function money(amount) {
 }
 
 const unitOf = (order) => (order.step === "examples" ? "example" : "item");
-const button = (text, action, kind = "") => h(`button${kind}`, { onclick: singleClick(action) }, text);
+const button = (text, action, kind = "") => h(`button${kind}`, { onclick: () => action() }, text);
 
 function purposeOf({ step, again, share, precision }) {
   if (step === "examples") return "The LLM makes up examples for each tag. It gets the tags, and no item.";

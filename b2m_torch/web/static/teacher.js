@@ -1,7 +1,7 @@
 // The owner's screen for an LLM: connect it, try it, let it guess, see how much of it is needed, and tag with that.
 
 import { post, state } from "./api.js";
-import { failure, h, heading, loading, panel, put, reporting, singleClick } from "./dom.js";
+import { failure, h, heading, loading, panel, put, reporting } from "./dom.js";
 import { progress, watch } from "./job.js";
 import { TeacherForm } from "./teacher-form.js";
 import { offerView, outcomeView, soFarView, unfinishedView, verdictView } from "./teacher-views.js";
@@ -27,7 +27,7 @@ class TeacherScreen {
     this.verdictPanel = panel("The verdict", this.verdict);
     this.verdictPanel.hidden = true;
     this.jobPanel = panel("The job", this.bar, this.idle);
-    const button = (text, action, kind = "") => h(`button${kind}`, { onclick: singleClick(action) }, text);
+    const button = (text, action, kind = "") => h(`button${kind}`, { onclick: () => action() }, text);
     const tryIt = reporting(() => this.tryIt());
     const buttons = h(
       ".row",

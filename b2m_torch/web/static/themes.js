@@ -2,9 +2,10 @@
 
 import { go } from "./address.js";
 import { get, post, refresh, state, tags } from "./api.js";
-import { count, empty, failure, field, h, heading, percent, put, reporting, singleClick, toast } from "./dom.js";
+import { count, empty, failure, field, h, heading, percent, put, reporting, toast } from "./dom.js";
 import { progress, watch } from "./job.js";
 import { ThemeDrafts } from "./theme_drafts.js";
+import { announce, onTurn } from "./undo.js";
 
 export function themesScreen(_, signal) {
   const [list, outcome, bar] = [h(".stack"), h("div", { role: "status" }), progress("theming", () => look())];
@@ -13,7 +14,7 @@ export function themesScreen(_, signal) {
   const stopWords = h("input", { value: drafts.search.stopWords, dir: "auto", placeholder: "acme, customer service", oninput: () => drafts.changeSearch({ stopWords: stopWords.value }) });
   const llm = { url: h("input", { type: "url", placeholder: "http://localhost:11434/v1" }), model: h("input"), key: h("input", { type: "password", autocomplete: "off" }) };
   const find = h("button", { type: "submit" }, "Find themes");
-  const [keep, total] = [h("button.primary", { onclick: singleClick(reporting(keepTicked)) }, "Keep as tags"), h("span.grow")];
+  const [keep, total] = [h("button.primary", { onclick: reporting(keepTicked) }, "Keep as tags"), h("span.grow")];
   const actions = h(".panel.row.sticky", { hidden: true }, total, keep);
   const names = h("datalist", { id: "tag-names" }, tags().map(({ name }) => h("option", { value: name })));
   let shown = [];
@@ -31,13 +32,13 @@ export function themesScreen(_, signal) {
   async function keepTicked() {
     const isFirst = !tags().length;
     const chosen = ticked();
-    const kept = await post("themes/keep", chosen.map((theme) => ({ number: theme.number, name: drafts.of(theme).name }))).catch((error) => {
+    const entry = await post("themes/keep", chosen.map((theme) => ({ number: theme.number, name: drafts.of(theme).name }))).catch((error) => {
       if (error.isStale) load();
       throw error;
     });
     drafts.forget(chosen);
     await refresh();
-    toast(`Kept ${count(kept.length, "tag")}. Now check the model's first suggestions.`, !isFirst && h("a", { href: "#label" }, "Label"));
+    announce(entry, isFirst ? "Now check the model's first suggestions." : ["Now ", h("a", { href: "#label" }, "check the model's first suggestions"), "."]);
     if (isFirst) go("label");
     else await load();
   }
@@ -58,10 +59,10 @@ export function themesScreen(_, signal) {
     const box = h("input", { type: "checkbox", checked: draft.isTicked, "aria-label": `Keep ${theme.theme}`, onchange: () => change({ isTicked: box.checked }) });
     const oninput = (event) => change({ name: event.target.value, isTicked: true });
     const size = theme.is_set_aside ? `${count(theme.n_items, "item")}, or ${percent(theme.share)}. ` : `About ${percent(theme.share)} of the items. `;
-    const drop = (undo) => reporting(() => post("themes/drop", { numbers: [theme.number], undo }).finally(load).then(() => undo || toast(`Dropped ${theme.theme}.`, h("button", { onclick: singleClick(drop(true)) }, "Undo"))));
+    const drop = reporting(() => post("themes/drop", { number: theme.number }).finally(load).then(announce));
     return h(
       "li.panel",
-      h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), !theme.is_set_aside && h("button.quiet", { onclick: singleClick(drop(false)), "aria-label": `Drop ${theme.theme}` }, "Drop")),
+      h(".row.tight.title", h("label.tick", box), h("input.grow", { value: draft.name, maxlength: 200, dir: "auto", list: names.id, "aria-label": `The name of ${theme.theme}`, oninput }), !theme.is_set_aside && h("button.quiet", { onclick: drop, "aria-label": `Drop ${theme.theme}` }, "Drop")),
       h("p.muted.small", h("strong", size), h("bdi", theme.description)),
       Object.values(theme.examples).map((text) => h("p.small.clipped.quoted", { dir: "auto", title: text }, text)),
     );
@@ -89,6 +90,7 @@ export function themesScreen(_, signal) {
     put(outcome, job.error ? h("p.error", { role: "alert" }, job.error) : job.result?.words && h("p.muted", job.result.words));
     if (!job.is_running) load();
   });
+  onTurn(signal, load);
   const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts or passages of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
   const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
   return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), field("Stop words, which name no theme", stopWords), find), naming, bar, outcome), list, names, actions];

@@ -1,0 +1,39 @@
+"""The effects of adding items and of changing a setting."""
+
+from b2m_torch.errors import counted
+from b2m_torch.labelling.history.effect import Effect
+from b2m_torch.labelling.store import states
+from b2m_torch.labelling.store.queries import TAKEN, Store
+from b2m_torch.labelling.store.states import Stale
+
+
+class ItemsAdded(Effect):
+    stored_as = "items"
+    items: list[int]
+    own_lesson: int  # the last one at that time, so that the file's own answers do not count as work since
+    lessons: list[int]  # with the file's answers for items that the project had
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        states.withdraw(store, self.items, restore=is_redo)
+        for lesson in self.lessons:
+            states.set_undone(store, lesson, not is_redo)
+
+    def at_stake(self, store: Store) -> str | None:
+        answered = store.column(f"SELECT DISTINCT item FROM {TAKEN} WHERE lesson > ?", self.own_lesson)
+        n_answered = len(set(answered) & set(self.items))
+        if not n_answered:
+            return None
+        return f"What people have said of {counted(n_answered, 'item')} among them goes too."
+
+
+class SettingChanged(Effect):
+    stored_as = "setting"
+    name: str
+    before: float | None
+    after: float | None
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        old, new = (self.before, self.after) if is_redo else (self.after, self.before)
+        if store.settings().get(self.name) != old:
+            raise Stale("That setting has been changed since, so nothing was done. Undo the later change first.")
+        store.change_settings(**{self.name: new})

@@ -1,0 +1,69 @@
+"""The effects of changing tags, and of keeping or dropping themes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from b2m_torch.errors import counted, listed
+from b2m_torch.labelling.history.effect import Effect
+from b2m_torch.labelling.store import checks, themes
+from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.states import Stale
+from b2m_torch.labelling.store.tag_edits import Edit, edited
+
+
+class TagsEdited(Effect):
+    stored_as = "tags"
+    edits: list[Edit]
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        edits = self.edits if is_redo else [edit.reversed() for edit in self.edits]
+        store.change_tags(edited(store.tags(), edits))
+
+    def at_stake(self, store: Store) -> str | None:
+        tags = store.tags()
+        added = {edit.position for edit in self.edits if edit.field == "removed" and not edit.new}
+        going = [tags.today[position] for position in sorted(added & set(tags.positions))]
+        if not going:
+            return None
+        standing = [said for people in Answers(store).standing.values() for said in people.values()]
+        y = tags.labels(said.verdicts for said in standing)[:, going]
+        n_answers = int((~np.isnan(y)).any(1).sum())
+        n_giving = int((y == 1).any(1).sum())
+        n_checks = sum(own.verdict != checks.OPEN and checks.tag_of(own, tags) in going for own in checks.every(store))
+
+        work = []
+        if n_answers:
+            work.append(f"{counted(n_answers, 'answer')} ({n_giving:,} yes, {n_answers - n_giving:,} no)")
+        if n_checks:
+            work.append(counted(n_checks, "check"))
+        names = listed([tags.names[tag] for tag in going])
+        return f"What people said of {names} goes too: {' and '.join(work)}." if work else None
+
+
+class Move(NamedTuple):
+    theme: int
+    before: int | None  # the stored tag that it was kept for
+    after: int
+    members: str  # in hex. A new search empties a theme that is not kept, and a redo needs them.
+
+
+class ThemesKept(Effect):
+    stored_as = "themes kept"
+    moves: list[Move]
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        for theme, before, after, members in self.moves:
+            old, new = (before, after) if is_redo else (after, before)
+            if themes.stored_tags(store)[theme] != old:
+                raise Stale("A theme has been kept for another tag since, so nothing was done. Undo that first.")
+            themes.keep_for(store, theme, new, bytes.fromhex(members))
+
+
+class ThemesDropped(Effect):
+    stored_as = "themes dropped"
+    themes: list[int]
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        themes.drop(store, self.themes, undo=not is_redo)

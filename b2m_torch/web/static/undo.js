@@ -1,0 +1,43 @@
+// All can be taken back, and that too. An `entry` is the server's record of one action, named by its `request`.
+
+import { events, refresh } from "./api.js";
+import { ask, focusCancel, h, reporting, toast } from "./dom.js";
+import { send } from "./outbox.js";
+
+/** Says what was just done, with a button that undoes that and nothing else. */
+export function announce(entry, ...more) {
+  const undoButton = entry.request && h("button", { onclick: reporting(() => turn(entry, "undo")) }, "Undo");
+  toast(h("span", h("bdi", entry.words), ". ", more), undoButton);
+}
+
+/** `redraw` gets the `request` and the `way` after each undo or redo by a button, until the screen is left. */
+export function onTurn(signal, redraw) {
+  events.addEventListener("turn", (event) => redraw(event.detail), { signal });
+}
+
+/** What the server has replied to an undo or a redo, in words. */
+export function outcomeOf(reply, way) {
+  if (!reply) return "Undone. That step had stored nothing.";
+  return `${way === "undo" ? "Undone" : "Redone"}: ${reply.words}. ${reply.remark ?? ""}`.trim();
+}
+
+/** `way` is "undo" or "redo". If later work would go too, it asks first. */
+export async function turn({ request }, way, agreed = "") {
+  const reply = await send(way, { request, agreed });
+  if (reply?.question) return askFirst(reply);
+  await refresh().catch(() => {});
+  events.dispatchEvent(new CustomEvent("turn", { detail: { request, way } }));
+  const [text, back] = way === "undo" ? ["Redo", "redo"] : ["Undo", "undo"];
+  const backButton = reply && h("button", { onclick: reporting(() => turn({ request }, back)) }, text);
+  toast(h("bdi", outcomeOf(reply, way)), backButton);
+}
+
+function askFirst(entry) {
+  const content = [
+    h("p", h("bdi", entry.words), "."),
+    h("p.warning", entry.question, " Redo, in History, brings it all back."),
+  ];
+  const action = () => turn(entry, "undo", entry.question);
+  ask({ title: "Undo this?", content, confirm: "Undo it", isDanger: true, action });
+  focusCancel();
+}
