@@ -55,6 +55,7 @@ nav:
       - llm.md
       - tuning.md
       - shipping.md
+      - glossary.md
   - The library:
       - tagger.md
       - python.md
@@ -68,6 +69,13 @@ nav:
       - model.md
       - methods.md
       - cs_bpca_gp.md
+      - how-studies-work.md
+      - how-projects-work.md
+      - how-passages-work.md
+      - how-claims-work.md
+      - how-analysis-works.md
+      - how-teachers-work.md
+      - how-tuning-works.md
   - Measurements:
       - results.md
       - speed.md

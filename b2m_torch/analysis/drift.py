@@ -1,4 +1,4 @@
-"""Whether new items are like earlier ones: a permutation test that needs no tags. docs/analysis.md has the method."""
+"""Whether new items are like earlier ones: a permutation test that needs no tags. See docs/how-analysis-works.md."""
 
 from typing import NamedTuple
 

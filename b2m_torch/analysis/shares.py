@@ -1,4 +1,4 @@
-"""How common each tag is, from a model's probabilities and a random audit. docs/analysis.md has the method."""
+"""How common each tag is, from a model's probabilities and a random audit. See docs/how-analysis-works.md."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

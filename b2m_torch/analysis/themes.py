@@ -1,4 +1,4 @@
-"""Overlapping themes, with no tags to go by. docs/themes.md has the method.
+"""Overlapping themes, with no tags to go by. See docs/how-analysis-works.md.
 
 M items, of which N are sampled to choose among C candidates. A candidate is a column of who belongs to it.
 """

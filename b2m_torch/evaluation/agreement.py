@@ -1,4 +1,4 @@
-"""How far people agree, and whether one of them stands out. docs/teams.md has the method."""
+"""How far people agree, and whether one of them stands out. See docs/how-projects-work.md."""
 
 from collections.abc import Sequence
 from itertools import combinations

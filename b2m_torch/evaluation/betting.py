@@ -1,4 +1,4 @@
-"""The one test behind a promise, for an audit's items and for checks of single tags. docs/claims.md has the method.
+"""The one test behind a promise, for an audit's items and for checks of single tags. See docs/how-claims-work.md.
 
 A draw's gain is its right tags less the precision times its accepted ones. The promise is broken if the gains of the
 open tags sum to less than 0. All that a frame could then hold is the gain of what has been judged.

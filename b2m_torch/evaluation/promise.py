@@ -1,4 +1,4 @@
-"""A threshold of probability above which tags reach a precision. docs/claims.md has the method."""
+"""A threshold of probability above which tags reach a precision. See docs/how-claims-work.md."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A random sample, with the frame that each item was drawn from. docs/claims.md has the method.
+"""A random sample, with the frame that each item was drawn from. See docs/how-claims-work.md.
 
 A draw from a frame of N rows, times N, estimates any total over that frame. What has become known since is taken off
 exactly, which leaves an estimate for the rows that are still open.

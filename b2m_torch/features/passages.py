@@ -1,4 +1,4 @@
-"""The features of long texts' passages. M texts have S passages, which use V words. docs/passages.md has the method."""
+"""The features of long texts' passages. M texts have S passages, which use V words. See docs/how-passages-work.md."""
 
 import re
 from collections.abc import Iterator

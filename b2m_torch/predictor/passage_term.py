@@ -1,4 +1,4 @@
-"""The passages' say in a text's tags, beside that of the model of whole texts. docs/passages.md has the method."""
+"""The passages' say in a text's tags, beside that of the model of whole texts. See docs/how-passages-work.md."""
 
 import math
 from collections.abc import Callable

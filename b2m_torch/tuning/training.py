@@ -1,4 +1,4 @@
-"""Gradient descent on soft targets. docs/tuning.md has the recipe, and what it is worth."""
+"""Gradient descent on soft targets. docs/how-tuning-works.md has the recipe."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Multi-instance logistic regression: a text has a tag if one of its passages does. docs/passages.md derives it.
+"""Multi-instance logistic regression: a text has a tag if one of its passages does. See docs/how-passages-work.md.
 
     g_sl = hints_sl · β_l + x_s · w_l                     a passage's score, for its vector and words x
     f_nl = b_l + γ_l ln S_n + ln Σ_{s in text n} exp g_sl     a text's log odds
