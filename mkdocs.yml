@@ -71,6 +71,7 @@ nav:
       - cs_bpca_gp.md
       - how-studies-work.md
       - how-projects-work.md
+      - how-the-page-works.md
       - how-passages-work.md
       - how-claims-work.md
       - how-analysis-works.md

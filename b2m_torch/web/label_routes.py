@@ -89,7 +89,7 @@ def answer(said: ItemAnswer, project: TheProject, person: Asker) -> None:
 
 
 @router.post("/answer-tag")
-def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> int | None:
+def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> Any:
     items = {item: said.seen.get(item) for item in said.items}
     return project.answer_tag(said.request, person.name, items, said.tag, said.is_given, said.shown or None)
 

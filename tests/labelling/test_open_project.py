@@ -64,7 +64,7 @@ def say(live, item, present, person="first", *, unsure=(), n_tags=4, settles=Fal
 
 
 def give(live, items, tag, is_given=True, person="first"):
-    return live.answer_tag(uuid.uuid4().hex, person, dict.fromkeys(items), tag, is_given)
+    return live.answer_tag(uuid.uuid4().hex, person, dict.fromkeys(items), tag, is_given)["taken"]
 
 
 def ids(live, **filters):

@@ -77,7 +77,7 @@ def test_browse_keeps_ticks_marks_matches_and_selects_them_all(page, server, pro
     button(page, "Give").click()
     expect(page.get_by_role("dialog")).to_contain_text("on other pages too")
     page.get_by_role("dialog").locator("[type=submit]").click()
-    expect(page.get_by_text("Gave bug to")).to_be_visible()
+    expect(page.get_by_text("Gave 'bug' to")).to_be_visible()
     matches = set(project.predict().query("text.str.contains('hello')")["item_id"])
     given = set(project.history().query("by == 'owner'")["item_id"])
     page.get_by_label("Source").select_option("audit")

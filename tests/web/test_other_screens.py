@@ -142,5 +142,5 @@ def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server,
         expect(page.locator("main :is(bdi, p)").get_by_text(MARKUP).first).to_be_visible()
         assert page.locator("b, img[src=x]").count() == 0
     expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
-        ["Label", "Browse", "Tags", "Quality", "Report"]
+        ["Label", "Browse", "Tags", "Quality", "Report", "History"]
     )

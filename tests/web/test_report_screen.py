@@ -36,7 +36,7 @@ def test_dates_that_do_not_fit_are_counted_on_the_page_and_a_few_items_are_added
     file = {"name": "new.csv", "mimeType": "text/csv", "buffer": b"id,text\nt1,a late parcel\nnew,a refund\n"}
     page.get_by_label("Choose a file of new items").set_input_files(file)
     button(page, "Add 2, with 1 new id").click()
-    expect(page.locator("#toast")).to_contain_text("Added 2 items.")
+    expect(page.locator("#toast")).to_contain_text("Added 2 items from new.csv.")
     assert project.status()["pool"] == 302
 
 

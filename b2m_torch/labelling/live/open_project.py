@@ -193,13 +193,12 @@ class OpenProject:
         tag: int,
         is_given: bool,
         shown: Mapping[int, int] | None = None,
-    ) -> int | None:
-        """The number of items that took it, or None for a repeated request."""
+    ) -> Entry:
         with self._store(write=True) as store:
             items = {store.position(item_id): seen for item_id, seen in ids.items()}
-            n_taken = recording.answer_tag(store, request, person, items, tag, is_given, shown)
+            entry = recording.answer_tag(store, request, person, items, tag, is_given, shown)
         self._queues.wake()
-        return n_taken
+        return entry
 
     def answer_check(
         self, request: str, person: str, item_id: str, key: int, tag: int, p: float, verdict: str, version: int

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.history import entries
+from b2m_torch.labelling.history.entries import Entry
 from b2m_torch.labelling.history.of_labelling import Answered, Checked, Postponed
 from b2m_torch.labelling.store import checks, states
 from b2m_torch.labelling.store.answers import Answers
@@ -64,14 +65,14 @@ def answer_tag(
     position: int,
     is_given: bool,
     shown: Mapping[int, int] | None = None,
-) -> int | None:
-    """Give or refuse one tag, and leave the others as they are. Gives the number of items that it was taken for.
+) -> Entry:
+    """Give or refuse one tag, and leave the others as they are. `taken` is the number of items that took it.
 
     The audit's items are left out unless they were asked for that tag: to correct only those that a search brings up
     would flatter the model.
     """
     if store.has_request(request):
-        return None
+        return {"request": request, "words": "Saved"}
     answers = Answers(store, list(items))
     tags = answers.tags
     tag = tags.today_of(position)
@@ -96,14 +97,16 @@ def answer_tag(
         )
     effect = Answered(lesson=_record(store, request, person, updates), tag=position)
     name = tags.names[tag]
-    if len(updates) == 1:
+    if not updates:
+        entry: Entry = {"words": "No item could take it"}
+    elif len(updates) == 1:
         item = updates[0].item
         words = f"Said {'yes' if is_given else 'no'} to {name!r} on {_id(store, item)}"
-        entries.record(store, person, "answers", words, effect, item=item, request=request)
-    elif updates:
+        entry = entries.record(store, person, "answers", words, effect, item=item, request=request)
+    else:
         start = f"Gave {name!r} to" if is_given else f"Refused {name!r} for"
-        entries.record(store, person, "many", f"{start} {len(updates):,} items", effect, request=request)
-    return len(updates)
+        entry = entries.record(store, person, "many", f"{start} {len(updates):,} items", effect, request=request)
+    return entry | {"taken": len(updates)}
 
 
 def answer_check(store: Store, request: str, person: str, question: checks.Question, verdict: str) -> None:

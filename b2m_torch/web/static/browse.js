@@ -123,9 +123,8 @@ export function browseScreen(parameters, signal) {
     const action = async () => {
       setBusy(true);
       try {
-        const taken = (await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView })) ?? items.length;
-        const words = `${isGiven ? "Gave" : "Refused"} ${tagName(tag)} ${isGiven ? "to" : "for"} ${count(taken, "item")}`;
-        announce({ request, words }, also, reopened);
+        const entry = await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView });
+        announce(entry, also, reopened);
       } catch (error) {
         toast(error.message);
       }
