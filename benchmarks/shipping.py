@@ -1,9 +1,11 @@
 """A tagger in production: its speed beside the bare encoder, its memory, its file and its service.
 
 FOLDER is a collection as in tagging.py. The tagger learns from 100 answers, and has the first 1,000 texts as its pool.
+`speed` also tries ONNX Runtime, if onnx and onnxruntime are installed.
 """
 
 import argparse
+import copy
 import random
 import statistics
 import string
@@ -12,21 +14,32 @@ import sys
 import tempfile
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from importlib.util import find_spec
 from json import dumps
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import protocol
 import torch
 
 from b2m_torch import Tagger
+from b2m_torch.evaluation.metrics import evaluate, micro_f1
+from b2m_torch.features.pretrained import QuickLinear
+from b2m_torch.tagger.arguments import read_answers
+from b2m_torch.tagger.decider import Decisions
 from b2m_torch.tagger.tagger import fitted_of
 
 N_POOL, N_CLIENTS, SECONDS = 1000, 16, 6
+N_TIMED = 2000
+N_TURNS = 3
+BARE = "The bare encoder"
+TOKEN_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
 def fitted(items: pd.DataFrame, tags: dict[str, str], encoder: str | None, n_pool: int | None = N_POOL) -> Tagger:
@@ -35,34 +48,128 @@ def fitted(items: pd.DataFrame, tags: dict[str, str], encoder: str | None, n_poo
     )
 
 
-def speed(items: pd.DataFrame, tags: dict[str, str], _: Path) -> None:
+def speed(items: pd.DataFrame, tags: dict[str, str], folder: Path) -> None:
+    """One fitted tagger, with its encoder run in several ways. They take turns, and each figure is a median."""
     from sentence_transformers import SentenceTransformer
 
-    tagger, new = fitted(items, tags, "english"), items[N_POOL : N_POOL + 2000]
-    encoder, texts = fitted_of(tagger).featuriser.encoder, new["text"].tolist()
+    tagger = fitted_of(fitted(items, tags, "english"))
+    encoder = tagger.featuriser.encoder
+    new = items[N_POOL : N_POOL + N_TIMED]
+    texts = new["text"].tolist()
+    y = read_answers(new["labels"], tagger.scheme, len(new))
+    bare = SentenceTransformer(encoder.name, device="cpu")
+    models = {
+        "The tagger": encoder.loaded,
+        "With torch's own linear layers": bare,
+        "With oneDNN's linear layers": through_onednn(bare),
+        "With torch's int8": torch.ao.quantization.quantize_dynamic(bare, {torch.nn.Linear}),
+    }
+    if find_spec("onnx") and find_spec("onnxruntime"):
+        in_float32, in_int8 = exported_to_onnx(bare, folder)
+        models["With ONNX Runtime"] = through_onnx_runtime(bare, in_float32)
+        models["With ONNX Runtime's int8"] = through_onnx_runtime(bare, in_int8)
+    else:
+        print("For the rows of ONNX Runtime, run pip install onnx onnxruntime.", file=sys.stderr)
+    for model in models.values():
+        model.encode(texts[:50])
 
-    def row(title: str, work: Callable[[], object]) -> None:
-        start, result = time.process_time(), work()
-        seconds.append(time.process_time() - start)
-        protocol.print_row(
-            title,
-            f"{seconds[-1]:.1f}",
-            f"{seconds[-1] / seconds[0]:.2f}",
-            f"{result:.4f}" if isinstance(result, float) else "",
-        )
+    seconds = defaultdict(list)
+    decisions = {}
+    for _ in range(N_TURNS):
+        with timed(seconds[BARE]):
+            bare.encode(texts)
+        for title, model in models.items():
+            encoder.loaded = model
+            with timed(seconds[title]):
+                decisions[title] = tagger.tagged(tagger.read(texts)).decisions
 
-    def score() -> float:
-        return tagger.score(texts, new["labels"])
+    print(f"Instructions: {torch.backends.cpu.get_cpu_capability()}. Threads: {torch.get_num_threads()}.")
+    of_quality = ["Micro F1", "Macro AP", "Texts whose tags change", "Largest change of a probability"]
+    protocol.print_header([f"{len(texts):,} texts", "CPU seconds", "Over the bare encoder", *of_quality])
+    for title, own in seconds.items():
+        ratio = np.median(np.divide(own, seconds[BARE]))
+        cells = [""] * len(of_quality) if title == BARE else quality(y, decisions[title], decisions["The tagger"])
+        protocol.print_row(title, f"{np.median(own):.1f}", f"{ratio:.2f}", *cells)
 
-    protocol.print_header([f"{len(texts):,} texts", "CPU seconds", "Over the bare encoder", "Micro F1"])
-    bare, seconds = SentenceTransformer(encoder.name), []
-    bare.encode(texts[:50])
-    row("The bare encoder", lambda: bare.encode(texts))
-    row("The tagger", score)
-    encoder.loaded = bare
-    row("With torch's own linear layers", score)
-    encoder.loaded = torch.ao.quantization.quantize_dynamic(bare, {torch.nn.Linear})
-    row("In int8", score)
+
+@contextmanager
+def timed(seconds: list[float]) -> Iterator[None]:
+    """Appends the block's CPU time to `seconds`."""
+    start = time.process_time()
+    yield
+    seconds.append(time.process_time() - start)
+
+
+def quality(y: np.ndarray, own: Decisions, usual: Decisions) -> list[str]:
+    """How good these decisions are for the labels y, (M, L), and how far from the usual ones."""
+    return [
+        f"{micro_f1(y, own.tags):.4f}",
+        f"{evaluate(y, own.p)['macro_ap']:.4f}",
+        f"{(own.tags != usual.tags).any(1).sum():,}",
+        f"{np.abs(own.p - usual.p).max():.5f}",
+    ]
+
+
+def through_onednn(bare: torch.nn.Module) -> torch.nn.Module:
+    """A copy whose linear layers run through oneDNN, whatever the tagger would choose on this processor."""
+    model = copy.deepcopy(bare)
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.__class__ = QuickLinear
+    return model
+
+
+class TokenVectors(torch.nn.Module):
+    """A transformer with only tensors in and out, as an export needs."""
+
+    def __init__(self, transformer: torch.nn.Module) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, *tokens: torch.Tensor) -> torch.Tensor:
+        """From the TOKEN_INPUTS, each (texts, tokens), to (texts, tokens, E)."""
+        return self.transformer(**dict(zip(TOKEN_INPUTS, tokens, strict=True))).last_hidden_state
+
+
+def exported_to_onnx(bare: torch.nn.Module, folder: Path) -> tuple[Path, Path]:
+    """The files of the encoder's transformer, in float32 and in int8."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    transformer = copy.deepcopy(bare[0].auto_model)
+    transformer.set_attn_implementation("eager")
+    example = bare.tokenizer(["a text", "and a longer one"], padding=True, return_tensors="pt")
+    in_float32 = folder / "float32.onnx"
+    in_int8 = folder / "int8.onnx"
+    torch.onnx.export(
+        TokenVectors(transformer).eval(),
+        tuple(example[name] for name in TOKEN_INPUTS),
+        in_float32,
+        input_names=TOKEN_INPUTS,
+        dynamic_axes={name: {0: "texts", 1: "tokens"} for name in TOKEN_INPUTS},
+        opset_version=17,
+        dynamo=False,
+    )
+    # The weights get 7 bits, as AVX2's sums of 8-bit products can saturate.
+    quantize_dynamic(in_float32, in_int8, ["MatMul"], per_channel=True, reduce_range=True)
+    return in_float32, in_int8
+
+
+def through_onnx_runtime(bare: torch.nn.Module, path: Path) -> torch.nn.Module:
+    """A copy with the same tokenizer and pooling, whose transformer is the one in this file."""
+    import onnxruntime
+    from transformers.modeling_outputs import BaseModelOutput
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    def forward(**tokens: torch.Tensor) -> BaseModelOutput:
+        (vectors,) = session.run(None, {name: tokens[name].numpy() for name in TOKEN_INPUTS})
+        return BaseModelOutput(torch.from_numpy(vectors))
+
+    model = copy.deepcopy(bare)
+    model[0].auto_model.forward = forward
+    return model
 
 
 def memory(items: pd.DataFrame, tags: dict[str, str], folder: Path) -> None:
