@@ -15,7 +15,7 @@ from b2m_torch.errors import EncoderError
 
 
 class QuickLinear(nn.Linear):
-    """The same float32 product through oneDNN, as torch.compile has it. MKL is much slower on AMD's processors."""
+    """The same float32 product through oneDNN, as torch.compile has it. MKL can be much slower on AMD's processors."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not x.is_cpu or x.dtype != torch.float32 or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
@@ -25,7 +25,8 @@ class QuickLinear(nn.Linear):
 
 def quickened(model: Any) -> Any:
     """In place, and in float32: a CPU is slow at 16 bits."""
-    if hasattr(torch.ops.mkldnn, "_linear_pointwise") and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # with AVX2 alone, oneDNN is the slower
+    if has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         for layer in model.modules():
             if type(layer) is nn.Linear:
                 layer.__class__ = QuickLinear

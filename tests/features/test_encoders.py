@@ -12,7 +12,7 @@ from PIL import Image
 from b2m_torch import InputError, LabellingProject, load
 from b2m_torch.data.images import read_image
 from b2m_torch.features.encoders import SHORT_NAMES, ImageEncoder, TextEncoder, batches_by_length, full_name
-from b2m_torch.features.pretrained import checksum
+from b2m_torch.features.pretrained import QuickLinear, checksum, quickened
 
 
 @pytest.fixture
@@ -69,6 +69,17 @@ def test_batches_and_quick_layers_give_the_librarys_own_vectors(encoder):
     texts = [" ".join(["word"] * n + [str(n)]) for n in np.random.default_rng(0).integers(40, size=50)]
     plain = SentenceTransformer(encoder.name, local_files_only=True).encode(texts)
     np.testing.assert_allclose(encoder.items(texts), plain, atol=1e-5)
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="This torch has no oneDNN.")
+@pytest.mark.parametrize(("instructions", "kind"), [("AVX512", QuickLinear), ("AVX2", torch.nn.Linear)])
+def test_only_avx512_gets_onednn_and_the_product_is_the_same(instructions, kind, monkeypatch):
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: instructions)
+    layer = quickened(torch.nn.Linear(8, 4))
+    x = torch.randn(3, 5, 8)
+    assert type(layer) is kind
+    with torch.no_grad():
+        torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias)
 
 
 def test_batches_have_every_text_once_and_little_padding():
