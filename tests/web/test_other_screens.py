@@ -120,7 +120,7 @@ def test_tags_are_renamed_merged_and_removed_after_a_warning(page, server, proje
     assert project.export().equals(before)
 
 
-def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server, project):
+def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server, owner, project):
     project.add_items(pd.DataFrame({"id": [MARKUP], "text": [MARKUP]}), labels={MARKUP: MARKUP})
     project.teach({MARKUP: [MARKUP]}, by=MARKUP)
     project.teach({MARKUP: []}, by="second")
@@ -128,8 +128,10 @@ def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server,
     page.get_by_label("Name").fill(MARKUP)
     button(page, "Make a link").click()
     link = page.get_by_label("The link of").input_value()
+    owner.answer(MARKUP, [MARKUP])
     for address in (
         f"{server.link}#team",
+        f"{server.link}#history",
         f"{link}#label?mode=review",
         f"{link}#tags",
         f"{link}#quality",

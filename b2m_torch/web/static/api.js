@@ -24,11 +24,23 @@ function setGone(isGone) {
   events.dispatchEvent(new Event("connection"));
 }
 
+// A browser opens only a few connections, so slow figures for a screen that was left must not keep an answer waiting.
+const SLOW_FIGURES = /^(quality|curve|splits|shares|report)\b/;
+let leaving = new AbortController();
+
+/** Ends the screen that is shown. Gives the signal that fires when the next one is left. */
+export function leaveScreen() {
+  leaving.abort();
+  leaving = new AbortController();
+  return leaving.signal;
+}
+
 export async function call(method, path, body, { seconds } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const headers = { Authorization: `Bearer ${KEY}`, ...(isJson && { "Content-Type": "application/json" }) };
   if (state.project) headers["X-Project"] = encodeURIComponent(state.project.name); // the one that the request is meant for
-  const signal = seconds && AbortSignal.timeout(1000 * seconds);
+  const left = SLOW_FIGURES.test(path) ? leaving.signal : null;
+  const signal = seconds ? AbortSignal.timeout(1000 * seconds) : left;
   let reply, content;
   try {
     reply = await fetch(`api/${path}`, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
@@ -36,6 +48,7 @@ export async function call(method, path, body, { seconds } = {}) {
   } catch {
     reply = null;
   }
+  if (left?.aborted) throw new Error("That was cancelled, as you left its screen.");
   setGone(!reply || [502, 504].includes(reply.status)); // a proxy answers so for a server that is gone
   if (state.isGone) throw new Error("The server cannot be reached.");
   if (!reply.ok) throw new Refusal(reply.status, content.detail ?? `The server failed, with status ${reply.status}.`, reply.headers.get("X-Part"));

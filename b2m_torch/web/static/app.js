@@ -1,7 +1,7 @@
 // The frame: which screen is shown, the counts, and any trouble with the server.
 
 import { KEY, place } from "./address.js";
-import { call, events, pause, refresh, state } from "./api.js";
+import { call, events, leaveScreen, pause, refresh, state } from "./api.js";
 import { browseScreen } from "./browse.js";
 import { busy, count, empty, h, number, put, reporting, toast } from "./dom.js";
 import { historyScreen } from "./history.js";
@@ -22,7 +22,6 @@ const [OWNERS, WITHOUT_TAGS] = [["themes", "teacher", "team"], ["tags", "themes"
 const isOffered = (name) => (state.is_owner || !OWNERS.includes(name)) && (state.project.tags.length > 0 || WITHOUT_TAGS.includes(name)) && (name !== "teacher" || state.project.takes_teacher);
 const $ = (selector) => document.querySelector(selector);
 const titled = (name) => name[0].toUpperCase() + name.slice(1);
-let leaving = new AbortController();
 let shownProject;
 let hadTags;
 let refusal = "";
@@ -31,13 +30,12 @@ function route() {
   const [wanted, parameters] = place();
   const names = state.project ? Object.keys(SCREENS).filter(isOffered) : [];
   const name = [wanted, "label", "themes", "tags"].find((own) => names.includes(own));
-  leaving.abort();
-  leaving = new AbortController();
+  const signal = leaveScreen();
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   put($("nav"), names.map((own) => h("a", { href: `#${own}`, "aria-current": own === name ? "page" : null }, titled(own))));
   document.title = state.project ? `${titled(name)} · ${state.project.name}` : "Start · b2m";
-  put($("main"), (state.project ? SCREENS[name] : startScreen)(parameters, leaving.signal));
-  if (["browse", "tags", "teacher", "team"].includes(name)) $("main > .heading").after(nextLine(leaving.signal));
+  put($("main"), (state.project ? SCREENS[name] : startScreen)(parameters, signal));
+  if (["browse", "tags", "teacher", "team"].includes(name)) $("main > .heading").after(nextLine(signal));
   $("main").focus({ preventScroll: true });
   scrollTo(0, 0);
 }

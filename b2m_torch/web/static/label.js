@@ -52,6 +52,7 @@ class LabelScreen {
     this.origin = parameters.get("from") === "history" ? "history" : "browse";
     this.picker = new Picker((name) => this.offerNewTag(name), () => this.keepTicks(), (id) => this.jump(id));
     this.stage = h(".stage");
+    this.stage.addEventListener("click", (event) => this.guardTicks(event), { capture: true });
     this.glance = new Glance(() => this.showBusy());
     this.saved = h("span.saved", { role: "status" });
     this.progress = h("span.row.small", { role: "status" });
@@ -97,6 +98,11 @@ class LabelScreen {
     }
     this.isBusy = false;
     this.showBusy();
+  }
+
+  /** The ticks of an item that is being saved, or has been left, can no longer be changed. */
+  guardTicks(click) {
+    if (this.isBusy && click.target.closest(".choices, .others")) click.stopPropagation();
   }
 
   showBusy() {
