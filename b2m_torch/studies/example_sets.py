@@ -18,7 +18,7 @@ from b2m_torch.data.labels import as_labels
 from b2m_torch.data.loaders import INDEX_KEYS
 from b2m_torch.data.rows import as_matrix, gather, stack
 from b2m_torch.errors import InputError, note
-from b2m_torch.studies.fingerprints import StateHasher
+from b2m_torch.studies.hashers import StateHasher
 
 ITEMS_AT_ONCE = 16  # checksums depend on it
 

@@ -22,11 +22,11 @@ from b2m_torch.registry.resolving import as_model, as_strategy, check_pair
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.entries import as_list, as_table, as_text, within
 from b2m_torch.studies.example_sets import ExampleSet
+from b2m_torch.studies.fingerprints import fingerprint
 from b2m_torch.studies.importing import Importer
 from b2m_torch.studies.inputs import INPUTS
 from b2m_torch.studies.measures import THRESHOLDS
 from b2m_torch.studies.method_parts import Part, Source
-from b2m_torch.studies.network_fingerprints import network_fingerprint
 from b2m_torch.studies.networks import FUNCTION_OPTIONS, NetworkSource
 from b2m_torch.studies.setfit import SetFit
 
@@ -136,7 +136,7 @@ class Method:
                 raise
             except Exception as error:  # a user's network can raise anything
                 raise InputError(f"The network cannot read these rows: {type(error).__name__}: {error}") from error
-            return network_fingerprint(model)  # now that it has imported what it needs
+            return fingerprint(model)
 
     def settings(self) -> dict[str, Any]:
         """All that decides its results, which its name does not. What is not set is left out, as in older runs."""

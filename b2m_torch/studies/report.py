@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,19 @@ class Findings:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     failures: dict[str, Failure] = field(default_factory=dict)
     versions: set[str] = field(default_factory=set)
+    releases: set[str] = field(default_factory=set)  # of b2m_torch
     model_summaries: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # by data set and method
     reliability: dict[tuple[str, str], list[Any]] = field(default_factory=dict)  # likewise: each seed's bins
+
+    @property
+    def other_release(self) -> str:
+        """A sentence, if the results are not those of the installed release."""
+        if not (others := self.releases - {version("b2m_torch")}):
+            return ""
+        return (
+            f"These are the results of b2m_torch {', '.join(sorted(others))}. "
+            f"For those of {version('b2m_torch')}, run the study into another folder."
+        )
 
 
 def write_report(study: Study, findings: Findings, folder: Path) -> None:

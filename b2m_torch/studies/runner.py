@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from b2m_torch._utils.options import Count, checked, usable_device
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.metrics import METRICS
 from b2m_torch.io.writing import write_table
 from b2m_torch.studies import executors
@@ -18,7 +19,7 @@ from b2m_torch.studies.measures import SECONDS, SET_MEASURES, TAG_MEASURES
 from b2m_torch.studies.plan import Study, read_study
 from b2m_torch.studies.report import Findings, write_report
 from b2m_torch.studies.runs import Failure, Run
-from b2m_torch.studies.store import read_run, write_run
+from b2m_torch.studies.store import read_run, release_of, set_aside, write_run
 from b2m_torch.studies.tables import aligned, headline
 
 ABOUT = ["dataset", "method", "model", "strategy", "seed", "labelled"]
@@ -67,7 +68,8 @@ def run_study(
     write_table(findings.table, folder / "results.csv")
     write_report(plan, findings, folder)
     causes = {run: failure.cause for run, failure in findings.failures.items()}
-    return StudyResult(findings.table, causes, headline(plan, aligned(plan, findings.table)))
+    summary = [headline(plan, aligned(plan, findings.table)), findings.other_release]
+    return StudyResult(findings.table, causes, "\n\n".join(filter(None, summary)))
 
 
 def _do_missing_runs(
@@ -80,7 +82,7 @@ def _do_missing_runs(
 ) -> dict[str, Failure]:
     """The failures, by key."""
     runs, datasets = {run.key: run for run in all_runs}, plan.data
-    missing = [run for run in runs.values() if read_run(folder, run) is None]
+    missing = _runs_to_do(list(runs.values()), folder)
     progress(f"{len(runs)} runs, of which {len(runs) - len(missing)} are done already")
     if scheduler is not None and missing:
         outcomes = executors.on_cluster(missing, datasets, scheduler)
@@ -100,6 +102,19 @@ def _do_missing_runs(
     return failures
 
 
+def _runs_to_do(runs: list[Run], folder: Path) -> list[Run]:
+    """A finished study stands as its release did it. Any other is done by this one alone, so that it compares alike."""
+    releases = {run.key: release_of(stored) for run in runs if (stored := read_run(folder, run))}
+    if len(releases) == len(runs) and len(set(releases.values())) == 1:
+        return []
+    outdated = [run for run in runs if releases.get(run.key) not in (None, version("b2m_torch"))]
+    for run in outdated:
+        set_aside(folder, run, releases.pop(run.key))
+    if outdated:
+        note(f"{len(outdated)} runs of another release are done again. Their files are kept in {folder / 'earlier'}.")
+    return [run for run in runs if run.key not in releases]
+
+
 def _gather(plan: Study, runs: list[Run], folder: Path, failures: dict[str, Failure]) -> Findings:
     records, findings, later_figures = [], Findings(), [*SET_MEASURES, *plan.measures]
     for run in runs:
@@ -109,6 +124,7 @@ def _gather(plan: Study, runs: list[Run], folder: Path, failures: dict[str, Fail
             about = run.data_name, run.method.name, run.method.model.name, run.method.strategy.name, run.seed
             records += [dict(zip(ABOUT, about, strict=False)) | step | {"run": run.key} for step in stored["rounds"]]
             findings.versions.add(", ".join(f"{name} {number}" for name, number in stored["versions"].items()))
+            findings.releases.add(release_of(stored))
             if stored["portrait"] and run.method.model.name != "frequency":
                 findings.model_summaries[run.data_name, run.method.name] = stored["portrait"]
             if "reliability" in stored and run.budget == plan.schedules[-1][1]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,18 @@ def read_run(folder: Path, run: Run) -> dict[str, Any] | None:
             return content
     note(f"{path} is damaged, so that run is done again.")
     return None
+
+
+def release_of(stored: dict[str, Any]) -> str:
+    """The version of b2m_torch that did a stored run."""
+    return stored["versions"]["b2m_torch"]
+
+
+def set_aside(folder: Path, run: Run, release: str) -> None:
+    """Move a stored run to where no study reads it, so that it is done again and yet not lost."""
+    kept = _path(folder / "earlier" / re.sub(r"[^\w.+-]", "_", release), run)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    _path(folder, run).replace(kept)
 
 
 def _path(folder: Path, run: Run) -> Path:

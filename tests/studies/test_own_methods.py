@@ -1,6 +1,7 @@
 """Anyone's model, strategy and measure."""
 
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,3 +118,48 @@ def test_a_measure_of_ones_own_gets_the_tags_and_may_lead_the_report(settings):
     assert table["wrong"].tolist() == pytest.approx(table["hamming_loss"].tolist())
     best = table.query("labelled == 30").groupby("method", observed=True)["wrong"].mean().min()
     assert f"**{best:.3f}" in Path("out/tables/by_size.md").read_text()
+
+
+OWN_CODE = """
+import functools
+from dataclasses import dataclass
+
+from own_methods import MeanLabels
+
+def smoothing():
+    return 1.0
+
+@functools.cache
+def cached():
+    return 2.0
+
+def squared(errors):
+    return errors ** 2
+
+@dataclass
+class Model(MeanLabels):
+    def fit(self, x, y, *, unlabeled=None):
+        from imported_late import late
+        self.smoothing = smoothing() + cached() + late()
+        super().fit(x, y)
+
+def loss(y, p):
+    return squared(y - p).mean()
+"""
+
+
+@pytest.mark.parametrize("change", [("1.0", "1.5"), ("2.0", "2.5"), ("3.0", "3.5"), ("** 2", "** 4")], ids=str)
+def test_a_key_follows_the_functions_that_a_model_or_a_measure_calls(settings, monkeypatch, change):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python misses an edit within the same second
+    settings |= {"methods": ["own_code:Model"], "measures": {"loss": "own_code:loss"}}
+
+    def key(old, new):
+        Path("own_code.py").write_text(OWN_CODE.replace(old, new))
+        Path("imported_late.py").write_text("def late():\n    return 3.0\n".replace(old, new))
+        try:
+            return next(read_study(settings, allow_imports=True).runs()).key
+        finally:
+            for name in ("own_code", "imported_late"):
+                sys.modules.pop(name, None)
+
+    assert key("", "") == key("def ", "def  ") != key(*change)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,16 @@ def test_runs_stored_in_format_version_1_are_reused(folder):
     assert runs_done("old/study.toml", "old") == 0
     scores = [step["macro_auc"] for run in stored("old") for step in run["rounds"]]
     assert sorted(pd.read_csv("old/results.csv")["macro_auc"]) == pytest.approx(sorted(scores))
+
+
+def test_runs_of_two_releases_are_never_compared_and_the_earlier_ones_are_kept(folder):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "study_1", "old")
+    earlier = stored("old")
+    assert "b2m_torch 0.1.0" in run_study("old/study.toml", "old").summary
+    study = Path("old/study.toml")
+    study.write_text(study.read_text().replace("methods = [", 'methods = ["br_logistic", '))
+    with pytest.warns(DataWarning, match="2 runs of another release"):
+        assert runs_done(study, "old") == 3
+    assert {run["versions"]["b2m_torch"] for run in stored("old")} == {version("b2m_torch")}
+    assert stored("old/earlier/0.1.0") == earlier
+    assert runs_done(study, "old") == 0
