@@ -263,8 +263,7 @@ class ActiveLearner:
                 content[key] for key in ("rows", "labels", "row_keys", "groups", "seed")
             )
         learner = cls(pool, labels.shape[1], model=model, strategy=strategy, groups=groups, seed=seed, device=device)
-        are_there = (rows < len(learner._pool)).all()
-        if not are_there or (learner._pool.keys_of(rows.numpy()).view(np.int64) != keys.numpy()).any():
+        if not learner._pool.has(rows.numpy(), keys.numpy().view(np.uint64)):
             raise InputError(f"The labels in {path} belong to another pool, or to this one in another order.")
         learner.teach(rows, labels)
         if isinstance(model, NetworkModel) and model.warm_start and model.has_learned(labels):

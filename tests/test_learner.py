@@ -1,11 +1,13 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from sklearn.ensemble import RandomForestClassifier
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Dataset, StackDataset, TensorDataset
 
 from b2m_torch import GPB2M, ActiveLearner, DataWarning, InputError, Prediction, make_strategy
 
@@ -210,3 +212,44 @@ def test_a_fitted_classifier_is_used_too_but_not_a_fit_to_other_labels(documents
     assert (ActiveLearner(x, 6, model=forest).predict_proba(x).round().numpy() == y).mean() > 0.9
     with pytest.warns(DataWarning, match="not used"):
         assert (ActiveLearner(x, 5, model=GPB2M().fit(x[:9], y[:9])).predict_proba(x) == 0.5).all()
+
+
+class Pictures(Dataset):
+    """Items that PyTorch cannot batch."""
+
+    def __init__(self, shades, noise=lambda: 0):
+        self.shades, self.noise = shades, noise
+
+    def __len__(self):
+        return len(self.shades)
+
+    def __getitem__(self, position):
+        return Image.new("F", (2, 2), self.shades[position] + self.noise()), 0
+
+
+@pytest.mark.parametrize(
+    "pool_of",
+    [
+        lambda shades: TensorDataset(torch.tensor(shades).view(-1, 1, 1)),
+        lambda shades: np.reshape(shades, (-1, 1, 1)),
+        lambda shades: StackDataset(graph=[SimpleNamespace(nodes=torch.tensor(shade)) for shade in shades]),
+        Pictures,
+        lambda shades: Pictures(shades, noise=lambda: torch.rand(1).item()),
+    ],
+)
+def test_a_users_model_refuses_its_pool_of_items_in_another_order(pool_of, tmp_path):
+    learner = ActiveLearner(pool_of([0.1, 0.2, 0.3]), 1, model=Brightness())
+    learner.teach([0, 1], [[0], [1]])
+    learner.save(path := tmp_path / "learner.pt")
+    assert ActiveLearner.load(path, pool_of([0.1, 0.2, 0.3, 0.4]), model=Brightness()).labelled.tolist() == [0, 1]
+    with pytest.raises(InputError, match="another order"):
+        ActiveLearner.load(path, pool_of([0.3, 0.2, 0.1]), model=Brightness())
+
+
+def test_items_that_never_repeat_do_not_lock_their_labels_away(tmp_path):
+    pool = Pictures([0.1, 0.2], noise=np.random.default_rng(0).random)
+    learner = ActiveLearner(pool, 1, model=Brightness())
+    learner.teach([1], [[1]])
+    with pytest.warns(DataWarning, match="known by their positions"):
+        learner.save(tmp_path / "learner.pt")
+    assert ActiveLearner.load(tmp_path / "learner.pt", pool, model=Brightness()).labelled.tolist() == [1]

@@ -1,6 +1,5 @@
 """What a network reads: items of any shape, fetched by position a batch at a time, and never held whole."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Number
@@ -24,6 +23,7 @@ from torch.utils.data import (
 
 from b2m_torch._utils.limits import check_size
 from b2m_torch._utils.seeding import seeded
+from b2m_torch.data.item_keys import item_key
 from b2m_torch.data.loaders import LABEL_KEYS, features_and_labels, refuse_shuffling, shuffles
 from b2m_torch.data.rows import Rows, as_matrix, stack
 from b2m_torch.errors import InputError
@@ -116,13 +116,18 @@ class Examples:
         keys = []
         for position in range(len(self)):
             with seeded(0):
-                inputs = self.read(np.array([position])).inputs
-            digest = hashlib.blake2b(digest_size=8)
-            for leaf in tree_leaves(inputs):
-                is_tensor = isinstance(leaf, Tensor)
-                digest.update(leaf.detach().cpu().float().numpy().tobytes() if is_tensor else str(leaf).encode())
-            keys.append(int.from_bytes(digest.digest()))
+                keys.append(item_key(self._inputs_at(position)))
         return np.array(keys, np.uint64)
+
+    def _inputs_at(self, position: int) -> Any:
+        """One item without its labels. It need not fit into a batch, as a user's own model reads it itself."""
+        if _is_array(self.source) or self.collate is not None:
+            return self.read(np.array([position])).inputs
+        item = self.source[int(self.positions[position])]
+        try:
+            return _split(item).inputs
+        except InputError:  # its labels cannot be told from the rest
+            return item
 
     def _suitable_batch_size(self) -> int:
         leaves = tree_leaves(self.read(np.arange(1)).inputs)

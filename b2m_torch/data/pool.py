@@ -13,7 +13,7 @@ from b2m_torch.data.examples import Examples
 from b2m_torch.data.loaders import as_rows, features_and_labels
 from b2m_torch.data.rows import Rows, as_matrix
 from b2m_torch.data.views import Views
-from b2m_torch.errors import InputError
+from b2m_torch.errors import InputError, note
 
 
 class Pool:
@@ -26,8 +26,9 @@ class Pool:
         self._is_for_network = for_network
         if for_network:
             items = self.examples = Examples.of(x)
+        self._items = items
         self.has_features = items is None
-        # Nothing is known of an item but its position, so that stands in for it.
+        # Items are not read here, so a position stands in for each.
         self._rows = as_rows(x) if items is None else Rows(np.arange(1, len(items) + 1)[:, None])
         if len(self._rows) == 0:
             raise InputError("The pool has no rows.")
@@ -67,7 +68,28 @@ class Pool:
 
     def keys_of(self, positions: np.ndarray) -> np.ndarray:
         """(n,) hashes by which a saved learner knows these rows again."""
-        return self.examples[positions].keys() if self._is_for_network else self.keys[positions]
+        if self.has_features:
+            return self.keys[positions]
+        keys = self._item_keys(positions)
+        if np.array_equal(keys, self._item_keys(positions)):
+            return keys
+        note(
+            "These items change from one reading to the next, whatever the seed, so they are known by their positions "
+            "alone. Keep the pool's order, or let the transform draw from a global generator."
+        )
+        return self.keys[positions]
+
+    def has(self, positions: np.ndarray, keys: np.ndarray) -> bool:
+        """Whether the rows at these positions are those that `keys_of` gave these keys for."""
+        if (positions >= len(self)).any():
+            return False
+        if np.array_equal(keys, self.keys[positions]):  # of the features, or of items that are known by position
+            return True
+        return not self.has_features and np.array_equal(keys, self._item_keys(positions))
+
+    def _item_keys(self, positions: np.ndarray) -> np.ndarray:
+        examples = self.examples if self._is_for_network else Examples(self._items, np.arange(len(self)))
+        return examples[positions].keys()
 
     def free(self, taken: np.ndarray) -> np.ndarray:
         """The positions that are not taken, in the pool's seeded order."""
