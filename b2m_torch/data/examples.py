@@ -30,6 +30,7 @@ from b2m_torch.errors import InputError
 
 VALUES_AT_ONCE = 2**20  # of the inputs in a batch that is only read; a network's layers hold many times more
 MOST_AT_ONCE = 256
+MASKS_TRIED = 64
 
 
 class Batch(NamedTuple):
@@ -111,6 +112,19 @@ class Examples:
             parts.append(as_matrix(labels, "Labels"))
         return stack(parts)
 
+    def refuse_masks(self) -> None:
+        """An item that is a pair of tokens and their attention mask would have its mask taken for labels."""
+        if _is_array(self.source):
+            return
+        spread = np.unique(np.linspace(0, len(self) - 1, MASKS_TRIED).astype(int))
+        with seeded(0):
+            are_masked = all(self._is_masked_at(position) for position in spread)
+        if are_masked:
+            raise InputError(
+                "The second part of each item would be taken for its labels, but it looks like an attention mask. "
+                "Make the items dictionaries, as with StackDataset(input_ids=ids, attention_mask=mask, labels=y)."
+            )
+
     def keys(self) -> np.ndarray:
         """(N,) 64-bit hashes of the items' inputs. Each is read alone and seeded, so a random transform repeats."""
         keys = []
@@ -128,6 +142,11 @@ class Examples:
             return _split(item).inputs
         except InputError:  # its labels cannot be told from the rest
             return item
+
+    def _is_masked_at(self, position: int) -> bool:
+        item = self.source[int(self.positions[position])]
+        item = item if self.collate is None else self.collate([item])
+        return isinstance(item, tuple | list) and len(item) in (2, 3) and _is_mask_of(*item[:2])
 
     def _suitable_batch_size(self) -> int:
         leaves = tree_leaves(self.read(np.arange(1)).inputs)
@@ -203,6 +222,18 @@ def _split(item: Any, *, is_batch: bool = False) -> Batch:
         )
     inputs, *labels = features_and_labels(item)
     return Batch(inputs, labels[0] if labels else None)
+
+
+def _is_mask_of(tokens: Any, mask: Any) -> bool:
+    """Whether it has the tokens' shape, and is 1 but for one end, where the tokens are all the same padding."""
+    if not all(isinstance(part, Tensor | np.ndarray) or _is_numbers(part) for part in (tokens, mask)):
+        return False
+    if np.shape(tokens) != np.shape(mask):
+        return False
+    tokens, mask = (torch.as_tensor(part).flatten().double() for part in (tokens, mask))
+    is_token, is_padding = mask == 1, mask == 0
+    is_one_run = is_token.any() and (is_token | is_padding).all() and mask.diff().count_nonzero() <= 1
+    return bool(len(mask) > 1 and is_one_run and len(tokens[is_padding].unique()) <= 1)
 
 
 def _is_numbers(value: Any) -> bool:

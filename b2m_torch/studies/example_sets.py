@@ -76,6 +76,7 @@ def read_examples(sources: list[Any]) -> tuple[ExampleSet, np.ndarray]:
         examples = Examples.of(x, keep_order=given_labels is not None)
         if not len(examples):
             raise InputError("There are no items.")
+        examples.refuse_masks()
         _note_randomness(examples, has_test_rows=len(parts) == len(sources) - 1)
         own_labels = []
         batches = np.split(np.arange(len(examples)), range(ITEMS_AT_ONCE, len(examples), ITEMS_AT_ONCE))

@@ -133,6 +133,7 @@ class NetworkModel(nn.Module):
         pool = None if unlabeled is None else Examples.of(unlabeled, keep_order=False)
         if not len(examples):
             raise InputError("Fitting needs at least one row.")
+        examples.refuse_masks()
         with seeded(self.seed):
             y = examples.labels() if y is None else y
         if y is None:

@@ -325,3 +325,17 @@ def test_it_follows_the_learners_device(monkeypatch, head):
         assert len(learner.query(3)) == 3
         assert learner.predict(X).device.type == model.features(X).device.type == "cuda"
         assert next(model.network.parameters()).device.type == "cuda"
+
+
+@pytest.mark.parametrize("is_padded_left", [False, True])
+def test_an_attention_mask_is_neither_learned_as_labels_nor_dropped(is_padded_left):
+    mask = (torch.arange(3) <= torch.arange(len(Y))[:, None] % 3).long()
+    mask = mask.flip(1) if is_padded_left else mask
+    ids = torch.where(mask == 1, torch.arange(3) + 2, 1)
+    model, pairs = NetworkModel(nn.EmbeddingBag(5, 4), head="linear", n_steps=1), TensorDataset(ids, mask)
+    learner = ActiveLearner(pairs, 3, model=model)
+    learner.teach(range(9), Y[:9])
+    for do in (lambda: model.fit(pairs), lambda: model.fit(DataLoader(pairs), Y), learner.query):
+        with pytest.raises(InputError, match="attention mask"):
+            do()
+    assert model.fit(TensorDataset(ids, Y)).is_fitted  # as many labels as tokens
