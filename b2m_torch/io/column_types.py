@@ -7,6 +7,7 @@ import pandas as pd
 from b2m_torch.errors import InputError, note
 from b2m_torch.io.dates import DAY, has_dates, read_dates
 from b2m_torch.io.table import TEXT, TICKS, YES_NO, is_missing, spellings
+from b2m_torch.io.thousands import may_be_thousands
 from b2m_torch.io.workbooks import CODE, QUANTITY, TEXT_NAME
 
 DECIMAL_COMMA = r"-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|-?0,[0-9]+"  # 1,250 may be a thousand
@@ -30,6 +31,9 @@ def typed(cells: pd.Series, day_first: bool | None = None) -> pd.Series:
 
 
 def _numbers(cells: pd.Series) -> pd.Series | None:
+    if len(unclear := may_be_thousands(cells, ".")):
+        note(f"The column {cells.name!r} stays text, as {unclear.iloc[0]} may be a fraction or over a thousand.")
+        return None
     spelled = cells
     if cells.str.fullmatch(DECIMAL_COMMA).any() and not cells.str.contains(".", regex=False).any():
         spelled = cells.str.replace(",", ".")

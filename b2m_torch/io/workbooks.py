@@ -15,7 +15,8 @@ import pandas as pd
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.files import ReadOptions, open_zip
 from b2m_torch.io.headers import SAMPLE_ROWS, frames_of, has_key
-from b2m_torch.io.table import MISSING, NO_VALUE, as_text, is_nothing
+from b2m_torch.io.table import MISSING, NO_VALUE, TEXT, as_text, is_nothing
+from b2m_torch.io.thousands import may_be_thousands
 
 SHEET_SHAPE = (1_048_575, 16_384)
 WIDEST_COLUMN = 70
@@ -130,6 +131,8 @@ def _has_numbers(name: str, cells: pd.Series) -> bool:
     if cells.dtype.kind in "biuf" or TEXT_NAME.fullmatch(name):
         return False
     texts = [cell for cell in cells if isinstance(cell, str) and cell.lower() not in MISSING]
+    if len(may_be_thousands(pd.Series(texts, dtype=TEXT), ".")):
+        return False
     others = [text for text in texts if not QUANTITY.fullmatch(text)]
     return 2 * len(others) < len(texts) and not any(map(CODE.fullmatch, others))
 

@@ -16,10 +16,12 @@ from b2m_torch.data.texts import normalised
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.cell_kinds import UNSPACED, length_in_words
 from b2m_torch.io.table import MISSING, YES_NO, Table, folded, is_missing, refuse_cells, spellings
+from b2m_torch.io.thousands import SIGNS, marks_fractions, may_be_thousands
 from b2m_torch.items.id_columns import NUMBER_LIKE
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 IS_MISSING = "is a missing feature value. Fill it in, or remove the row or the column."
+IS_UNCLEAR = "may be a fraction or over a thousand. Save the column with no thousands separator, or with four decimals."
 
 # {"name", "kind"}; a "category" or "text" also has "values", and a "vector" has "width". "gap" allows missing values.
 # One that is "hashed" has the digests of its words or categories for values.
@@ -76,7 +78,7 @@ def encode_features(table: Table, columns: list[Column], *, as_sparse: bool) -> 
 
     written = [column["name"] for column in columns if column["kind"] == "number" and not is_declared(column)]
     decimal_comma = _has_decimal_commas(table, written)
-    _note_thousands(table, written)
+    _refuse_thousands(table, written)
     blocks: list[Matrix] = []
     for declared, run in groupby(columns, is_declared):
         if declared:  # in one slice, as there may be a million of them
@@ -194,15 +196,13 @@ def _has_decimal_commas(table: Table, names: list[str]) -> bool:
     return any(_matches(table, name, pattern) for name in names)
 
 
-def _note_thousands(table: Table, names: list[str]) -> None:
-    """1.200 beside 950 may be twelve hundred. Unless another number has other decimals, nothing in the file tells."""
-    grouped, whole = r"[-+]?[1-9]\d{0,2}[.,]\d{3}", r"[-+]?\d{1,3}"
-    for name in names:
-        is_grouped, is_whole = (table.text(name).str.fullmatch(pattern) for pattern in (grouped, whole))
-        is_european = table.cells.attrs.get("separator") == ";" and _matches(table, name, r".*\..*")
-        if is_grouped.any() and (is_grouped | is_whole).all() and (is_european or is_whole.any()):
-            cell = table.text(name)[is_grouped].iloc[0]
-            note(f"In {name!r}, {cell} is read as a fraction. If it means thousands, save it with no separator.")
+def _refuse_thousands(table: Table, names: list[str]) -> None:
+    """1.200 beside 950 may be twelve hundred, unless another number of the file shows what its sign means."""
+    for sign in SIGNS:
+        found = (may_be_thousands(table.text(name), sign, table.cells.attrs.get("separator")) for name in names)
+        unclear = next((cells for cells in found if len(cells)), None)
+        if unclear is not None and not any(marks_fractions(table.text(name), sign) for name in table.names):
+            refuse_cells(unclear, unclear.notna(), IS_UNCLEAR)
 
 
 def _matches(table: Table, name: str, pattern: str) -> bool:

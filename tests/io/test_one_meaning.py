@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from b2m_torch import DataWarning, InputError, LabellingProject, read_dataset
+from b2m_torch.io.column_types import typed
 from b2m_torch.io.files import ReadOptions
 from b2m_torch.io.table import as_text
 from b2m_torch.io.tag_cells import tag_cells, tag_key
@@ -204,9 +205,45 @@ def test_other_tools_files(write):
     assert project.history()["labels"].tolist() == ["billing", "billing; bug"]
 
 
-def test_thousands_are_noted(write):
-    with pytest.warns(DataWarning, match="1.200 is read as a fraction"):
-        read_dataset(write("t.csv", "price;tags\n1.200;a\n950;b\n12.000;a\n"))
+def prices(separator, cells):
+    return "".join(f"{cell}{separator}{tag}\n" for cell, tag in zip(["price", *cells], ["tags", *"aba"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells"),
+    [
+        (";", ["1.200", "950", "2.500"]),
+        (";", ["1.234", "2.345", "3.456"]),
+        (";", ["1,200", "95", "2,500"]),
+        ("\t", ["1.234", "950", "2.345"]),
+        (",", ["1.200", "950", "2.500"]),
+    ],
+)
+def test_what_may_be_thousands_is_refused(write, separator, cells):
+    with pytest.raises(InputError, match=r"Row 2, column 'price'.*over a thousand"):
+        read_dataset(write("t.csv", prices(separator, cells)), labels="tags")
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells"),
+    [
+        (";", ["1.200", "950", "0.500"]),
+        (";", ["1,200", "2,500", "3,000"]),
+        (",", ["1.234", "950", "2.345"]),
+        (",", ["1.200", "2.500", "3.000"]),
+    ],
+)
+def test_plain_fractions_of_three_decimals_are_read(write, separator, cells):
+    x = read_dataset(write("t.csv", prices(separator, cells)), labels="tags").x
+    assert x[:, 0].tolist() == pytest.approx([float(cell.replace(",", ".")) for cell in cells])
+
+
+def test_what_may_be_thousands_stays_text_in_the_tables_that_we_write(tmp_path):
+    cells = pd.Series(["1.200", "950", "n/a"], name="price")
+    with pytest.warns(DataWarning, match="stays text"):
+        assert typed(cells).tolist() == cells.tolist()
+    write_table(cells.to_frame(), tmp_path / "t.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "t.xlsx").active["A2"].value == "1.200"
 
 
 @pytest.mark.parametrize(
