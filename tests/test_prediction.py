@@ -1,5 +1,6 @@
 import itertools
 import math
+from functools import partial
 
 import pyro
 import pytest
@@ -120,3 +121,52 @@ def test_samples_keep_their_shapes_and_to_moves_everything():
     assert [prediction.sample(n).shape for n in (3, (3,), ())] == [(3, 4, 5), (3, 4, 5), (4, 5)]
     assert prediction.log_prob(prediction.sample()).shape == (1, 4)
     assert_close(prediction.to(torch.float32).covariance(), prediction.covariance().float())
+
+
+def grouped(form):
+    """Over five labels, of which the first, third and fourth exclude each other. In "part", a sixth completes them."""
+    if form == "part":
+        return random_prediction(n_labels=6).with_groups([[0, 2, 3, 5]]).of_labels(range(5))
+    prediction = random_prediction().with_groups([[0, 2, 3], [1, 4]] if form == "two" else [[0, 2, 3]])
+    return (
+        prediction.with_probabilities(random_prediction(seed=1).probabilities ** 3) if form == "moved" else prediction
+    )
+
+
+@pytest.mark.parametrize("form", ["one", "two", "moved", "part"])
+def test_with_groups_all_figures_are_those_of_one_distribution_that_keeps_the_rule(form):
+    prediction, generator = grouped(form), torch.Generator().manual_seed(0)
+    p, joint = prediction.probabilities, chances(prediction)
+    n_chosen = ALL_SETS[:, [0, 2, 3]].sum(1)
+    is_possible = n_chosen <= 1 if form == "part" else n_chosen == 1
+    close = partial(assert_close, atol=1e-5, rtol=0)
+    close(joint[is_possible].sum(0), torch.ones_like(p[:, 0]))
+    close(joint[~is_possible].sum(0), torch.zeros_like(p[:, 0]))
+    close(joint.T @ ALL_SETS, p)
+
+    covariance = torch.einsum("sm,sa,sb->mab", joint, ALL_SETS, ALL_SETS) - p[:, :, None] * p[:, None]
+    close(prediction.covariance(), covariance)
+    kept = {"part": [0, 1, 2, 3, 4], "two": [2, 3, 4]}.get(form, [1, 2, 3, 4])
+    close(prediction.log_det_covariance(), covariance[:, kept][:, :, kept].logdet(), atol=0.01)
+    close(prediction.entropy(20_000, generator=generator), torch.special.entr(joint).sum(0), atol=0.01)
+    is_drawn = (prediction.sample(20_000, generator=generator) == ALL_SETS[:, None, None]).all(3)
+    close(is_drawn.double().mean(1), joint, atol=0.015)
+    assert not is_drawn[~is_possible].any()
+
+    for label, value in ((0, 1), (2, 0), (1, 1)):
+        known = torch.full((5,), math.nan).index_fill(0, torch.tensor(label), value)
+        expected = joint * (is_possible & (ALL_SETS[:, label] == value))[:, None]
+        close(prediction.given(known).probabilities, (expected / expected.sum(0)).T @ ALL_SETS, atol=1e-4)
+        close(chances(prediction.given(known)), expected / expected.sum(0), atol=1e-4)
+
+
+def test_a_group_keeps_its_shares_refuses_two_labels_and_works_in_pyro():
+    prediction = Prediction.independent([[0.1, 0.3, 0.1, 0.9]]).with_groups([[0, 1, 2]])
+    assert_close(prediction.probabilities, torch.tensor([[0.2, 0.6, 0.2, 0.9]]))
+    assert_close(prediction.given([0, *[math.nan] * 3]).probabilities, torch.tensor([[0, 0.75, 0.25, 0.9]]))
+    with pytest.raises(InputError, match="2 labels of the group"):
+        prediction.given([1, 1, math.nan, math.nan])
+    with pyro.poutine.trace() as tracer, pyro.plate("draws", 30, dim=-2):
+        y = pyro.sample("y", prediction.distribution())
+    assert y[..., :3].sum(2).tolist() == [[1]] * 30
+    assert_close(tracer.trace.log_prob_sum(), prediction.log_prob(y).sum())

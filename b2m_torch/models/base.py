@@ -100,8 +100,7 @@ class Model(Stateful, ABC):
         """The distribution over label sets for each of M rows. It carries no gradient."""
         self._warn_of_gradients(x)
         with torch.no_grad(), full_precision():
-            prediction, groups = concatenate([self._predict(chunk) for chunk in self._chunks(x)]), self.groups
-            return prediction.with_probabilities(normalised(prediction.probabilities, groups)) if groups else prediction
+            return concatenate([self._predict(chunk) for chunk in self._chunks(x)]).with_groups(self.groups)
 
     def predict_proba(self, x: Any) -> Tensor:
         """Each label's probability, (M, L)."""

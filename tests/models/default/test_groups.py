@@ -48,6 +48,7 @@ def test_any_model_gives_one_label_of_a_group_and_keeps_that_in_its_file(name, t
     assert_close(p[:, GROUP].sum(1), torch.ones_like(p[:, 0]))
     assert_close(model(X).probabilities, p, atol=1e-5, rtol=0)
     assert (model.predict(X)[:, GROUP].sum(1) == 1).all()
+    assert (model(X).sample(5)[..., GROUP].sum(2) == 1).all()
 
 
 def test_a_model_that_knows_the_group_has_a_lower_loss_than_one_that_is_normalised():
