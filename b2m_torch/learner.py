@@ -36,7 +36,7 @@ from b2m_torch.models.network.model import NetworkModel
 from b2m_torch.prediction import probabilities_of
 from b2m_torch.registry import names
 from b2m_torch.registry.loading import rebuild_model
-from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe
+from b2m_torch.registry.resolving import as_model, as_strategy, check_pair, describe, takes_groups
 from b2m_torch.storage.tensor_files import complete, read_file, write_file
 from b2m_torch.strategies.base import State, pick
 from b2m_torch.strategies.network_state import NetworkState
@@ -75,7 +75,7 @@ class ActiveLearner:
         self._model = as_model(model, self.seed)
         self.groups = checked_groups(groups, n_labels)
         is_network = isinstance(self._model, NetworkModel)
-        if self.groups and not isinstance(self._model, Model | NetworkModel):
+        if self.groups and not takes_groups(self._model):
             raise InputError("Only the built-in models take groups.")
         is_users = not isinstance(self._model, Model | NetworkModel | ScikitLearnModel)
         self._pool = Pool(pool, self.seed, allow_items=is_users, for_network=is_network)

@@ -55,6 +55,10 @@ def check_pair(model: Any, strategy: Any) -> None:
         names.check_pair(type(model).__name__, names.MIXTURE, strategy.name)
 
 
+def takes_groups(model: Any) -> bool:
+    return isinstance(model, Model | NetworkModel)
+
+
 def describe(part: Any) -> dict[str, Any] | None:
     """The name and options of a built-in model or strategy, or None for what only the user can make again."""
     if not isinstance(part, Model | Strategy) or not type(part).__module__.startswith("b2m_torch."):

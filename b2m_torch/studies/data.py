@@ -12,6 +12,7 @@ import numpy as np
 
 from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
+from b2m_torch.data.scheme import Scheme
 from b2m_torch.evaluation.simulation import Split
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import GUESSES_ARE_A_FEATURE, Featuriser
@@ -32,6 +33,7 @@ class Data:
     splitter: Splitter = field(default_factory=Splitter)
     label_noise: float = 0.0
     raw: list[str] | None = None  # the items' texts, or else their images' paths
+    scheme: Scheme = field(default_factory=lambda: Scheme({}))  # for items, with the tags' groups and parents
 
     @property
     def encoder_name(self) -> str | None:
@@ -53,22 +55,26 @@ class Data:
     def split(self, seed: int, max_pool: int | None, form: str, *, tag_examples: bool) -> Split:
         """In one of the `INPUTS`, or a form that `ExampleSet.take` has.
 
-        Every statistic comes from the pool, and only its labels are noisy.
+        Every statistic comes from the pool, and only its labels are noisy. Labels come with all that they imply.
         """
         pool, test = self.rows(seed, max_pool)
-        y = with_noise(self.y[pool], self.label_noise, seed) if self.label_noise else self.y[pool]
+        y = self.scheme.implied(self.y[pool])
+        if self.label_noise:
+            y = self.scheme.implied(with_noise(y, self.label_noise, seed, self.scheme.members))
+        test_y = self.scheme.usable(self.y[test])
         if isinstance(self.x, ExampleSet):
             taken = "flat" if form == "axes" else form
-            split = Split(self.x.take(pool, taken), y, self.x.take(test, taken), self.y[test])
+            split = Split(self.x.take(pool, taken), y, self.x.take(test, taken), test_y)
         else:
-            split = Split(self.x[pool], y, self.x[test], self.y[test])
+            split = Split(self.x[pool], y, self.x[test], test_y)
         if self.views is not None:
             statistics = self.views.statistics | {GUESSES_ARE_A_FEATURE: True}
             views = Featuriser(self.views.tags, copy.copy(self.views.encoder), statistics)
             raw_pool, raw_test = ([(self.raw or [])[row] for row in rows] for rows in (pool, test))
             if tag_examples:
                 tags = inputs.tag_items(views.tags, split.pool, views.statistics.get("tag vectors"))
-                y, raw_pool = np.vstack([y, np.eye(len(tags), dtype=y.dtype)]), raw_pool + (tags.texts or [])
+                y = np.vstack([y, self.scheme.implied(np.eye(len(tags), dtype=y.dtype))])
+                raw_pool = raw_pool + (tags.texts or [])
                 split = replace(split, pool=split.pool + tags, pool_labels=y, n_examples=len(tags))
             if form == "items":
                 return replace(split, pool=inputs.RawItems(raw_pool), test=inputs.RawItems(raw_test))
@@ -89,6 +95,8 @@ class Data:
         else:
             parts = [_item_digest(self.x, self.raw or [], self.views), y.tobytes()]
         noise = repr(self.label_noise).encode() if self.label_noise else b""
+        if self.scheme.groups or self.scheme.parents:
+            parts.append(json.dumps([self.scheme.members, sorted(self.scheme.ancestors.items())]).encode())
         return hashlib.sha256(b"".join([*parts, self.splitter.digest(), noise])).hexdigest()
 
     def __str__(self) -> str:

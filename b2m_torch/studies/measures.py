@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from b2m_torch._utils.options import Flag, check
+from b2m_torch.data.groups import Groups, with_one_of_each
 from b2m_torch.errors import InputError
 from b2m_torch.evaluation.metrics import METRICS, calibration_error, evaluate, micro_f1, reliability, row_losses
 from b2m_torch.evaluation.simulation import Split
@@ -74,17 +75,20 @@ def read_measures(given: Any, importer: Importer) -> dict[str, OwnMeasure]:
 
 
 def measure(
-    learner: ActiveLearner, split: Split, threshold: str | float, own: dict[str, OwnMeasure]
+    learner: ActiveLearner, split: Split, threshold: str | float, own: dict[str, OwnMeasure], groups: Groups
 ) -> tuple[dict[str, float], np.ndarray]:
-    """The measures, and the bins of a reliability plot."""
+    """The measures, and the bins of a reliability plot. A model that takes no groups is held to them here."""
     y, prediction = split.test_labels, prediction_of(learner.model, split.test)
+    if groups and not learner.groups:
+        prediction = prediction.with_groups(groups)
     p = prediction.probabilities.cpu().numpy()
     if threshold == "top_k":
         n_tags = learner.labels[split.n_examples :].nansum(1).mean()
         tags = top_k(p, max(1, round(float(n_tags))))
     else:
         tags = p > learner.thresholds(threshold).cpu().numpy()
-    is_independent = prediction.weights.shape[1] == 1
+    tags = with_one_of_each(torch.from_numpy(tags), torch.from_numpy(p), groups).numpy()
+    is_independent = prediction.weights.shape[1] == 1 and not groups
     joint_losses = torch.from_numpy(row_losses(y, p.astype(float))) if is_independent else -prediction.log_prob(y)
     scores = evaluate(y, p) | evaluate_tags(y, tags, (split.pool_labels == 1).sum(0))
     scores |= {

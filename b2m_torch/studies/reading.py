@@ -216,15 +216,17 @@ def _items(
         y = np.vstack([y, np.where(np.isnan(test.y).all(1, keepdims=True), np.nan, aligned)])
     views = Featuriser(scheme.descriptions, encoder_for(layout, encoder, device))
     splitter = Splitter(np.arange(len(y)) >= len(first.y))
-    return Data(first.name, items, y, names, views, splitter, raw=items.texts or items.images)
+    return Data(first.name, items, y, names, views, splitter, raw=items.texts or items.images, scheme=scheme)
 
 
 def _most_frequent(data: Data, n: int) -> Data:
-    kept = np.sort(np.argsort(-(data.y == 1).sum(0), kind="stable")[:n])
-    data = replace(data, y=data.y[:, kept], label_names=[data.label_names[label] for label in kept])
+    y = data.scheme.implied(data.y)  # a parent may be kept without the tags that imply it
+    kept = np.sort(np.argsort(-(y == 1).sum(0), kind="stable")[:n])
+    data = replace(data, y=y[:, kept], label_names=[data.label_names[label] for label in kept])
     if data.views is None:
         return data
     views = Featuriser({name: data.views.tags[name] for name in data.label_names}, data.views.encoder)
+    data = replace(data, scheme=data.scheme.only(data.label_names))
     return replace(
         data, views=views, x=replace(data.x, guesses=None if data.x.guesses is None else data.x.guesses[:, kept])
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +13,7 @@ from b2m_torch._utils.seeding import seeded
 from b2m_torch.evaluation import simulation
 from b2m_torch.learner import ActiveLearner
 from b2m_torch.plots.model_summary import summarise
+from b2m_torch.registry.resolving import takes_groups
 from b2m_torch.studies.data import Data
 from b2m_torch.studies.fingerprints import plain
 from b2m_torch.studies.measures import OwnMeasure, measure
@@ -81,10 +82,15 @@ def _perform(run: Run, data: Data) -> dict[str, Any]:
     method, form, n_labels = run.method, run.method.form(data), len(data.label_names)
     split = data.split(run.seed, run.max_pool, form, tag_examples=method.tag_examples)
     model, strategy = method.make(method.offered(data, split, run.seed))
-    learner = ActiveLearner(split.pool, n_labels, model=model, strategy=strategy, seed=run.seed, device=run.device)
+    groups = data.scheme.members if takes_groups(model) else []
+    if groups:
+        split = replace(split, pool_labels=data.scheme.usable(split.pool_labels))
+    learner = ActiveLearner(
+        split.pool, n_labels, model=model, strategy=strategy, groups=groups, seed=run.seed, device=run.device
+    )
     (pool_rows, _), rounds = data.rows(run.seed, run.max_pool), []
     for step in simulation.simulate(learner, split, run.budget, run.batch_size, run.initial):
-        scores, bins = measure(learner, split, method.threshold, run.measures)
+        scores, bins = measure(learner, split, method.threshold, run.measures, data.scheme.members)
         seconds = {"fit_seconds": step.fit_seconds, "query_seconds": step.query_seconds}
         rounds.append({"labelled": step.n_labelled, "rows": pool_rows[step.rows].tolist(), **scores, **seconds})
     versions = {

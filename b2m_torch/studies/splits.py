@@ -1,5 +1,6 @@
 """Which rows are the pool and which are held out, and the mistakes of simulated annotators."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,11 +53,18 @@ class Splitter:
         return f"{self.folds.max() + 1} folds, with {self.train_folds or 'all but one'} as the pool"
 
 
-def with_noise(y: np.ndarray, share: float, seed: int) -> np.ndarray:
+def with_noise(y: np.ndarray, share: float, seed: int, groups: Sequence[list[int]] = ()) -> np.ndarray:
     """That share of each label's positives is missed, and about as many of its negatives are given it in error.
 
-    Flipping every cell alike would bury a rare label under false ones.
+    Flipping every cell alike would bury a rare label under false ones. In a group, a missed label goes to a rival.
     """
+    generator = np.random.default_rng([seed, 1])
     present, absent = (y == 1).sum(0), (y == 0).sum(0)
     chance = np.where(y == 1, share, share * present / np.maximum(absent, 1))
-    return np.where(np.random.default_rng([seed, 1]).random(y.shape) < chance, 1 - y, y)
+    is_flipped = generator.random(y.shape) < chance
+    for group in groups:
+        is_flipped[:, group] &= y[:, group] == 1
+        rows, missed = np.nonzero(is_flipped[:, group])
+        rivals = (missed + generator.integers(1, len(group), len(rows))) % len(group)
+        is_flipped[rows, np.array(group)[rivals]] = True
+    return np.where(is_flipped, 1 - y, y)

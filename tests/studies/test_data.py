@@ -1,6 +1,7 @@
 """Collections, given splits, noise, and what baselines get."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 from problems import TAGS, WORDS, tickets
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -169,3 +171,31 @@ def test_the_shipped_studies_of_collections_are_valid(table, name):
     pd.DataFrame({"tag": TAGS, "description": "a"}).to_csv("data/banking/tags.csv", index=False)
     Path("study.toml").write_text((Path(__file__).parents[2] / "studies" / f"{name}.toml").read_text())
     assert "Logistic regression" in [method.name for method in read_study("study.toml").methods]
+
+
+@pytest.fixture
+def with_rules(folder):
+    """A study whose tag list has a group and a parent, which no answer names."""
+    tags = ["calm", "angry", "bored", "refund"]
+    rows = [(f"{tags[n % 3]} word{n % 7}", tags[n % 3] + "; refund" * (n % 2)) for n in range(40)]
+    pd.DataFrame(rows, columns=["text", "labels"]).to_csv("items.csv", index=False)
+    Path("tags.csv").write_text("tag,group,parent\ncalm,mood,\nangry,mood,\nbored,mood,\nrefund,,money\nmoney,,\n")
+    return study("b2m", "tag_logistic", LogisticRegression(), tags="tags.csv") | {"seeds": [0]}
+
+
+def test_every_method_is_held_to_a_tag_lists_groups_and_parents(with_rules):
+    def off(y, p, tags):
+        return max(abs(p[:, :3].sum(1) - 1).max(), abs(tags[:, :3].sum(1) - 1).max(), abs(y[:, 3] - y[:, 4]).max())
+
+    result = run_study(with_rules | {"measures": {"off": off}, "label_noise": 0.3}, "out")
+    assert not result.failures
+    assert result.table["off"].tolist() == pytest.approx([0] * 4, abs=1e-5)
+
+
+def test_rules_count_in_the_checksum_and_noise_moves_a_groups_label_to_a_rival(with_rules):
+    data = data_of(with_rules)
+    assert data.checksum != replace(data, scheme=replace(data.scheme, groups={})).checksum
+    y = np.eye(3)[np.arange(3000) % 3]
+    noisy = with_noise(y, 0.2, 0, [[0, 1, 2]])
+    assert (noisy.sum(1) == 1).all()
+    assert (noisy != y).any(1).mean() == pytest.approx(0.2, abs=0.02)
