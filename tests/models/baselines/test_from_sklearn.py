@@ -83,3 +83,27 @@ def test_a_label_too_rare_for_the_classifier_gets_its_rate(documents):
 def test_a_regressor_is_refused(documents):
     with pytest.raises(InputError, match="Ridge is not a classifier"):
         ActiveLearner(documents[0], 6, model=Ridge())
+
+
+@pytest.mark.parametrize("options", [{}, {"order": [3, 0, 2, 1]}, {"order": "random"}, {"cv": 2}], ids=str)
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+def test_a_chain_keeps_its_links_where_labels_are_unknown(options, convert, documents):
+    """A row with no known label changes nothing, so the chain must be scikit-learn's on the others."""
+    x, y = convert(documents[0][:61]), np.column_stack([documents[1][:61, :3], np.zeros(61)])
+    y[60] = np.nan
+    plain = options | {"order": [0, 2, 1]} if isinstance(options.get("order"), list) else options
+    expected = make_pipeline(Normalizer(), ClassifierChain(LogisticRegression(), random_state=0, **plain))
+    chain = make_pipeline(Normalizer(), ClassifierChain(LogisticRegression(), **options))
+    p = taught(x, y, chain).predict_proba(x)
+    np.testing.assert_allclose(p[:, :3], expected.fit(x[:60], y[:60, :3]).predict_proba(x), atol=1e-4)
+
+
+def test_a_chain_learns_a_label_from_rows_where_an_earlier_one_is_unknown():
+    x = np.linspace(-1, 1, 40)[:, None]
+    y = np.column_stack([x > 0, x > 0]).astype(float)
+    y[::2, 0] = np.nan
+    y[1::2, 1] = np.nan
+    p = taught(x, y, ClassifierChain(LogisticRegression())).predict_proba(x)
+    with_guess = np.column_stack([x, LogisticRegression().fit(x[1::2], y[1::2, 0]).predict(x)])
+    expected = LogisticRegression().fit(with_guess[::2], y[::2, 1]).predict_proba(with_guess)
+    np.testing.assert_allclose(p[:, 1], expected[:, 1], atol=1e-4)
