@@ -1,4 +1,4 @@
-"""Rows as vectors, for the strategies that go by distance. A dense matrix is used as given; others are embedded."""
+"""Rows as vectors, for the strategies that go by distance. Dense columns on one scale are used as given."""
 
 import warnings
 from collections.abc import Iterator
@@ -15,10 +15,14 @@ from b2m_torch._utils.linalg import inner_products, squared_lengths, to_scipy
 from b2m_torch.data.rows import CHUNK_VALUES
 from b2m_torch.data.views import Views
 from b2m_torch.features.covariance import Points
+from b2m_torch.features.scaling import ColumnStatistics
 from b2m_torch.strategies.base import State
+from b2m_torch.strategies.network_state import NetworkState
 
 MAX_HELD_VALUES = 2**26  # of the candidates' vectors: 100,000 rows of 671 numbers
 CENTRE_ROWS = 101
+SCALE_ROWS = 1000
+ONE_SCALE = 3.0  # the widest column's deviation, over the narrowest one's
 PROJECTED_COLUMNS = 256  # that stand for sparse ones in k-means, whose centres are dense
 ROWS_AT_ONCE = 1024
 
@@ -74,15 +78,17 @@ class Vectors(NamedTuple):
 
 
 class Space:
-    """Gives pool positions their vectors. Sparse rows and `Views` go through the embedding of the model's kernel.
+    """Gives pool positions their vectors. Sparse rows, `Views` and columns on different scales go through the
+    embedding of the model's kernel. With `in_given_units`, a dense matrix never does.
 
     `centred` moves a dense matrix to its median. No distance changes, but a large offset no longer swallows them.
     """
 
-    def __init__(self, state: State, *, centred: bool = True) -> None:
+    def __init__(self, state: State, *, centred: bool = True, in_given_units: bool = False) -> None:
         self._rows = state.rows
         self._device = state.device
-        is_plain = not isinstance(self._rows, Views) and isinstance(self._rows.matrix, np.ndarray)
+        is_dense = not isinstance(self._rows, Views) and isinstance(self._rows.matrix, np.ndarray)
+        is_plain = is_dense and (in_given_units or _needs_no_scaling(state))
         self._kernel = None if is_plain else state.kernel.of_pool(self._rows, self._device)
         self._origin = np.median(self._rows.sample(CENTRE_ROWS).dense(), axis=0) if is_plain and centred else 0.0
 
@@ -115,6 +121,15 @@ class Space:
 def covered_rows(state: State) -> np.ndarray:
     """The labelled rows that will not be asked about again, and those that are out."""
     return np.concatenate([state.labelled[np.isin(state.labelled, state.taken)], state.pending])
+
+
+def _needs_no_scaling(state: State) -> bool:
+    """A network has learned its features' scales. Other columns have units, and the largest would drown the rest."""
+    if isinstance(state, NetworkState):
+        return True
+    deviations = ColumnStatistics.of(state.rows.sample(SCALE_ROWS)).deviation
+    narrowest = deviations[deviations > 0].min(initial=np.inf)
+    return bool(deviations.max() <= ONE_SCALE * narrowest) or state.kernel.features == "raw"
 
 
 def _squared_lengths(x: Tensor) -> Tensor:

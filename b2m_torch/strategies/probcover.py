@@ -28,7 +28,7 @@ class ProbCover(Strategy):
     radius: Positive | None = None
 
     def select(self, state: State, n: int) -> np.ndarray:
-        space = Space(state)
+        space = Space(state, in_given_units=self.radius is not None)
         most_rows = min(MAX_CANDIDATES, space.most_rows())
         radius = self.radius
         if radius is None:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
-from b2m_torch import ActiveLearner, InputError, Prediction, Views, make_strategy
+from b2m_torch import ActiveLearner, InputError, Prediction, Views, make_model, make_strategy
 from b2m_torch.strategies import geometry, probcover, typiclust
 from b2m_torch.strategies.base import pick
 
@@ -114,7 +114,9 @@ def test_typiclust_takes_typical_rows_of_the_least_covered_and_largest_clusters(
     assert picks("typiclust", state, 12, n_neighbours=3) == chosen[-12:]
 
 
-@pytest.mark.parametrize(("x", "radius"), [(X, 1.5), (X.round(), 2)])  # on a grid, many rows lie at the very radius
+@pytest.mark.parametrize(
+    ("x", "radius"), [(X, 1.5), (X * [9, 1, 1, 1], 4), (X.round(), 2)]
+)  # a grid has rows at the radius
 def test_probcover_covers_the_most_uncovered_rows(x, radius):
     state = state_of(x)
     candidates, centres = state.candidates, [*LABELLED, *PENDING]
@@ -172,3 +174,17 @@ def test_wide_sparse_rows_and_groups_on_a_device(monkeypatch, name):
 def test_options_are_checked(name, option):
     with pytest.raises(InputError, match=option):
         make_strategy(name, **{option: 0})
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_columns_unit_does_not_decide_the_picks(name):
+    first, second = state_of(X * [1024, 1, 1, 1]), state_of(X * [1, 1, 1, 1 / 1024])
+    second.candidates = first.candidates  # whose order follows the rows' values
+    second.rows.keys = first.rows.keys
+    assert picks(name, first, 10) == picks(name, second, 10)
+
+
+def test_raw_features_keep_their_units():
+    x = X * [1024, 1, 1, 1]
+    state = state_of(x, model=make_model("br_logistic", features="raw"))
+    assert picks("coreset", state, 10) == farthest_first(x, state.candidates, 10)
