@@ -164,10 +164,10 @@ class Tagger(Estimator):
         table = passages_of(fitted, fitted.read(items, embeddings), tags, n)
         return arguments.with_indents(table, items, fitted.layout)
 
-    def score(self, items: Any, tags: Any) -> float:
+    def score(self, items: Any, tags: Any, *, embeddings: Any = None) -> float:
         """Micro F1 against true tags, which are written as for `fit`."""
         fitted = fitted_of(self)
-        given = fitted.tagged(fitted.read(items)).decisions.tags
+        given = fitted.tagged(fitted.read(items, embeddings)).decisions.tags
         y = arguments.read_answers(tags, self._scheme, len(given), fitted.matrix_columns)
         n_hits = (given & (y == 1)).sum()
         n_given = (given & ~np.isnan(y)).sum()

@@ -95,6 +95,8 @@ def test_the_tagger_of_texts_and_embeddings_takes_them_in_every_way(b2m):
         [list(own["probabilities"].values()) for own in served(tagger, beside.to_dict("records"))],
     ):
         np.testing.assert_allclose(p, project.predict(table[70:], embeddings=x[70:]).filter(like="p_"), atol=1e-4)
+    answers = list(truth.values())[70:]
+    assert tagger.score(table[70:], answers, embeddings=x[70:]) == tagger.score(beside, answers) > 0
     with pytest.raises(InputError, match="--embeddings"):
         tagger.predict(["a text alone"])
 
