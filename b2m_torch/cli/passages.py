@@ -25,7 +25,8 @@ def passages(
     ] = None,
     n: Annotated[int, Option("-n", "--number", min=1, help="How many passages for each item and tag.")] = 1,
     out: Annotated[
-        Path | None, Option(help="The table to write: .csv, .tsv, .xlsx, .parquet or .jsonl. Without it, they print.")
+        Path | None,
+        Option(help="The table to write: .csv, .tsv, .xlsx, .parquet, .jsonl or .sav. Without it, they print."),
     ] = None,
     embeddings: Embeddings = None,
     encoding: Encoding = None,

@@ -25,7 +25,7 @@ from b2m_torch.errors import InputError
 
 def predict(
     model: Annotated[Path, Argument(help="A labelling project's folder, or a model file as b2m fit writes it.")],
-    out: Annotated[Path, Option(help="The table to write: .csv, .tsv, .xlsx, .parquet or .jsonl.")],
+    out: Annotated[Path, Option(help="The table to write: .csv, .tsv, .xlsx, .parquet, .jsonl or .sav.")],
     data: Annotated[
         str | None, Argument(help=f"{DATA_HELP} It needs no labels. Without it, a project tags its own items.")
     ] = None,

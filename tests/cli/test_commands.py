@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
+from b2m_torch.io.writing import TABLE_OUTPUTS
+
 
 def write_training_table(tag="cold"):
     rows = [f"r{i},{i},{'red' if i % 2 else 'blue'},{tag if i < 20 else 'warm'}" for i in range(40)]
@@ -120,3 +122,9 @@ def test_the_device_is_passed_on_and_a_missing_one_gets_one_line(b2m):
         status, _, err = b2m(f"{line} --device cuda:99")
         assert status != 0
         assert "The device 'cuda:99' cannot be used" in err
+
+
+@pytest.mark.parametrize("command", ["predict", "passages", "analysis-table"])
+def test_the_help_names_every_kind_of_table_that_is_written(b2m, command):
+    _, output, _ = b2m(f"{command} --help")
+    assert [suffix for suffix in TABLE_OUTPUTS if suffix not in output] == []
