@@ -51,9 +51,12 @@ def test_guesses_teach_the_model_and_are_never_answers(project):
 
 
 def test_a_rerun_pays_for_no_text_twice_unless_the_tags_or_the_model_have_changed(project):
+    first = Recorder(most=50)
+    second = Recorder()
+    first.model = second.model = "one"
     with pytest.raises(KeyboardInterrupt):
-        project.ask(first := Recorder(most=50), 300)
-    project.ask(second := Recorder(), 300)
+        project.ask(first, 300)
+    project.ask(second, 300)
     assert sorted(first.texts + second.texts) == sorted(set(tickets(300)[0]["text"]))
     project.add_tags(["late"])
     assert project.status()["teacher"]["outdated"] == 300
