@@ -1,16 +1,16 @@
 """The name of a teacher, by which its stored guesses are found.
 
-Callables that are made of the same code differ by their traits: the strings and functions that they hold, and the
-arguments that are fixed in them. What a call may change is no trait, and nor is a secret.
+Callables that are made of the same code differ by their traits: the values and functions that they hold, and the
+arguments that are fixed in them. What a call changes is no trait, and nor is a secret.
 """
 
-import dis
 import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from enum import Enum
 from functools import cached_property, partial
 from numbers import Number
@@ -18,17 +18,25 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from torch import Tensor, nn
+
 from b2m_torch.errors import InputError
+from b2m_torch.teachers.code_uses import Uses, names_in, uses_of_code, uses_of_methods
 
 SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|passwd|credentials?|authorization|(?<![a-z])auth)$")
 NO_SECRET_NAME = re.compile(r"(?i)(model|prompt|task|label|tag|text|column)_?key$")
+SECRET_ENTRY = re.compile(r"(?i)authorization|.*api[-_]?key")  # in a dictionary, where "password" may be a tag
 SECRET_VALUE = re.compile(r"(sk-|hf_|gsk_|xai-|AIza|Bearer )[\w.-]+")
 SECRET_IN_URL = re.compile(r"(?i)(?<=://)[^/@\s]+@|(?<=[?&])[\w-]*(key|token|secret|password|sig)=[^&\s]*")
 RANDOM_RUN = re.compile(r"[\w-]*(?=[A-Za-z]*\d)[A-Za-z\d]{24}[\w-]*")  # a key in code, where it has no name
 DEEPEST = 6  # of callables inside callables, which may hold each other
 DIGEST_BYTES = 5
+N_WEIGHTS = 256  # of each tensor of a network
 
 Traits = dict[str, str]
+Fillable = list | dict | set | np.ndarray | Tensor | pd.DataFrame | pd.Series
 
 
 def name_of(teacher: Any) -> str:
@@ -72,7 +80,7 @@ def _require_traits(teacher: Any) -> None:
     """Refuse a partial or a method of which nothing shows but objects that could be any."""
     if isinstance(teacher, partial):
         arguments = _fixed_arguments(teacher)
-        if _TraitReader().of_values(arguments, are_fixed=True) or _TraitReader().of(teacher.func):
+        if _TraitReader(_uses_of(teacher.func)).of_values(arguments, are_fixed=True) or _TraitReader().of(teacher.func):
             return
         if any(not _is_secret(name) and not isinstance(value, str) for name, value in arguments.items()):
             raise InputError(
@@ -90,82 +98,89 @@ def _require_traits(teacher: Any) -> None:
 
 
 class _TraitReader:
-    """Reads the traits of one callable. `changing` has the names that the code around it assigns to."""
+    """Reads the traits of one callable. `uses` are those of the code around it."""
 
-    def __init__(self, changing: frozenset[str] = frozenset(), depth: int = 0) -> None:
-        self._changing = changing
+    def __init__(self, uses: Uses | None = None, depth: int = 0) -> None:
+        self._uses = uses or Uses()
         self._depth = depth
+        self._open: set[int] = set()  # the ids of the containers that are being read, as one may hold itself
 
     def of(self, value: Any) -> Traits:
         """The traits of a callable or of another object, each under its name."""
         if self._depth > DEEPEST or isinstance(value, type | ModuleType) or _is_top_level(value):
             return {}
         if isinstance(value, partial):
-            inner = self._inside(set())
-            arguments = inner.of_values(_fixed_arguments(value), are_fixed=True)
-            return arguments | inner.of_values({"<function>": value.func})
+            arguments = self._inside(_uses_of(value.func)).of_values(_fixed_arguments(value), are_fixed=True)
+            return arguments | self._inside(Uses()).of_values({"<function>": value.func})
         if isinstance(value, FunctionType):
             return self._of_function(value)
         if isinstance(value, MethodType):
-            return self._of_object(value.__self__, [getattr(value, "__name__", "")])
+            return self._of_object(value.__self__, _uses_of(value))
         if callable(value):
-            return self._of_object(value, ["__call__", "forward"])
-        return self._of_object(value, _public_methods(type(value)))
+            return self._of_object(value, _uses_of(value))
+        any_method = uses_of_methods(type(value), _public_methods(type(value)))
+        called = uses_of_methods(type(value), self._uses.read)
+        return self._of_object(value, replace(any_method, read=called.read))
 
     def of_values(self, values: Mapping[str, Any], *, are_fixed: bool = False) -> Traits:
-        """Those of these named values that are traits. A number is one only if it is fixed, as others may count."""
+        """Those of these named values that are traits. No call can put another value in the place of a fixed one."""
         traits = {}
         for name, value in values.items():
-            if _is_secret(name) or (name in self._changing and not are_fixed):
+            is_replaced = name in self._uses.assigned and not are_fixed
+            is_filled = name in self._uses.filled and isinstance(value, Fillable)
+            if _is_secret(name) or is_replaced or is_filled:
                 continue
-            text = self._text(value, is_fixed=are_fixed)
+            text = self._text(value)
             if text is not None:
                 traits[name] = text
         return traits
 
-    def _inside(self, changing: set[str]) -> "_TraitReader":
-        return _TraitReader(self._changing | changing, self._depth + 1)
+    def _inside(self, uses: Uses) -> "_TraitReader":
+        return _TraitReader(self._uses | uses, self._depth + 1)
 
     def _of_function(self, function: FunctionType) -> Traits:
         code = function.__code__
-        used = _names(code, "LOAD_GLOBAL")
+        used = names_in(code, "LOAD_GLOBAL")
         held = {name: value for name, value in function.__globals__.items() if name in used}
-        captured = {}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # it has no value yet
-                captured[name] = cell.cell_contents
+                held[name] = cell.cell_contents
         positional = code.co_varnames[: code.co_argcount]
         defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
         defaults |= function.__kwdefaults__ or {}
-        inner = self._inside(_names(code, "STORE_DEREF", "STORE_GLOBAL", "STORE_ATTR"))
-        fixed = {name: value for name, value in captured.items() if name not in inner._changing} | defaults
-        return {"<code>": _code_text(code)} | inner.of_values(held) | inner.of_values(fixed, are_fixed=True)
+        inner = self._inside(uses_of_code(code))
+        return {"<code>": _code_text(code)} | inner.of_values(held) | inner.of_values(defaults, are_fixed=True)
 
-    def _of_object(self, owner: Any, methods: list[str]) -> Traits:
-        """The traits among an object's public attributes, but for those that a call of these methods assigns to."""
+    def _of_object(self, owner: Any, uses: Uses) -> Traits:
+        """The traits among the attributes that a call reads, and among the public ones that say what an object is."""
         if isinstance(owner, type):
             return {}
-        public = {name: value for name, value in _attributes(owner).items() if not name.startswith("_")}
-        if self._depth > 0:  # of the objects that a held object holds in turn, only a model says what it is
-            public = {name: value for name, value in public.items() if name == "model" or _is_plain(value)}
-        wrapped = {"<function>": owner.__wrapped__} if "__wrapped__" in _attributes(owner) else {}
-        inner = self._inside(_assigned_by(type(owner), methods))
-        return inner.of_values(public | wrapped | {"<name>": _given_name(owner)})
+        inner = self._inside(uses)
+        attributes = _attributes(owner)
+        telling = {name: own for name, own in attributes.items() if name in inner._uses.read or self._says(name, own)}
+        wrapped = {"<function>": owner.__wrapped__} if "__wrapped__" in attributes else {}
+        named = {"<name>": name} if (name := _given_name(owner)) else {}
+        return inner.of_values(telling | wrapped | named | {"<learned>": _learned(owner)})
 
-    def _text(self, value: Any, *, is_fixed: bool) -> str | None:
+    def _says(self, name: str, value: Any) -> bool:
+        """Whether an attribute says what its object is, even if no call is seen to read it."""
+        if name.startswith("_") or isinstance(value, Number | Fillable | None):  # it may be a time or a log
+            return False
+        is_plain = isinstance(value, str | PurePath | Enum | tuple | partial) or inspect.isroutine(value)
+        return is_plain or name == "model" or self._depth == 0
+
+    def _text(self, value: Any) -> str | None:
         """A value in words that are the same in every process, or None if it is no trait."""
         if isinstance(value, Enum):
             return f"{type(value).__qualname__}.{value.name}"
         if isinstance(value, str | PurePath):
             return _without_secrets(str(value))
-        if value is None or isinstance(value, Number | bytes):
-            return str(value) if is_fixed else None
-        if isinstance(value, tuple | frozenset):
-            texts = [self._text(part, is_fixed=is_fixed) for part in value]
-            parts = [text for text in texts if text is not None]
-            return ascii(parts if isinstance(value, tuple) else sorted(parts)) if parts else None
-        if isinstance(value, list | dict | set):
-            return None
+        if isinstance(value, Number | np.generic | bytes | None):
+            return str(value)
+        if isinstance(value, re.Pattern):
+            return ascii([value.pattern, value.flags])
+        if isinstance(value, tuple | frozenset | Fillable):
+            return self._text_of_parts(value)
         if isinstance(value, ModuleType):
             return value.__name__
         traits = sorted(self.of(value).items())
@@ -174,9 +189,38 @@ class _TraitReader:
         module = str(getattr(value, "__module__", "")).replace("__mp_main__", "__main__")
         return ascii([module, _code_name(value), traits])
 
+    def _text_of_parts(self, value: Any) -> str | None:
+        """`_text` for a container or an array."""
+        if id(value) in self._open:
+            return None
+        self._open.add(id(value))
+        texts = [text for text in map(self._text, _parts(value)) if text is not None]
+        self._open.remove(id(value))
+        return ascii(sorted(texts) if isinstance(value, set | frozenset) else texts) if texts else None
 
-def _is_plain(value: Any) -> bool:
-    return isinstance(value, str | PurePath | Enum | tuple | partial) or inspect.isroutine(value)
+
+def _parts(value: Any) -> Iterable[Any]:
+    """What a container holds. An array of numbers has its shape, and a digest of them."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return [value.to_csv()]
+    if isinstance(value, Tensor):
+        value = value.detach().to_dense().float().cpu().numpy()
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            return value.ravel().tolist()
+        return [value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    if isinstance(value, dict):
+        return [pair for pair in value.items() if not SECRET_ENTRY.fullmatch(str(pair[0]))]
+    return value
+
+
+def _uses_of(teacher: Any) -> Uses:
+    """Those of the code that a call runs, as far as it is the callable's own."""
+    if isinstance(teacher, FunctionType):
+        return uses_of_code(teacher.__code__)
+    if isinstance(teacher, MethodType):
+        return uses_of_methods(type(teacher.__self__), [getattr(teacher, "__name__", "")])
+    return uses_of_methods(type(teacher), ["__call__", "forward"])
 
 
 def _is_top_level(value: Any) -> bool:
@@ -218,34 +262,17 @@ def _public_methods(kind: type) -> list[str]:
     return [name for name in dir(kind) if not name.startswith("_")]
 
 
-def _assigned_by(kind: type, methods: list[str]) -> set[str]:
-    """The attributes that these methods of a class assign to, themselves or through its other methods."""
-    assigned: set[str] = set()
-    waiting = set(methods)
-    seen = {"__init__"}
-    while waiting:
-        name = waiting.pop()
-        seen.add(name)
-        for base in kind.__mro__:
-            member = vars(base).get(name)
-            function = member.fget if isinstance(member, property) else member
-            if isinstance(function, FunctionType):
-                code = inspect.unwrap(function).__code__
-                assigned |= _names(code, "STORE_ATTR")
-                waiting |= _names(code, "LOAD_ATTR", "LOAD_METHOD") - seen
-    return assigned
-
-
-def _names(code: CodeType, *operations: str) -> set[str]:
-    """The names on which this code, or any code inside it, does one of these operations."""
-    return {step.argval for step in _steps(code) if step.opname in operations}
-
-
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _steps(constant)
+def _learned(value: Any) -> dict[str, Any]:
+    """The weights of a network or a fitted estimator, of which a large tensor's first ones stand for it all."""
+    if isinstance(value, nn.Module):
+        tensors = {
+            name: own for name, own in value.named_parameters() if not (own.is_meta or nn.parameter.is_lazy(own))
+        }
+        return {name: own.flatten()[:N_WEIGHTS] for name, own in tensors.items()}
+    if hasattr(type(value), "get_params"):  # scikit-learn ends the name of whatever is fitted with _
+        fitted = {name: own for name, own in _attributes(value).items() if name.endswith("_")}
+        return value.get_params(deep=False) | fitted
+    return {}
 
 
 def _code_text(code: CodeType) -> str:

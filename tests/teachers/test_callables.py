@@ -3,8 +3,10 @@
 import functools
 import json
 import os
+import re
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -96,6 +98,52 @@ class Opaque:
     guess = __call__
 
 
+class Rules:
+    """It keeps its rules to itself, and has a log, a cache and a count that each call changes."""
+
+    def __init__(self, rules):
+        self._rules = rules
+        self.made_at = time.perf_counter()
+        self.log = []
+        self._cache = {}
+        self.counts = {"calls": 0}
+
+    def __call__(self, texts, tags):
+        self.log.append(texts)
+        self.counts["calls"] += 1
+        for text in texts:
+            self._cache[text] = self._guess(text)
+        return [self._cache[text] for text in texts]
+
+    def _guess(self, text):
+        return [tag for tag, word in self._rules.items() if word in text] if isinstance(self._rules, dict) else None
+
+
+class Learned:
+    """Like an estimator of scikit-learn."""
+
+    def __init__(self, weight):
+        self.coef_ = np.array([weight])
+
+    def get_params(self, deep):
+        return {}
+
+
+def network(weight):
+    layer = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.constant_(layer.weight, weight)
+    return layer
+
+
+def logging_llm(texts, tags, log, options):
+    log.extend(texts)
+    return [None] * len(texts)
+
+
+def over_settings(settings):
+    return lambda texts, tags: [settings.engine] * len(texts)
+
+
 KINDS = {
     "keyword": lambda own: partial(llm, model=own),
     "positional": lambda own: partial(llm_after, own),
@@ -117,6 +165,18 @@ KINDS = {
     "instance with a function": lambda own: Client({"a": llm, "b": llm_after}[own]),
     "instance with a closure": lambda own: Client(closure_over(own)),
     "instance with a client": lambda own: Client(Client(own)),
+    "instance with a dictionary": lambda own: Rules({"bug": own}),
+    "instance with a list": lambda own: Rules(["x", [own]]),
+    "instance with a set": lambda own: Rules({"x", "y", "z", own}),
+    "instance with a number": lambda own: Rules(ord(own) / 100),
+    "instance with a private string": Rules,
+    "instance with a pattern": lambda own: Rules([re.compile(own)]),
+    "instance with a table": lambda own: Rules(pd.DataFrame({own: ["x"]})),
+    "instance with an estimator": lambda own: Rules(Learned(ord(own))),
+    "instance with a network": lambda own: Rules(network(ord(own))),
+    "closure over a dictionary": lambda own: closure_over({"bug": own}),
+    "closure over numeric settings": lambda own: over_settings(Settings(ord(own))),
+    "partial over a dictionary": lambda own: partial(logging_llm, log=[], options={"model": own}),
 }
 
 
@@ -152,7 +212,7 @@ def test_names_that_told_teachers_apart_before_stay_as_they_were():
 
 
 @pytest.mark.parametrize(
-    "teacher", [partial(llm_after, Opaque()), partial(llm, options={"model": "a"}, api_key="x"), Opaque().guess]
+    "teacher", [partial(llm_after, Opaque()), partial(llm, options=object(), api_key="x"), Opaque().guess]
 )
 def test_a_teacher_with_nothing_to_go_by_must_be_named(teacher):
     with pytest.raises(InputError, match=r"\.name = "):
@@ -168,6 +228,7 @@ def test_a_teacher_with_nothing_to_go_by_must_be_named(teacher):
         lambda key: partial(llm_after, f"sk-{key}"),
         lambda key: partial(llm, url=f"https://me:{key}@llm.invalid/v1?key={key}"),
         lambda key: Client("a", key),
+        lambda key: Rules({"model": "a", "Authorization": key}),
         lambda key: lambda texts, tags: llm(texts, tags, api_key=key),
         lambda key: eval(f"lambda texts, tags: llm(texts, tags, api_key='sk-{key}')"),
     ],
@@ -178,9 +239,10 @@ def test_a_key_is_no_part_of_a_name(make):
 
 
 @pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
-def test_the_second_partial_is_asked_too(tmp_path):
+@pytest.mark.parametrize("make", [lambda tag: partial(llm, model=tag), lambda tag: Rules({tag: "a"})])
+def test_the_second_teacher_is_asked_too(tmp_path, make):
     project = LabellingProject.create(tmp_path / "p", ["I was charged twice", "It crashed", "It is late"], labels=TAGS)
-    counts = [project.ask(partial(llm, model=model), 3).guessed for model in ("billing", "bug", "bug")]
+    counts = [project.ask(make(tag), 3).guessed for tag in ("billing", "bug", "bug")]
     assert counts == [3, 3, 0]
 
 
