@@ -25,6 +25,7 @@ from b2m_torch.labelling.store.database import (
     opened,
     project_file,
     revision_of,
+    transaction,
 )
 from b2m_torch.storage.atomic import replacing
 
@@ -37,6 +38,7 @@ MOST_KEPT_ENTRIES = 10 * MOST_ENTRIES  # even while no copy can be made
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.(sqlite|gz)")  # what `replacing` leaves if it is killed
 DRAFT_SECONDS = 3600  # after which nobody is still writing a draft
 TIME = "%Y-%m-%dT%H-%M-%S.%fZ"
+HAS_LOST_WORK = "has_lost_work"  # a setting, once a restore may have lost the record of a sheet that is out
 
 
 class Restored(NamedTuple):
@@ -49,8 +51,7 @@ class Restored(NamedTuple):
 
     def __str__(self) -> str:
         advice = (
-            "Teach the later sheets again, but not a sheet of an audit or a hunt that `status` does not list: "
-            "it would be learned from as an ordinary one."
+            "Teach the later sheets again. An audit or a hunt that `status` does not list has to be handed out anew."
         )
         backup = f"the backup of {self.backup_time.astimezone():%Y-%m-%d at %H:%M}"
         if self.n_lost_changes or self.n_lost_answers:
@@ -139,6 +140,9 @@ def _restore_from(backup: Path, folder: Path) -> Restored:
     with suppress(OSError, InputError), opened(folder / FILE_NAME, write=True) as connection:
         journal.forget_after(folder, state_of(connection).revision)  # those entries follow from nothing now
     back_up_now(folder)
+    if restored.n_lost_changes or restored.n_lost_answers or not restored.is_known:
+        with transaction(folder, write=True) as store:
+            store.change_settings(**{HAS_LOST_WORK: True})
     return restored
 
 
