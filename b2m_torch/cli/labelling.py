@@ -30,7 +30,10 @@ Tags = Annotated[
 ]
 Person = Annotated[str | None, Option(metavar="NAME", help="Who answers. Each person's answers are kept apart.")]
 Sheet = Annotated[Path, Option(help="The sheet to write, such as batch.xlsx or batch.csv; .json for Label Studio.")]
-Override = Annotated[bool, Option("--override", help="Take answers that were corrected or settled since.")]
+Override = Annotated[
+    bool,
+    Option("--override", help="Take answers that were corrected or settled since, or a batch that a restore lost."),
+]
 ItemIds = Annotated[list[str], Argument(help="The items' ids.")]
 
 

@@ -314,6 +314,7 @@ class LabellingProject(Publishing):
 
         A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. It does
         not undo a correction or a settlement that came after it, unless you `override` that. `by` is who answered.
+        `override` also takes a sheet whose record a restore has lost, as an ordinary batch.
         `label_column` names another column than labels, or the choices of a Label Studio export.
         """
         read = [read_sheet(sheet, encoding, label_column) for sheet in sheets]

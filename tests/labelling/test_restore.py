@@ -122,6 +122,22 @@ def test_what_cannot_come_back_is_counted(project, truth, large, witness):
     assert_all_comes_back()
 
 
+@pytest.mark.parametrize("kind", ["audit", "hunt"])
+def test_a_sheet_that_a_restore_has_lost_is_not_taken_for_an_ordinary_batch(project, truth, large, kind):
+    lost = project.audit(20) if kind == "audit" else project.next(20, tag="bug")
+    lost.assign(labels="bug").to_csv("lost.csv", index=False)
+    shutil.rmtree(CHANGES)
+    FILE.unlink()
+    restore()
+    with pytest.raises(InputError, match="an audit or a hunt"):
+        project.teach("lost.csv")
+    assert project.history().empty
+
+    assert len(project.teach(project.audit(3).assign(labels="bug")).new) == 3
+    assert len(project.teach("lost.csv", override=True).new) >= 17
+    assert len(project.teach("lost.csv").unchanged) == 20
+
+
 def test_with_no_witness_nothing_is_promised(project, truth, large):
     teach(project, truth, 0, 10)
     shutil.rmtree(CHANGES)

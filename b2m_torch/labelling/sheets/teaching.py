@@ -19,6 +19,7 @@ from b2m_torch.io.tag_cells import STRONG, WEAK, Answer, TagReader, tag_cells
 from b2m_torch.io.tag_columns import read_answers
 from b2m_torch.labelling.sheets.check_sheets import CheckImport, is_of_checks, refuse_bare_verdicts
 from b2m_torch.labelling.sheets.matching import Matcher
+from b2m_torch.labelling.sheets.orphans import faults_of_orphan
 from b2m_torch.labelling.sheets.reading import Sheet, by_person
 from b2m_torch.labelling.sheets.repeats import Statement, Taught, old_items
 from b2m_torch.labelling.store import states
@@ -109,7 +110,10 @@ class SheetImport:
                 continue
             refuse_bare_verdicts(self.store, whole)
             for sheet in by_person(whole, person, self.matcher.own_columns):
-                self._take(sheet, self._read(sheet), override=override)
+                said = self._read(sheet)
+                if not override:
+                    self.faults += faults_of_orphan(self.store, sheet, self._never_handed_out(said))
+                self._take(sheet, said, override=override)
         self.result.outdated += of_checks.outdated
         self.result.disputed_checks += of_checks.disputed
         return self._finished(self.faults + of_checks.faults)
@@ -119,6 +123,11 @@ class SheetImport:
         present = {item: own for item, own in statements.items() if self.answers.states.get(item) != REMOVED}
         self._take(pool, Said(present, dict.fromkeys(present, pool.name), [], {}, {}), override=override)
         return self._finished(self.faults)
+
+    def _never_handed_out(self, said: Said) -> list[str]:
+        """The ids of the items that the sheet answers, and that have neither been out nor had an answer."""
+        items = [item for item in said.statements if item not in self.handouts and item not in self.answers.standing]
+        return [self.matcher.ids[item] for item in items]
 
     def _finished(self, faults: list[str]) -> TeachingResult:
         faults = list(dict.fromkeys(faults))
