@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.io.column_names import is_of_weights
 from b2m_torch.io.table import Names
-
-WEIGHT_NAME = re.compile(r"(?i)weight|gewicht|poids|pond[eé]ra|(?<![a-z])(?:peso|pes[oi]|p?wg?t|wght|wgt\w*)(?![a-z])")
 
 
 def weight_columns(cells: pd.DataFrame) -> list[str]:
     """Those that are called a weight, and have numbers that differ."""
-    named = [name for name in cells if WEIGHT_NAME.search(name)]
+    named = [name for name in cells if is_of_weights(name)]
     return [name for name in named if _numbers(cells[name]).nunique() > 1]
 
 

@@ -21,6 +21,7 @@ INTERNAL = re.compile(
     r"|contact details|your (full )?(name|address|e-?mail|phone)"
 )
 BIRTH = re.compile(r"(?i)birth|born|\bdob\b|geburt|naissance|nacimiento|nascita")
+WEIGHT = re.compile(r"(?i)weight|gewicht|poids|pond[eé]ra|(?<![a-z])(?:peso|pes[oi]|p?wg?t|wght|wgt\w*)(?![a-z])")
 
 
 def is_text_name(name: str) -> bool:
@@ -43,3 +44,7 @@ def is_internal(name: str) -> bool:
 
 def is_of_birth(name: str) -> bool:
     return bool(BIRTH.search(name.replace("_", " ")))
+
+
+def is_of_weights(name: str) -> bool:
+    return bool(WEIGHT.search(name))

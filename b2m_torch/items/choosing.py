@@ -6,7 +6,8 @@ from dataclasses import replace
 from b2m_torch.data.images import looks_like_image
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.features.encoders import is_for_images
-from b2m_torch.io.table import Table, column_key
+from b2m_torch.io.column_names import is_of_weights
+from b2m_torch.io.table import YES_NO, Table, column_key, is_missing, spellings
 from b2m_torch.items.feature_columns import describe_features, encode_features, kind_of, without_words
 from b2m_torch.items.id_columns import ID_NAME, find_id_columns, our_outputs, worth_learning_from
 from b2m_torch.items.label_columns import Answered
@@ -71,7 +72,10 @@ def _guessed(table: Table, named: Columns, encoder: str | None) -> tuple[Columns
     main = [name for name in kinds if kinds[name] == "vector"] or [image or main_text(table, list(kinds)) or ""]
     if not any(main):
         return replace(named, features=list(kinds)), []
-    optional = [name for name in kinds if kinds[name] and name not in main and is_readable(table, name)]
+    weights = [name for name in kinds if kinds[name] == "number" and _has_weights(table, name)]
+    if weights:
+        note(f"Not learned from, as a survey's weights say nothing of an item's tags: {listed(weights)}.")
+    optional = [name for name in kinds if kinds[name] and name not in main + weights and is_readable(table, name)]
     texts, features = (
         [name for name in kinds if name in main + optional and (name in texts) == is_text] for is_text in (True, False)
     )
@@ -87,6 +91,12 @@ def is_readable(table: Table, name: str, described: list[dict[str, object]] | No
         note(f"The column {name!r} is not used. {error}")
         return False
     return True
+
+
+def _has_weights(table: Table, name: str) -> bool:
+    """For a column of numbers. One such as `overweight`, of yes and no, has none."""
+    cells = table.text(name)
+    return is_of_weights(name) and not spellings(cells[~is_missing(cells)]) <= YES_NO.keys()
 
 
 def _names_images(table: Table, name: str) -> bool:

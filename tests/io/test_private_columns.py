@@ -180,3 +180,23 @@ def test_a_report_splits_by_no_person_and_by_no_date_of_birth():
     project.report("report.html")
     page = Path("report.html").read_text()
     assert [words in page for words in ("By <bdi>channel", "2025-Q2", "Qza", "1970-")] == [True, True, False, False]
+
+
+def test_a_surveys_weight_is_not_learned_from_unless_it_is_named(tmp_path):
+    survey = pd.DataFrame(
+        {
+            "text": [f"the parcel was late by {days} days" for days in range(6)],
+            "weight": [0.5, 1.25, 2] * 2,
+            "wt_final": [1, 2] * 3,
+            "overweight": ["yes", "no"] * 3,
+        }
+    )
+
+    def features(name, pool, **named):
+        with transaction(LabellingProject.create(tmp_path / name, pool, labels=["late"], **named).folder) as store:
+            assert "weight" in store.layout().columns
+            return store.layout().chosen.features
+
+    assert features("guessed", survey) == ["overweight"]
+    assert features("named", survey, text_column="text", feature_columns="weight") == ["weight"]
+    assert features("measurements", pd.DataFrame({"height": [1, 2, 2], "weight": [5, 9, 5]})) == ["height", "weight"]
