@@ -64,11 +64,16 @@ def boilerplate_spans(texts: Sequence[str], *, only_at_the_ends: bool = False) -
     return found
 
 
+def words_of(piece: str) -> list[str]:
+    """With all numbers alike."""
+    return WORD.findall(re.sub(r"\d+", "0", plain(piece)))
+
+
 def _pieces(text: str) -> list[Piece]:
     carry_on()
     found = []
     for match in PIECE.finditer(text):
-        if words := WORD.findall(re.sub(r"\d+", "0", plain(match[0]))):
+        if words := words_of(match[0]):
             found.append(Piece(match.span(), " ".join(words), len(words)))
     return found
 

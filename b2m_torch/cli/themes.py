@@ -1,13 +1,16 @@
 """b2m themes"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from b2m_torch.cli.ask import Guidelines, ModelName, Url, teacher_at
 from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
 from b2m_torch.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def themes(
@@ -51,13 +54,12 @@ def themes(
     opened.themes(n, teacher=teacher_at(url, model, guidelines), stop_words=stop_words)
     with transaction(project) as store:
         table = theme_table(store, with_examples=True).reset_index()
+    aside = table[table["is_set_aside"]]
     table = table[~table["is_set_aside"]].drop(columns=["n_items", "is_set_aside"])
-    print_table(
-        [
-            {"number": own.number, "theme": own.theme, "share": f"{own.share:.1%}", "description": own.description[:80]}
-            for own in table.itertuples()
-        ]
-    )
+    _print_themes(table)
+    if len(aside):
+        print("\nSet aside, and kept in the same way:")
+        _print_themes(aside)
     if out:
         write_table(
             table.assign(
@@ -68,3 +70,12 @@ def themes(
         print(f"In {out}, delete rows, change names, or give several one name. Then run b2m themes with --keep {out}.")
     else:
         print("To make tags of some, run b2m themes with --keep and their numbers.")
+
+
+def _print_themes(table: "pd.DataFrame") -> None:
+    print_table(
+        [
+            {"number": own.number, "theme": own.theme, "share": f"{own.share:.1%}", "description": own.description[:80]}
+            for own in table.itertuples()
+        ]
+    )

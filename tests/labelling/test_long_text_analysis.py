@@ -92,7 +92,7 @@ def test_a_footer_is_set_aside_and_a_clause_that_is_repeated_is_not(tmp_path):
     themes = project.themes(8)
     assert set(ITEMS["id"][::3]) in list(map(set, themes["item_ids"]))
     assert set(ITEMS["id"][:20]) not in list(map(set, themes["item_ids"]))
-    assert list(map(set, project.themes_set_aside()["item_ids"])) == [set(ITEMS["id"][:20])]
+    assert list(map(set, project.themes_set_aside()["item_ids"])) == [set(ITEMS["id"][:20])] * 2
 
 
 def test_long_texts_are_encoded_once_and_never_whole(tmp_path, tiny_encoder, monkeypatch):

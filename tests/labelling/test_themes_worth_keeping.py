@@ -91,6 +91,8 @@ def test_non_answers_and_boilerplate_are_counted_and_make_no_theme(tmp_path, req
         themes = project.themes(4)
     aside = project.themes_set_aside().set_index("theme")["item_ids"].map(rows_of).to_dict()
     assert aside == {
+        "repeated: this message is confidential and for": list(range(60)),
+        "repeated: your message will not be forwarded": list(range(176, 200)),
         "no answer": list(range(200, 300)),
         "only boilerplate": list(range(176, 200)),
         "some boilerplate": list(range(60)),
@@ -140,3 +142,18 @@ def test_a_list_of_words_is_a_hint_and_no_description(tmp_path):
     assert words.startswith("Has words like")
     assert snapshot.scheme.descriptions == {"α": "", "β": "As we wrote it"}
     assert snapshot.features.featuriser.tags == {"α": words, "β": "As we wrote it"}
+
+
+def test_a_letter_that_many_have_sent_can_be_seen_counted_and_kept_on_its_own(b2m):
+    letter = "Please keep the town library open on Sundays. Many of our children have nowhere else to read in peace."
+    copies = [letter] * 6 + [f"Dear mayor.\n{letter}\nIt is {word}.\n{DISCLAIMER}" for word in WORDS]
+    texts = copies + ITEMS["text"][50:80].tolist() + [AWAY.format(day, 1) for day in DAYS[:6]]
+    project = LabellingProject.create("p", pd.DataFrame({"id": [f"r{n}" for n in range(50)], "text": texts}))
+    name = "repeated: many of our children have nowhere"
+    (line,) = [line for line in b2m("themes p -n 3")[1].splitlines() if name in line]
+    assert "28.0%" in line
+    aside = project.themes_set_aside().set_index("theme")["item_ids"].map(rows_of)
+    assert aside[name] == list(range(14))
+    assert project.keep_themes({name: "library"}) == ["library"]
+    p = project.predict()["p_library"].to_numpy()
+    assert p[:14].min() > p[14:].max()

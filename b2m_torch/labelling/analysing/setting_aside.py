@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from b2m_torch.analysis.repeated_wordings import repeated_wordings
 from b2m_torch.analysis.sifting import Sifted
 from b2m_torch.labelling.store.themes import SET_ASIDE, Proposal
 
@@ -16,6 +17,8 @@ DESCRIPTIONS = {
     ONLY_BOILERPLATE: "Has nothing but wording that many items repeat, as an automatic reply does",
     SOME_BOILERPLATE: "Has a signature, a disclaimer or other wording that many items repeat",
 }
+OF_ONE_WORDING = "Has one wording that many items repeat, such as a campaign's letter or a disclaimer"
+N_NAMING_WORDS = 6
 
 
 def set_aside(sifted: Sifted, texts: list[str], positions: np.ndarray) -> list[Proposal]:
@@ -25,7 +28,7 @@ def set_aside(sifted: Sifted, texts: list[str], positions: np.ndarray) -> list[P
         ONLY_BOILERPLATE: ~sifted.has_content & ~sifted.is_non_answer,
         SOME_BOILERPLATE: sifted.has_content & sifted.has_boilerplate,
     }
-    found = []
+    found = _by_wording(sifted, texts, positions)
     for name, is_member in groups.items():
         if not len(rows := np.flatnonzero(is_member)):
             continue
@@ -37,6 +40,21 @@ def set_aside(sifted: Sifted, texts: list[str], positions: np.ndarray) -> list[P
             order = _varied([texts[row] for row in rows])
             passages = None
         found.append(Proposal(name, DESCRIPTIONS[name], positions[rows[order]], passages, SET_ASIDE))
+    return found
+
+
+def _by_wording(sifted: Sifted, texts: list[str], positions: np.ndarray) -> list[Proposal]:
+    """A group for each wording, since no rule tells a letter that many have sent from an automatic reply."""
+    found = []
+    uses: Counter[str] = Counter()
+    for words, places in repeated_wordings(texts, sifted.boilerplate):
+        name = f"repeated: {' '.join(words[:N_NAMING_WORDS])}"
+        uses[name] += 1
+        if uses[name] > 1:
+            name += f" {uses[name]}"
+        items = positions[list(places)]
+        passages = np.column_stack([items, list(places.values())])
+        found.append(Proposal(name, OF_ONE_WORDING, items, passages, SET_ASIDE))
     return found
 
 
