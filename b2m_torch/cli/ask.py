@@ -10,7 +10,7 @@ from typer import Option
 from b2m_torch._utils.progress import watching
 from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
 from b2m_torch.errors import InputError, listed, note
-from b2m_torch.teachers.replies import money
+from b2m_torch.teachers.replies import BATCH_SIZE, money
 
 if TYPE_CHECKING:
     from b2m_torch.teachers.llm import LLM
@@ -18,12 +18,19 @@ if TYPE_CHECKING:
 Url = Annotated[str | None, Option(help="An OpenAI-compatible endpoint. Texts go there. A key comes from B2M_LLM_KEY.")]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="The LLM's name at that endpoint.")]
 Guidelines = Annotated[Path | None, Option(help="A text file with the team's guidelines, for the prompt.")]
+BatchSize = Annotated[int, Option(min=1, help="The most items in a request to the LLM. With 1, none can sway another.")]
 TokenBudget = Annotated[int | None, Option(min=1, help="The most tokens for the job; else twice its stated size.")]
 Price = Annotated[float | None, Option(min=0, help="Of a million tokens, to show the job's cost.")]
 
 
 def teacher_at(
-    url: str | None, model: str | None, guidelines: Path | None, *, project: Path | None = None, **options: Any
+    url: str | None,
+    model: str | None,
+    guidelines: Path | None,
+    batch_size: int,
+    *,
+    project: Path | None = None,
+    **options: Any,
 ) -> "LLM | None":
     """With no file of guidelines, a project's own are taken."""
     from b2m_torch.io.files import open_text, reading
@@ -43,7 +50,7 @@ def teacher_at(
             options["guidelines"] = store.settings().get("guidelines") or ""
         if options["guidelines"]:
             note("The project's guidelines go into the prompt. --guidelines replaces them.")
-    return LLM(url, model=model, **options)
+    return LLM(url, model=model, batch_size=batch_size, **options)
 
 
 def ask(
@@ -53,7 +60,7 @@ def ask(
     n: Annotated[int, Option("-n", min=1, help="The most items to ask about.")] = 400,
     guidelines: Guidelines = None,
     nearest: Annotated[int, Option(min=0, help="Answered items to show it with each batch.")] = 0,
-    batch_size: Annotated[int, Option(min=1, help="Items in a request.")] = 10,
+    batch_size: BatchSize = BATCH_SIZE,
     parallel: Annotated[int, Option(min=1, help="Requests at once.")] = 4,
     timeout: Annotated[float, Option(help="Seconds for a reply.")] = 120,
     token_budget: TokenBudget = None,
@@ -74,14 +81,9 @@ def ask(
         dry_run and (add_guesses or add_examples)
     ):
         raise InputError("Give only one of --examples, --verdict and files to add. Files have no --dry-run.")
-    options: dict[str, Any] = {
-        "n_nearest": nearest,
-        "batch_size": batch_size,
-        "n_parallel": parallel,
-        "timeout": timeout,
-    }
+    options: dict[str, Any] = {"n_nearest": nearest, "n_parallel": parallel, "timeout": timeout}
     options |= {"token_budget": token_budget, "price": price, "shortlist": shortlist}
-    teacher = teacher_at(url, model, guidelines, project=project, **options)
+    teacher = teacher_at(url, model, guidelines, batch_size, project=project, **options)
     opened = open_project(project, device)
     if add_guesses:
         print(f"Took {opened.add_guesses(add_guesses):,} guesses.")

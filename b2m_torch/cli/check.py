@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from b2m_torch.cli.ask import Guidelines, ModelName, TokenBudget, Url, teacher_at
+from b2m_torch.cli.ask import BatchSize, Guidelines, ModelName, TokenBudget, Url, teacher_at
 from b2m_torch.cli.labelling import Person
 from b2m_torch.cli.shared import Device, Embeddings, Encoding, Project, open_project
+from b2m_torch.teachers.replies import BATCH_SIZE
 
 
 def check(
@@ -21,6 +22,7 @@ def check(
     url: Url = None,
     llm: ModelName = None,
     guidelines: Guidelines = None,
+    batch_size: BatchSize = BATCH_SIZE,
     token_budget: TokenBudget = None,
     share: Annotated[float | None, Option(help="For a cascade: the share that the LLM is asked about.")] = None,
     embeddings: Embeddings = None,
@@ -35,7 +37,7 @@ def check(
         items=data,
         to_check=to_check,
         by=by,
-        teacher=teacher_at(url, llm, guidelines, project=project, token_budget=token_budget),
+        teacher=teacher_at(url, llm, guidelines, batch_size, project=project, token_budget=token_budget),
         share=share,
         embeddings=embeddings,
         encoding=encoding,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from b2m_torch._utils.options import usable_device
-from b2m_torch.cli.ask import Guidelines, ModelName, Price, TokenBudget, Url, teacher_at
+from b2m_torch.cli.ask import BatchSize, Guidelines, ModelName, Price, TokenBudget, Url, teacher_at
 from b2m_torch.cli.shared import (
     DATA_HELP,
     Device,
@@ -21,6 +21,7 @@ from b2m_torch.cli.shared import (
     refuse_overwriting,
 )
 from b2m_torch.errors import InputError
+from b2m_torch.teachers.replies import BATCH_SIZE
 
 
 def predict(
@@ -37,6 +38,7 @@ def predict(
     url: Url = None,
     llm: ModelName = None,
     guidelines: Guidelines = None,
+    batch_size: BatchSize = BATCH_SIZE,
     token_budget: TokenBudget = None,
     price: Price = None,
     share: Annotated[
@@ -58,7 +60,7 @@ def predict(
 
     refuse_overwriting(out, model, *[data] if data else [])
     check_table_path(out)
-    teacher = teacher_at(url, llm, guidelines, project=model, token_budget=token_budget, price=price)
+    teacher = teacher_at(url, llm, guidelines, batch_size, project=model, token_budget=token_budget, price=price)
     new = NewItems(data, embeddings, encoding, labels, label_column)
     if model.is_dir():
         project = open_project(model, device)

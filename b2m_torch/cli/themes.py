@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from b2m_torch.cli.ask import Guidelines, ModelName, Url, teacher_at
+from b2m_torch.cli.ask import BatchSize, Guidelines, ModelName, Url, teacher_at
 from b2m_torch.cli.shared import Device, Project, open_project, print_table, printable
 from b2m_torch.errors import InputError
+from b2m_torch.teachers.replies import BATCH_SIZE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,7 @@ def themes(
     url: Url = None,
     model: ModelName = None,
     guidelines: Guidelines = None,
+    batch_size: BatchSize = BATCH_SIZE,
     device: Device = "cpu",
 ) -> None:
     """Propose themes that the tags do not cover, or keep some as tags. With an LLM, that names them."""
@@ -51,7 +53,7 @@ def themes(
         return
     if out and check_table_path(out) and out.exists():
         raise InputError(f"{out} is there already, and may hold your edits. Choose another name, or move it away.")
-    opened.themes(n, teacher=teacher_at(url, model, guidelines), stop_words=stop_words)
+    opened.themes(n, teacher=teacher_at(url, model, guidelines, batch_size), stop_words=stop_words)
     with transaction(project) as store:
         table = theme_table(store, with_examples=True).reset_index()
     aside = table[table["is_set_aside"]]

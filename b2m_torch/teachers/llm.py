@@ -23,7 +23,7 @@ from b2m_torch.teachers.job import Job, Question
 from b2m_torch.teachers.kept import KeptGuesses
 from b2m_torch.teachers.parts import Part, Parted, long_texts_in_words, parts_of
 from b2m_torch.teachers.prompts import Example, ItemGuess, MadeUp, Prompt, ThemeName
-from b2m_torch.teachers.replies import Asked, Gap, Reply
+from b2m_torch.teachers.replies import BATCH_SIZE, Asked, Gap, Reply
 
 THEMES_AT_ONCE = 4
 LONG_LIST, SHORTLIST = 150, 12  # tags: past the first number, each item brings only the second
@@ -65,7 +65,7 @@ class LLM:
         key: Any = None,
         guidelines: str = "",
         n_nearest: Annotated[int, Field(ge=0)] = 0,
-        batch_size: Count = 10,
+        batch_size: Count = BATCH_SIZE,
         n_parallel: Count = 4,
         timeout: Positive = 120.0,
         token_budget: Count | None = None,
@@ -170,7 +170,8 @@ class LLM:
             return Question(prompt, lambda items: _names(batch, items))
 
         places = list(range(len(themes)))
-        batches = [places[start : start + THEMES_AT_ONCE] for start in places[::THEMES_AT_ONCE]]
+        size = min(self.batch_size, THEMES_AT_ONCE)
+        batches = [places[start : start + size] for start in places[::size]]
         job = self.job()
         job.sized(*self.size_of([question(batch).prompt for batch in batches]))
         found = {place: own for reply in job.run(batches, question) for place, own in reply.guesses.items()}

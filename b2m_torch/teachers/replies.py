@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from b2m_torch.errors import InputError, counted
 
+BATCH_SIZE = 10  # items that one reply is about, unless the user says otherwise
 NOT_SENT = "not sent"  # the cause of a gap
 
 

@@ -138,6 +138,21 @@ def test_a_taggers_cascade_that_is_cut_short_writes_nothing_and_goes_on(server, 
     assert not list(Path().glob(".out*"))
 
 
+@pytest.mark.parametrize(
+    "line", ["ask p -n 6", "predict p --share 0.02 --out out.csv", "check p --share 0.02 --out out.csv"]
+)
+def test_every_command_can_send_each_text_on_its_own(project, server, b2m, line):
+    project.teach(dict(list(TRUTH.items())[:30]))
+    b2m(f"{line} --url {server.url} --model m --batch-size 1")
+    assert len(server.requests) == len(server.paid) > 1
+
+
+def test_themes_are_named_one_at_a_time_too(endpoint):
+    endpoint.fault = lambda _: {"content": '{"items": [{"id": 1, "name": "named", "description": ""}]}'}
+    named = LLM(endpoint.url, model="m", batch_size=1).names([("words", ["a text"])] * 3)
+    assert len(named) == len(endpoint.requests) == 3
+
+
 def test_guidelines_belong_to_the_project(project, server, b2m):
     Path("rules.txt").write_text("A fee is billing.")
     assert b2m(f"ask p --url {server.url} --model m -n 20 --guidelines rules.txt")[0] == 0

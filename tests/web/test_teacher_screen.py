@@ -12,6 +12,7 @@ from serving import until
 from warm import cold
 
 from b2m_torch import LLM
+from b2m_torch.labelling.live.teacher_orders import Order
 from b2m_torch.labelling.store.database import transaction
 
 
@@ -139,6 +140,15 @@ def test_a_job_that_has_grown_or_is_over_its_budget_is_not_run(owner, project, t
 
 
 @pytest.mark.parametrize("launch", [cold])
+def test_the_form_orders_the_items_in_a_request(page, server, endpoint):
+    connect(page, server, endpoint, **{"Items in a request": 1})
+    page.route("**/teacher/size", lambda _: None)  # the order is enough, and no model need start
+    with page.expect_request("**/teacher/size") as sent:
+        button(page, "See the size of the job").click()
+    connection = Order(**sent.value.post_data_json).connection
+    assert LLM(**connection.model_dump()).batch_size == 1
+
+
 def test_ctrl_c_on_the_server_waits_for_the_replies_in_flight(server, owner, project, endpoint, held):
     owner.ask("teacher", step="ask", connection={"url": endpoint.url, "model": "m"}, n=100)
     until(lambda: len(endpoint.requests) >= 2)

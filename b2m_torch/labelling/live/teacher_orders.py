@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from b2m_torch.labelling.store.queries import Store
+from b2m_torch.teachers.replies import BATCH_SIZE
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Suffix = Literal["csv", "xlsx", "jsonl", "parquet"]
@@ -20,6 +21,7 @@ class Connection(BaseModel):
     key: str = ""
     guidelines: str = ""
     n_nearest: Annotated[int, Field(ge=0, le=50)] = 0
+    batch_size: Annotated[int, Field(ge=1)] = BATCH_SIZE
     token_budget: Annotated[int, Field(ge=1)] | None = None
     price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 

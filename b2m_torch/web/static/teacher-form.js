@@ -16,12 +16,13 @@ export class TeacherForm {
       model: input({ required: "", placeholder: "qwen3" }),
       guidelines: h("textarea", { rows: 3, placeholder: example }),
       n_nearest: input({ type: "number", min: 0, max: 50, required: "", value: 0 }),
+      batch_size: input({ type: "number", min: 1, required: "", value: 10 }),
       token_budget: input({ type: "number", min: 1, placeholder: "Twice the job's size" }),
       price: input({ type: "number", min: 0, step: "any", placeholder: "To see costs in money" }),
     };
     this.count = input({ type: "number", min: 1, required: "", value: 400 });
     this.secret = input({ type: "password", placeholder: "If it needs one" });
-    const { url, model, guidelines, n_nearest: nearest, token_budget: budget, price } = this.inputs;
+    const { url, model, guidelines, n_nearest: nearest, batch_size: batch, token_budget: budget, price } = this.inputs;
     this.element = h(
       "form.stack",
       { oninput: ({ target }) => target === this.secret || changed(), onsubmit: (event) => event.preventDefault() },
@@ -29,6 +30,7 @@ export class TeacherForm {
       h(".pair", field("Model", model), field("Key, which is never stored", this.secret)),
       field("Your guidelines, if any", guidelines),
       h(".pair", field("Items to ask about", this.count), field("Answered items to show it", nearest)),
+      field("Items in a request: 1 keeps a text from swaying the others", batch),
       h(".pair", field("Token budget for a job, if any", budget), field("Price of a million tokens, if any", price)),
     );
   }
