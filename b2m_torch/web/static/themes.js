@@ -12,7 +12,7 @@ export function themesScreen(_, signal) {
   const drafts = new ThemeDrafts();
   const n = h("input", { type: "number", min: 1, max: 200, value: drafts.search.n, required: "", oninput: () => drafts.changeSearch({ n: n.value }) });
   const stopWords = h("input", { value: drafts.search.stopWords, dir: "auto", placeholder: "acme, customer service", oninput: () => drafts.changeSearch({ stopWords: stopWords.value }) });
-  const llm = { url: h("input", { type: "url", placeholder: "http://localhost:11434/v1" }), model: h("input"), key: h("input", { type: "password", autocomplete: "off" }) };
+  const llm = { url: h("input", { type: "url", placeholder: "http://localhost:11434/v1" }), model: h("input"), key: h("input", { type: "password", autocomplete: "off" }), batch_size: h("input", { type: "number", min: 1, value: 4, required: "" }) };
   const find = h("button", { type: "submit" }, "Find themes");
   const [keep, total] = [h("button.primary", { onclick: reporting(keepTicked) }, "Keep as tags"), h("span.grow")];
   const actions = h(".panel.row.sticky", { hidden: true }, total, keep);
@@ -91,7 +91,7 @@ export function themesScreen(_, signal) {
     if (!job.is_running) load();
   });
   onTurn(signal, load);
-  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts or passages of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key)));
+  const naming = h("details", h("summary", "Let an LLM name them"), h("p.muted.small", `It gets six texts or passages of each theme, from ${state.project.outgoing_columns.join(" and ")}. They go only to this address.`), h(".row", field("Address", llm.url), field("Model", llm.model), field("Key, which is never stored", llm.key), field("Most themes in a request", llm.batch_size)));
   const about = tags().length ? "Find what your tags do not cover yet." : ["First find what the items are about, and keep the themes that you care for. Or ", h("a", { href: "#tags" }, "add tags of your own"), "."];
   return [heading("Themes", about), h("form.panel", { onsubmit }, h(".row.bottom", field("How many", n), field("Stop words, which name no theme", stopWords), find), naming, bar, outcome), list, names, actions];
 }
