@@ -24,6 +24,7 @@ from b2m_torch.tagger.cascade import Cascade, outgoing_texts
 from b2m_torch.tagger.copies import Originals
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import encoder_for, names_of, readable
+from b2m_torch.tagger.sampling import Sample, Sampling
 
 ITEMS_AT_ONCE = 10_000
 CHARACTERS_AT_ONCE = 10_000_000
@@ -33,7 +34,7 @@ class Tagged(NamedTuple):
     decisions: Decisions  # with the predictor's probabilities, for copies too
     known: np.ndarray  # the answers of the items that these are copies of, (M, L)
     is_helped: np.ndarray  # whether a teacher had a say, (M,)
-    sample: Rows | None  # the features of some of the items, if those were asked for
+    sample: Sample | None  # of the items, if one was asked for
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,21 @@ class FittedTagger:
         return cases_of(items, *self.featuriser.with_passages(items), self.layout)
 
     def tagged(
-        self, items: Items, threshold: str | float = "f1", cascade: Cascade | None = None, n_sampled: int = 0
+        self,
+        items: Items,
+        threshold: str | float = "f1",
+        cascade: Cascade | None = None,
+        sampling: Sampling | None = None,
     ) -> Tagged:
-        """Items that have been read. `n_sampled` is the size of the sample of their features that comes back."""
+        """Items that have been read. With `sampling`, a sample of their features comes back too."""
         none = np.empty((0, len(self.scheme.names)), np.float32)
         parts, sample = [Predicted.unhelped(none)], None
         for positions in in_parts(items):
-            cases = self.cases(items[positions])
+            part = items[positions]
+            cases = self.cases(part)
             parts.append(self.predictor.predict(cases))
-            if n_sampled:
-                sample = joint_sample(sample, cases.rows, n_sampled)
+            if sampling:
+                sample = sampling.joint(sample, Sample(cases.rows, cases.passages, part.texts or ()))
         predicted = Predicted(*map(np.concatenate, zip(*parts, strict=True)))
         known = self.originals.known(items.digests())
         if cascade:
@@ -159,11 +165,6 @@ def are_empty(rows: Rows, layout: Layout) -> np.ndarray:
     if has_more or not chosen.texts:
         return np.zeros(len(rows), bool)
     return rows.blocks.get("words", rows).keys == 0
-
-
-def joint_sample(sample: Rows | None, rows: Rows, n: int) -> Rows:
-    """Up to n of these rows and those that the sample was drawn from, as if all had come at once."""
-    return (rows if sample is None else sample.followed_by(rows.sample(n))).sample(n)
 
 
 def _of_guess_column(pool: Items) -> tuple[Guessed, ...]:

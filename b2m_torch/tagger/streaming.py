@@ -20,13 +20,12 @@ from filelock import FileLock, Timeout
 
 from b2m_torch._utils.cluster import client_of
 from b2m_torch._utils.progress import report, showing, silenced
-from b2m_torch.data.rows import Rows
 from b2m_torch.errors import DataWarning, InputError, note
 from b2m_torch.evaluation.audit import scores
 from b2m_torch.io.table import Table
 from b2m_torch.io.writing import check_table_path, write_parts
 from b2m_torch.storage.atomic import replacing
-from b2m_torch.tagger.fitted import joint_sample
+from b2m_torch.tagger.sampling import Sample
 from b2m_torch.tagger.tables import PART_ROWS, TableJob, TaggedPart
 
 Outcome = tuple[TaggedPart, list[str]]  # with its notes
@@ -39,7 +38,7 @@ _ONE_AT_A_TIME = threading.Lock()  # a worker may have several threads, and a to
 class TaggedFile(NamedTuple):
     n_rows: int
     scores: dict[str, Any] | None  # if the file has true tags
-    sample: Rows | None  # the features of some of the items that this run has tagged, if the job takes any
+    sample: Sample | None  # the features of some of the items that this run has tagged, if the job takes any
 
 
 class _UnderWay(NamedTuple):
@@ -81,13 +80,15 @@ def tag_file(job: TableJob, out: Path, stamp: object, scheduler: str | None = No
     return TaggedFile(n_rows, scores(y, given == 1, job.tagger.scheme.names), sample)
 
 
-def _stored_parts(job: TableJob, folder: Path, stamp: object, scheduler: str | None) -> tuple[list[Path], Rows | None]:
+def _stored_parts(
+    job: TableJob, folder: Path, stamp: object, scheduler: str | None
+) -> tuple[list[Path], Sample | None]:
     """Tag and store each part that has no file yet. Gives all their files, and the sample of their features."""
     parts = job.new.parts(job.tagger.layout)
     first = next(parts)
     files, notes = list[Path](), set[str]()
     n_read = n_reused = 0
-    sample: Rows | None = None
+    sample: Sample | None = None
     under_way: deque[_UnderWay] = deque()
 
     def finish_one() -> None:
@@ -95,8 +96,8 @@ def _stored_parts(job: TableJob, folder: Path, stamp: object, scheduler: str | N
         file, wait, n_done = under_way.popleft()
         part, own_notes = wait()
         _store(part, file)
-        if part.sample is not None:
-            sample = joint_sample(sample, part.sample, job.n_sampled)
+        if job.sampling and part.sample:
+            sample = job.sampling.joint(sample, part.sample)
         for message in own_notes:
             if message not in notes and len(notes) < MOST_NOTES:
                 notes.add(message)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from b2m_torch.data.rows import Rows
 from b2m_torch.data.scheme import Scheme
 from b2m_torch.errors import InputError, note
 from b2m_torch.evaluation.audit import scores
@@ -27,7 +26,8 @@ from b2m_torch.tagger.cascade import Cascade
 from b2m_torch.tagger.copies import COPIED, with_verdicts
 from b2m_torch.tagger.decider import Decider, Decisions
 from b2m_torch.tagger.encoding import readable_part
-from b2m_torch.tagger.fitted import FittedTagger, joint_sample
+from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.sampling import Sample, Sampling
 
 PART_ROWS = 5000  # at most: the readers end a part of long texts sooner
 
@@ -57,7 +57,7 @@ class TaggedPart(NamedTuple):
     table: pd.DataFrame
     y: np.ndarray  # its true tags, (M, L), with NaN for none
     given: np.ndarray  # the model's own tags, as a copy's would flatter it, (M, L)
-    sample: Rows | None  # the features of some of its items, if the job takes any
+    sample: Sample | None  # the features of some of its items, if the job takes any
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class TableJob:
     new: NewItems
     keeps_cells: bool = False
     cascade: Cascade | None = None
-    n_sampled: int = 0  # items of each part whose features come back, by which to notice drift
+    sampling: Sampling | None = None  # of the items whose features come back, by which to notice drift
     verdicts: Callable[[np.ndarray], np.ndarray] | None = None  # of checks, (M, L), by the items' keys
     id_column: str | None = None
 
@@ -128,7 +128,7 @@ class TableJob:
         tagger, names = self.tagger, self.tagger.scheme.names
         found = self.read(table, start)
         items = found.items(tagger.scheme)
-        decisions, known, is_helped, sample = tagger.tagged(items, cascade=self.cascade, n_sampled=self.n_sampled)
+        decisions, known, is_helped, sample = tagger.tagged(items, cascade=self.cascade, sampling=self.sampling)
         own = np.full_like(known, np.nan)
         if self.verdicts:
             verdicts = self.verdicts(items.keys_with(found.ids or []))
@@ -145,7 +145,7 @@ class TableJob:
         says_more = table["source"].str.contains(f"{COPIED}|teacher").any()
         return self.keeps_cells or self.cascade is not None or bool(says_more)
 
-    def whole(self) -> tuple[pd.DataFrame, Rows | None]:
+    def whole(self) -> tuple[pd.DataFrame, Sample | None]:
         """All parts in one table, with any `attrs["scores"]`, and the sample of their features."""
         job, start, sample = self, 0, None
         tables, truths, given = [], [], []
@@ -156,8 +156,8 @@ class TableJob:
             tables.append(part.table)
             truths.append(part.y)
             given.append(part.given)
-            if part.sample is not None:
-                sample = joint_sample(sample, part.sample, self.n_sampled)
+            if self.sampling and part.sample:
+                sample = self.sampling.joint(sample, part.sample)
         self.tagger.note_evidence()
         table = pd.concat(tables, ignore_index=True)
         table = scored(table, np.vstack(truths), np.vstack(given), self.tagger.scheme.names)

@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from b2m_torch import LLM, LabellingProject
+from b2m_torch import LLM, DataWarning, LabellingProject
 from b2m_torch.analysis import passage_drift
 from b2m_torch.analysis.drift import PassageRows, drift
+from b2m_torch.data.items import Items
 from b2m_torch.data.rows import Rows
 from b2m_torch.features.encoders import TextEncoder
+from b2m_torch.features.featuriser import Featuriser
+from b2m_torch.features.passages import Cut
 from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.store.database import transaction
+from b2m_torch.tagger.sampling import Sample, Sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 FILLER = [
@@ -110,6 +114,29 @@ def test_long_texts_are_encoded_once_and_never_whole(tmp_path, tiny_encoder, mon
     sentences = [text for text in seen if text.endswith(".") and text.count(" ") == 15]
     assert len(sentences) == 10 * 24
     assert max(map(len, seen)) < 200
+
+
+def test_a_sample_that_is_drawn_in_parts_has_the_passages_of_one_drawn_at_once():
+    featuriser = Featuriser(CLAUSES, None)
+    texts = ITEMS["text"].tolist()
+    whole = Sample(*featuriser.with_passages(Items(texts), may_cut=True), texts)
+    sampling = Sampling(n_items=40, n_passages=800)
+    at_once = sampling.joint(None, whole)
+    in_parts = sampling.joint(sampling.joint(None, whole.only(np.arange(38))), whole.only(np.arange(38, 45)))
+    assert in_parts.texts == at_once.texts
+    assert in_parts.passages.sizes[:-1].sum() < 800 <= len(in_parts.passages.spans)
+    np.testing.assert_array_equal(in_parts.passages.spans, Cut.of(in_parts.texts).spans)
+
+
+def test_predict_warns_of_a_clause_that_only_passages_show(tmp_path):
+    project = LabellingProject.create(tmp_path, ITEMS, labels=list(CLAUSES))
+    project.teach(dict(list(TRUTH.items())[:10]))
+    new = contracts(45, seed=1)[0]
+    new.loc[::2, "text"] += f" {NEW_CLAUSE}."
+    with pytest.warns(DataWarning, match="differ from"):
+        project.predict(new)
+    with pytest.warns(DataWarning, match="differ from"):
+        project.predict_file(new, tmp_path / "tagged.csv")
 
 
 def test_a_new_clause_is_noticed_and_shown_by_its_passage(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from b2m_torch.features.passages import Passages
 from b2m_torch.features.words import hashed_counts
 from b2m_torch.labelling.learning.item_features import ItemFeatures
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.tagger.sampling import Sample
 from b2m_torch.tagger.tables import NewItems, TableJob
 
 N_SHOWN, LONGEST = 10, 300
@@ -79,9 +80,9 @@ def note_of_added(snapshot: Snapshot, n_new: int) -> None:
             note(f"{DIFFER} Label some, and top the audit up. The most unlike are {ids}.")
 
 
-def note_of_tagged(snapshot: Snapshot, sample: Rows | None) -> None:
+def note_of_tagged(snapshot: Snapshot, sample: Sample | None) -> None:
     """From the features of a sample of items that were just tagged."""
-    if sample is not None and (compared := _tested(snapshot, Side(sample))) and compared.result.differs:
+    if sample is not None and (compared := _tested(snapshot, Side(*sample))) and compared.result.differs:
         note(f"{DIFFER} {how('b2m drift', 'Report')} shows the most unlike ones.")
 
 

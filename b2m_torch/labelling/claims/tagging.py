@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.analysis.drift import MOST_NEW
+from b2m_torch.analysis.passage_drift import MOST_PASSAGES
 from b2m_torch.errors import InputError, note
 from b2m_torch.labelling.claims import advice, other_files
 from b2m_torch.labelling.claims.judged import Judged
@@ -18,6 +19,7 @@ from b2m_torch.predictor.teachers import teacher_key
 from b2m_torch.tagger.cascade import Cascade
 from b2m_torch.tagger.copies import with_verdicts
 from b2m_torch.tagger.fitted import FittedTagger
+from b2m_torch.tagger.sampling import Sampling
 from b2m_torch.tagger.tables import NewItems, TableJob, promise_columns, sources, tagged_table
 from b2m_torch.teachers.asking import Teacher
 
@@ -55,8 +57,9 @@ def tagged(snapshot: Snapshot, precision: float | None, cascade: Cascade | None 
 def job_for(snapshot: Snapshot, new: NewItems, precision: float | None, cascade: Cascade | None) -> TableJob:
     """For new items. Under a promise, a file that has been checked is gone through once before it is tagged."""
     checks = snapshot.ledger.checks
+    sampling = Sampling(MOST_NEW, MOST_PASSAGES if snapshot.features.has_long_texts else 0)
     job = TableJob(
-        snapshot.tagger, new.collected(), True, cascade, n_sampled=MOST_NEW, verdicts=checks.of if checks else None
+        snapshot.tagger, new.collected(), True, cascade, sampling=sampling, verdicts=checks.of if checks else None
     )
     if precision is None:
         return job
