@@ -24,8 +24,13 @@ USAGE = """```python
 from transformers import pipeline
 
 tag = pipeline("text-classification", "FOLDER", top_k=None, truncation=True)
-for scores in tag(["A text"]):
-    print({})
+
+
+{recipe}
+
+
+scores = scores_of("A text of any length")
+print({decision})
 ```"""
 SERVING = """### With text-embeddings-inference
 
@@ -89,10 +94,10 @@ def _is_ours(folder: Path) -> bool:
 def _card(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[str, Any] | None) -> str:
     base = Path(network.encoder.name).name if Path(network.encoder.name).is_absolute() else network.encoder.name
     if network.is_one_group:
-        rule, code = "Exactly one tag applies: that with the highest score.", 'scores[0]["label"]'
+        rule, code = "Exactly one tag applies: that with the highest score.", "max(scores, key=scores.get)"
     else:
         rule = "A tag applies if its score is above 0.5. Its threshold is folded in, so a score is no probability."
-        code = '[own["label"] for own in scores if own["score"] > 0.5]'
+        code = "[label for label, score in scores.items() if score > 0.5]"
     rules = [f"- Exactly one of {escaped(', '.join(tags))} applies." for tags in scheme.groups.values()]
     rules += [f"- {escaped(tag)} implies {escaped(parent)}." for tag, parent in scheme.parents.items()]
     about = (
@@ -104,9 +109,9 @@ def _card(network: Network, scheme: Scheme, counts: dict[str, int], audit: dict[
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
         f"# A tagger of {len(scheme.names)} tags",
         f"{about.format(base=escaped(base), n=network.n_tokens, **counts)} {MARK}",
-        f"## Use\n\n{rule}\n\n{USAGE.format(code)}",
+        f"## Use\n\n{rule}\n\n{USAGE.format(recipe=RECIPE, decision=code)}",
         *(["It does not enforce these rules:\n\n" + "\n".join(rules)] if rules and not network.is_one_group else []),
-        _long_texts(network, counts),
+        _long_texts(network, counts, audit),
         _serving(network),
         f"## Quality\n\n{_quality(audit)}",
         "## Tags\n\n"
@@ -121,12 +126,16 @@ def longer_texts(network: Network, counts: dict[str, int]) -> str:
     return f"The classifier's window is {network.n_tokens} tokens, which is too short for {longer}."
 
 
-def _long_texts(network: Network, counts: dict[str, int]) -> str:
-    advice = (
-        "The pipeline above and a server read only such a text's opening. To read all of it, take each tag's highest "
-        "score in any window, and apply the same rule to those. Any figures below were measured this way."
-    )
-    return f"### Long texts\n\n{longer_texts(network, counts)} {advice}\n\n{RECIPE}"
+def openings_only(audit: dict[str, Any] | None) -> str:
+    """What it costs to call the pipeline directly, in words."""
+    words = "A bare pipeline or a server reads only their openings"
+    f1 = audit and audit["f1_of_openings"]
+    return f"{words}, and then its micro F1 on the audit is {f1['value']:.3f}." if f1 else f"{words}."
+
+
+def _long_texts(network: Network, counts: dict[str, int], audit: dict[str, Any] | None) -> str:
+    advice = "The code above reads every window of a text, and takes each tag's highest score."
+    return f"### Long texts\n\n{longer_texts(network, counts)} {openings_only(audit)} {advice}"
 
 
 def _serving(network: Network) -> str:

@@ -117,10 +117,14 @@ class Network:
         """Whether one window holds it."""
         return len(self.encoder.loaded.tokenizer(text, verbose=False)["input_ids"]) <= self.n_tokens
 
+    def opening(self, text: str) -> str:
+        """Enough of a text to fill its first window."""
+        return text[: 40 * self.n_tokens]
+
     def windows(self, text: str) -> list[str]:
         """All that it reads of a text."""
         if not self.reads_all:
-            return [text[: 40 * self.n_tokens]]
+            return [self.opening(text)]
         carry_on()
         return [text[start:end] for start, end in window_spans(text, self.fits)]
 

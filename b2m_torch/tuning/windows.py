@@ -7,8 +7,7 @@ import numpy as np
 OVERLAP = 100  # characters by which each half reaches into the other, so that a sentence is whole in one of them
 
 # The same as `window_spans` and `Network.items`, for an exported classifier's card.
-RECIPE = f"""```python
-def windows(text):
+RECIPE = f"""def windows(text):
     if len(tag.tokenizer(text, verbose=False)["input_ids"]) <= tag.tokenizer.model_max_length:
         return [text]
     middle, overlap = len(text) // 2, min(len(text) // 8, {OVERLAP})
@@ -20,8 +19,7 @@ def scores_of(text):
     for scores in tag(windows(text)):
         for own in scores:
             best[own["label"]] = max(own["score"], best.get(own["label"], 0))
-    return best
-```"""
+    return best"""
 
 
 def window_spans(text: str, fits: Callable[[str], bool], start: int = 0) -> list[tuple[int, int]]:

@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from problems import TAGS, WORDS, tickets
 
 from b2m_torch import DataWarning, LabellingProject
 from b2m_torch.labelling.learning import tuning
 from b2m_torch.labelling.learning.tuning import Tuner
+from b2m_torch.tuning import folders
 from b2m_torch.tuning.network import Network
 from b2m_torch.tuning.windows import window_spans, window_targets
 
@@ -73,8 +75,6 @@ def test_a_few_long_texts_among_short_ones_are_learned_from_too(tiny_encoder, tm
 
 
 def test_the_cards_recipe_finds_a_late_sentence_and_an_older_network_does_not(project, tmp_path, monkeypatch):
-    from transformers import pipeline
-
     monkeypatch.setattr(tuning, "MOST_SPLICED", 20)
     monkeypatch.setattr(tuning, "EXPORT_TIMES", (35, 1))  # the encoder starts out random
     tuner = Tuner(project._snapshot())
@@ -82,8 +82,9 @@ def test_the_cards_recipe_finds_a_late_sentence_and_an_older_network_does_not(pr
         tuner.export(tmp_path / "shipped")
     card = (tmp_path / "shipped" / "README.md").read_text()
     assert "24 of the project's 25 texts" in card
-    names = {"tag": pipeline("text-classification", str(tmp_path / "shipped"), top_k=None, truncation=True)}
-    exec(re.findall(r"```python\n(.*?)```", card, re.DOTALL)[1], names)
+    (usage,) = re.findall(r"```python\n(.*?)```", card, re.DOTALL)
+    names = {}
+    exec(usage.replace('"FOLDER"', repr(str(tmp_path / "shipped"))), names)
 
     texts = [long_text(tag, np.random.default_rng(1), 480) for tag in TAGS]
     by_recipe = np.array([[scores[tag] for tag in TAGS] for scores in map(names["scores_of"], texts)])
@@ -96,3 +97,27 @@ def test_the_cards_recipe_finds_a_late_sentence_and_an_older_network_does_not(pr
     older = Network(network.encoder, **stored)
     np.testing.assert_allclose(older.items(texts), older.items([text[:1000] for text in texts]), atol=1e-6)
     assert network.on(network.encoder).items(texts).argmax(1).tolist() == [0, 1, 2, 3]
+
+
+def test_the_card_has_the_f1_of_a_bare_pipeline_too(tiny_encoder, tmp_path):
+    from transformers import pipeline
+
+    generator = np.random.default_rng(0)
+    truth = {str(row + 1): tag for row, tag in enumerate(list(TAGS)[:2] * 5)}
+    texts = [long_text(tag, generator, 30) for tag in truth.values()]
+    project = LabellingProject.create(tmp_path / "p", texts, labels=list(TAGS)[:2], encoder=tiny_encoder)
+    project.teach({"1": truth["1"], "2": truth["2"]})
+    project.teach({item: truth[item] for item in project.audit(8)["item_id"]})
+    tuner = Tuner(project._snapshot())
+    torch.manual_seed(0)  # the head is untrained
+    folders.fold_in(tuner.network, np.median(tuner.network.items(texts), axis=0), [])
+    counts = {"answers": 2, "guesses": 0, "examples": 0, "texts": 10, "longer": 10}
+    measured = tuner._on_the_audit()
+    folders.write(tuner.network, tuner.snapshot.scheme, counts, measured, tmp_path / "shipped")
+
+    bare = pipeline("text-classification", str(tmp_path / "shipped"), top_k=None, truncation=True)
+    given = [{own["label"] for own in row if own["score"] > 0.5} for row in bare(texts[2:])]
+    n_right = sum(tag in own for tag, own in zip(list(truth.values())[2:], given, strict=True))
+    f1 = 2 * n_right / (sum(map(len, given)) + 8)
+    assert f1 != pytest.approx(measured["overall"]["f1"]["value"])
+    assert f"then its micro F1 on the audit is {f1:.3f}." in (tmp_path / "shipped" / "README.md").read_text()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -119,10 +120,7 @@ class Tuner:
         places = like_new(evidence)
         sample = self._of_network(self._texts if places is None else self._texts[places])
         folders.fold_in(self.network, thresholds_of(sample, predictor, evidence)["f1"], self._groups)
-        audit, measured = snapshot.ledger.audit, None
-        if len(audit.items):
-            given = folders.decisions(self.network, self._of_network(snapshot.features.texts[audit.items]))
-            measured = scores(audit.y, given, snapshot.scheme.names) | {"scope": audit.scope(snapshot.scheme.names)}
+        measured = self._on_the_audit()
         counts = {
             "answers": len(snapshot.labelled),
             "guesses": len(snapshot.guesses.items),
@@ -132,14 +130,27 @@ class Tuner:
         }
         folders.write(self.network, snapshot.scheme, counts, measured, folder)
         if counts["longer"]:
-            advice = "A plain pipeline reads only their openings. README.md shows how to read the whole of a text."
-            note(f"{folders.longer_texts(self.network, counts)} {advice}")
+            advice = "The code in README.md reads the whole of a text."
+            note(f"{folders.longer_texts(self.network, counts)} {folders.openings_only(measured)} {advice}")
         ours = measured and measured["overall"]["f1"]
         projects = measured and on_the_audit(snapshot, snapshot.tagger)["overall"]["f1"]
         if ours and projects:
             note(f"On the audit, its micro F1 is {ours['value']:.3f}, and the project's own {projects['value']:.3f}.")
         else:
             note("No audit has measured it. With many tags it can be worse than the project's own model.")
+
+    def _on_the_audit(self) -> dict[str, Any] | None:
+        """The network's own figures for whole texts and, if any text is too long for a window, its F1 for openings."""
+        network, audit, names = self.network, self.snapshot.ledger.audit, self.snapshot.scheme.names
+        if not len(audit.items):
+            return None
+        texts = self.snapshot.features.texts[audit.items]
+        measured = scores(audit.y, folders.decisions(network, self._of_network(texts)), names)
+        f1_of_openings = None
+        if not all(map(network.fits, texts)):
+            given = folders.decisions(network, network.of_windows(list(map(network.opening, texts))))
+            f1_of_openings = scores(audit.y, given, names)["overall"]["f1"]
+        return measured | {"scope": audit.scope(names), "f1_of_openings": f1_of_openings}
 
     def _material(self, predictor: Predictor, times: tuple[int, int], unseen: np.ndarray | None = None) -> Material:
         """Targets are answers, then guesses as far as their teacher is trusted, and else the probabilities."""
