@@ -183,11 +183,18 @@ def export(
 
 def tune(
     project: Project,
-    undo: Annotated[bool, Option("--undo", help="Go back to the encoder as it came.")] = False,
+    undo: Annotated[
+        bool, Option("--undo", help="Go back to the encoder as it came, and keep the network as a spare.")
+    ] = False,
+    redo: Annotated[bool, Option("--redo", help="Bring the spare network back.")] = False,
     device: Device = "cpu",
 ) -> None:
     """Fine-tune the text encoder, and keep it if it helps. It takes minutes, and labelling can go on meanwhile."""
-    print(open_project(project, device).tune(undo=undo) or "The project uses its encoder as it came.")
+    result = open_project(project, device).tune(undo=undo, redo=redo)
+    if redo:
+        print("The project uses its spare network again.")
+    else:
+        print(result or "The project uses its encoder as it came.")
 
 
 def restore(project: Project) -> None:

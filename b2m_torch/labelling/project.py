@@ -17,6 +17,7 @@ from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing.paper_methods import Publishing
+from b2m_torch.labelling.history.of_model import SPARE_NETWORK, NetworkChanged, name_of
 from b2m_torch.labelling.sheets import check_sheets, exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
@@ -506,13 +507,17 @@ class LabellingProject(Publishing):
         return tagger_of(tagging.for_export(self._snapshot(), precision))
 
     @checked
-    def tune(self, *, undo: Flag = False) -> "TuningResult | None":
-        """Fine-tune the text encoder, and keep it if held-out items show that it helps. `undo` removes it again.
+    def tune(self, *, undo: Flag = False, redo: Flag = False) -> "TuningResult | None":
+        """Fine-tune the text encoder, and keep it if held-out items show that it helps.
 
-        It takes minutes and holds no lock. If it is stopped, nothing has changed.
+        It takes minutes and holds no lock. If it is stopped, nothing has changed. `undo` sets the network aside as the
+        project's one spare, and `redo` brings that back.
         """
-        if undo:
-            (self.folder / NETWORK).unlink(missing_ok=True)
+        if undo and redo:
+            raise InputError("Give only one of undo and redo.")
+        if undo or redo:
+            with transaction(self.folder, write=True) as store:
+                _change_network(store, takes_the_spare=redo)
             return None
         from b2m_torch.labelling.learning import tuning
 
@@ -611,6 +616,17 @@ def _positions(store: Store, ids: str | Iterable[object]) -> list[int]:
     if unknown := [item_id for item_id in wanted if item_id not in known]:
         raise InputError(f"No item has the id {listed(unknown)}.")
     return [known[item_id] for item_id in wanted]
+
+
+def _change_network(store: Store, *, takes_the_spare: bool) -> None:
+    """Any network that is in use becomes the spare one, as it does on the page."""
+    in_use = name_of(store.folder / NETWORK)
+    spare = name_of(store.folder / SPARE_NETWORK)
+    if takes_the_spare and not spare:
+        raise InputError("The project has no spare network to bring back.")
+    NetworkChanged(before=in_use, after=spare if takes_the_spare else None).turn(store, is_redo=True)
+    if in_use:
+        note(f"The network that was in use is now {store.folder / SPARE_NETWORK}. b2m tune --redo brings it back.")
 
 
 def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:

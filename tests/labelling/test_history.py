@@ -288,3 +288,14 @@ def test_a_fine_tuning_and_its_removal_bring_the_network_before_them_back(page):
     assert not network.exists()
     page.turn(removal)
     assert network.read_bytes() == b"the second"
+
+
+def test_the_command_keeps_a_network_that_it_undoes_and_brings_it_back(project, b2m):
+    in_use = project.folder / "encoder.tuned"
+    assert "no spare network" in b2m("tune p --redo")[2]
+    in_use.write_bytes(b"weights")
+    assert "--redo" in b2m("tune p --undo")[2]
+    assert b2m("tune p --undo")[0] == 0
+    assert (in_use.exists(), (project.folder / "backups/encoder.spare").read_bytes()) == (False, b"weights")
+    assert b2m("tune p --redo")[0] == 0
+    assert in_use.read_bytes() == b"weights"
