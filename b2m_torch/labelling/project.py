@@ -17,11 +17,10 @@ from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.tag_lists import Groups, Tags, new_tags, one_line
 from b2m_torch.io.writing import write_table
 from b2m_torch.labelling.analysing.paper_methods import Publishing
-from b2m_torch.labelling.history.of_model import SPARE_NETWORK, NetworkChanged, name_of
 from b2m_torch.labelling.sheets import check_sheets, exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
-from b2m_torch.labelling.store import backups, states
+from b2m_torch.labelling.store import backups, networks, states
 from b2m_torch.labelling.store.database import FILE_NAME, NETWORK, transaction
 from b2m_torch.labelling.store.queries import POSTPONED, Store
 from b2m_torch.labelling.store.tag_changes import TagEditor
@@ -516,8 +515,8 @@ class LabellingProject(Publishing):
         if undo and redo:
             raise InputError("Give only one of undo and redo.")
         if undo or redo:
-            with transaction(self.folder, write=True) as store:
-                _change_network(store, takes_the_spare=redo)
+            with transaction(self.folder, write=True):  # so that two such changes take turns
+                _change_network(self.folder, takes_the_spare=redo)
             return None
         from b2m_torch.labelling.learning import tuning
 
@@ -618,15 +617,16 @@ def _positions(store: Store, ids: str | Iterable[object]) -> list[int]:
     return [known[item_id] for item_id in wanted]
 
 
-def _change_network(store: Store, *, takes_the_spare: bool) -> None:
-    """Any network that is in use becomes the spare one, as it does on the page."""
-    in_use = name_of(store.folder / NETWORK)
-    spare = name_of(store.folder / SPARE_NETWORK)
-    if takes_the_spare and not spare:
+def _change_network(folder: Path, *, takes_the_spare: bool) -> None:
+    had_one = networks.in_use(folder)
+    if not takes_the_spare:
+        networks.set_aside(folder)
+    elif networks.spare(folder):
+        networks.take_the_spare(folder)
+    else:
         raise InputError("The project has no spare network to bring back.")
-    NetworkChanged(before=in_use, after=spare if takes_the_spare else None).turn(store, is_redo=True)
-    if in_use:
-        note(f"The network that was in use is now {store.folder / SPARE_NETWORK}. b2m tune --redo brings it back.")
+    if had_one:
+        note(f"The network that was in use is now {folder / networks.SPARE}. b2m tune --redo brings it back.")
 
 
 def _written(table: pd.DataFrame, out: PathName | None) -> pd.DataFrame:

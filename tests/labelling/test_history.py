@@ -15,10 +15,9 @@ from b2m_torch.io.tag_cells import Answer
 from b2m_torch.items.labelled import Request
 from b2m_torch.labelling import adding
 from b2m_torch.labelling.history import entries
-from b2m_torch.labelling.history.of_model import name_of
 from b2m_torch.labelling.live import as_seen, cards, new_items, recording
 from b2m_torch.labelling.live.owner import Owner
-from b2m_torch.labelling.store import actions, checks, teachers, themes
+from b2m_torch.labelling.store import actions, checks, networks, teachers, themes
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import NETWORK, transaction
 from b2m_torch.labelling.store.states import Stale
@@ -271,9 +270,10 @@ def test_an_llms_guesses_go_and_its_replies_stay(page):
 
 
 def test_a_fine_tuning_and_its_removal_bring_the_network_before_them_back(page):
-    network = page.store.folder / NETWORK
+    folder = page.store.folder
+    network = folder / NETWORK
     weights = iter([b"first", b"the second"])
-    page = Page(page.store, work=lambda: network.write_bytes(next(weights)))
+    page = Page(page.store, work=lambda: networks.put_in_use(folder, lambda path: path.write_bytes(next(weights))))
     page.owner.start_tuning("tune")
     page.owner.start_tuning("tune")
     second, first = entries.page(page.store, "me", entries.Wanted())["entries"]
@@ -284,7 +284,7 @@ def test_a_fine_tuning_and_its_removal_bring_the_network_before_them_back(page):
     page.turn(second, is_redo=True)
     with pytest.raises(Stale):
         page.owner.remove_network("another")
-    removal = page.owner.remove_network(name_of(network))
+    removal = page.owner.remove_network(networks.in_use(folder))
     assert not network.exists()
     page.turn(removal)
     assert network.read_bytes() == b"the second"

@@ -1,14 +1,11 @@
 """The effects of an LLM's job and of fine-tuning."""
 
-from pathlib import Path
 from typing import Self
 
 from b2m_torch.labelling.history.effect import Effect
-from b2m_torch.labelling.store.database import BACKUPS, NETWORK
+from b2m_torch.labelling.store import networks
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.states import Stale
-
-SPARE_NETWORK = Path(BACKUPS, "encoder.spare")  # the one that an undo or a redo brings back
 
 
 class Guessed(Effect):
@@ -45,33 +42,17 @@ class Guessed(Effect):
 
 
 class NetworkChanged(Effect):
-    """A network is large, so only one is kept beside the one in use. Each is named by `name_of`."""
-
     stored_as = "network"
-    before: str | None
+    before: str | None  # as `networks.in_use` names it
     after: str | None
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
         old, new = (self.before, self.after) if is_redo else (self.after, self.before)
-        in_use = store.folder / NETWORK
-        spare = store.folder / SPARE_NETWORK
-        if name_of(in_use) != old:
+        if networks.in_use(store.folder) != old:
             raise Stale("The fine-tuning has been changed since, so nothing was done.")
-        if new and name_of(spare) != new:
+        if new is None:
+            networks.set_aside(store.folder)
+        elif networks.spare(store.folder) == new:
+            networks.take_the_spare(store.folder)
+        else:
             raise Stale("That network is no longer kept, so nothing was done. Fine-tune again.")
-        spare.parent.mkdir(exist_ok=True)
-        leaving = spare.with_suffix(".leaving")
-        if old:
-            in_use.replace(leaving)
-        if new:
-            spare.replace(in_use)
-        if old:
-            leaving.replace(spare)
-
-
-def name_of(network: Path) -> str | None:
-    """It outlasts a move of the file. None says that there is no such file."""
-    if not network.is_file():
-        return None
-    status = network.stat()
-    return f"{status.st_size}-{status.st_mtime_ns}"

@@ -17,7 +17,7 @@ from b2m_torch.features.passages import Passages
 from b2m_torch.labelling.claims.measuring import on_the_audit
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.learning.stored_network import StoredNetwork, parts_of
-from b2m_torch.labelling.store.database import NETWORK
+from b2m_torch.labelling.store import networks
 from b2m_torch.labelling.store.queries import AUDIT
 from b2m_torch.predictor.cases import Cases
 from b2m_torch.predictor.evidence import Evidence, Trained
@@ -106,7 +106,7 @@ class Tuner:
             parts = parts_of(snapshot.tag_set)
             stored = StoredNetwork(self.network, snapshot.features, parts, answered, guessed, untuned.reliance)
             self.network.remember(snapshot.features.texts, snapshot.features.cache.folder)  # so nobody waits later
-            stored.save(snapshot.features.folder / NETWORK)
+            networks.put_in_use(snapshot.features.folder, stored.save)
         return result
 
     def export(self, folder: Path) -> None:

@@ -12,7 +12,6 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.history.entries import Entry
-from b2m_torch.labelling.history.of_model import name_of
 from b2m_torch.labelling.live import cards, recording, teacher_orders
 from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.next_steps import FirstStep
@@ -24,9 +23,9 @@ from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.sheets.theme_lists import theme_table
 from b2m_torch.labelling.status import tag_counts
-from b2m_torch.labelling.store import actions, audits, backups, checks, states
+from b2m_torch.labelling.store import actions, audits, backups, checks, networks, states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.database import NETWORK, transaction
+from b2m_torch.labelling.store.database import transaction
 from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, REMOVED, Store
 from b2m_torch.labelling.store.teachers import StoredGuesses
 
@@ -88,7 +87,7 @@ class OpenProject:
             "takes_teacher": bool(outgoing),
             "outgoing_columns": outgoing,
             "takes_tuning": bool(settings["text_columns"] and settings["encoder"] and not settings["image_column"]),
-            "network": name_of(self.folder / NETWORK),  # if the encoder is fine-tuned
+            "network": networks.in_use(self.folder),  # if the encoder is fine-tuned
             "lease_seconds": LEASE_SECONDS,
             "error": self._queues.error,
         }

@@ -1,25 +1,21 @@
 """What only the owner does to an open project. Each change gets an entry in their history."""
 
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
 
 from b2m_torch.errors import counted, listed
 from b2m_torch.io.tag_lists import one_line
 from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.history.effect import Effect
 from b2m_torch.labelling.history.entries import Entry
-from b2m_torch.labelling.history.of_model import SPARE_NETWORK, Guessed, NetworkChanged, name_of
+from b2m_torch.labelling.history.of_model import Guessed, NetworkChanged
 from b2m_torch.labelling.history.of_project import SettingChanged
 from b2m_torch.labelling.history.of_tags import Move, TagsEdited, ThemesDropped, ThemesKept
 from b2m_torch.labelling.live import as_seen, cards
 from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.teacher_job import TeacherJob
 from b2m_torch.labelling.live.teacher_orders import Order
-from b2m_torch.labelling.store import themes
-from b2m_torch.labelling.store.database import NETWORK
+from b2m_torch.labelling.store import networks, themes
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.tag_changes import TagEditor
 from b2m_torch.labelling.store.tag_edits import edits_between
@@ -115,7 +111,7 @@ class Owner:
     def remove_network(self, seen: str) -> Entry:
         """`seen` names the network."""
         with self._changing() as store:
-            as_seen.require(seen, name_of(store.folder / NETWORK), "The fine-tuning was changed elsewhere")
+            as_seen.require(seen, networks.in_use(store.folder), "The fine-tuning was changed elsewhere")
             effect = NetworkChanged(before=seen, after=None)
             effect.turn(store, is_redo=True)
             return entries.record(store, self._person, "model", "Removed the fine-tuning", effect)
@@ -161,22 +157,12 @@ class Owner:
 
     @contextmanager
     def _recording_the_network(self) -> Iterator[None]:
-        """A network that the tuning replaces becomes the spare one."""
         with self._changing() as store:
-            in_use = store.folder / NETWORK
-            spare = store.folder / SPARE_NETWORK
-        spare.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=spare.parent) as scratch:
-            copy = Path(scratch, NETWORK)
-            if before := name_of(in_use):
-                shutil.copy2(in_use, copy)
-            yield
-            after = name_of(in_use)
-            if after in (None, before):
-                return
-            with self._changing() as store:
-                if before:
-                    copy.replace(spare)
+            before = networks.in_use(store.folder)
+        yield
+        with self._changing() as store:
+            after = networks.in_use(store.folder)
+            if after not in (None, before):
                 effect = NetworkChanged(before=before, after=after)
                 entries.record(store, self._person, "model", "Fine-tuned the encoder", effect)
 

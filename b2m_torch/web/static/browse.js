@@ -33,6 +33,7 @@ export function browseScreen(parameters, signal) {
     if (!("offset" in changes)) selected.clear();
     const own = ++latest;
     results.ariaBusy = true;
+    showSelection();
     put(likeness, filters.like !== null && h("button", { onclick: () => load({ like: null }) }, "Like ", h("bdi", filters.like), " ✕"));
     const found = await post("browse", filters).catch((error) => error);
     if (own !== latest) return;
@@ -61,7 +62,7 @@ export function browseScreen(parameters, signal) {
 
   function row(item) {
     const onchange = (event) => choose([item], event.target.checked);
-    const box = h("input", { type: "checkbox", "aria-label": `Select ${item.id}`, checked: selected.has(item.id), disabled: item.state === "audit", onchange });
+    const box = h("input", { type: "checkbox", value: item.id, "aria-label": `Select ${item.id}`, checked: selected.has(item.id), disabled: item.state === "audit", onchange });
     const by = item.by.length > 0 && `${item.is_complete ? "Answered" : "Partly answered"} by ${item.by.map((name) => name || "a sheet").join(", ")}`;
     const marks = h(
       ".row.small",
@@ -80,9 +81,9 @@ export function browseScreen(parameters, signal) {
   }
 
   const choosable = () => page?.items.filter((item) => item.state !== "audit") ?? [];
-  const all = h("input", { type: "checkbox", onchange: () => (choose(choosable(), all.checked), put(results, list())) });
+  const all = h("input", { type: "checkbox", onchange: () => choose(choosable(), all.checked) });
   const everyMatch = h("button.link", { hidden: true, onclick: reporting(chooseMatches) });
-  const none = h("button.link", { hidden: true, onclick: () => (selected.clear(), put(results, list()), showSelection(), all.focus()) }, "Select none");
+  const none = h("button.link", { hidden: true, onclick: () => (selected.clear(), showSelection(), all.focus()) }, "Select none");
   const total = h("span.muted.grow", { role: "status" });
   const bulkTag = select([["", "Choose a tag"], ...tagOptions()], filters.tag, { "aria-label": "The tag to give or refuse", onchange: showSelection });
   const [give, refuse] = [true, false].map((isGiven) => h(isGiven ? "button.primary" : "button", { onclick: reporting(() => decide(isGiven)) }, isGiven ? "Give" : "Refuse"));
@@ -94,7 +95,6 @@ export function browseScreen(parameters, signal) {
     if (own !== latest) return;
     selected.clear();
     choose(items.filter((item) => item.state !== "audit").map((item) => ({ ...item, isUnseen: !page.items.some(({ id }) => id === item.id) })), true);
-    put(results, list());
   }
 
   function setBusy(isNow) {
@@ -103,6 +103,7 @@ export function browseScreen(parameters, signal) {
   }
 
   function showSelection() {
+    for (const box of results.querySelectorAll(".tick input")) box.checked = selected.has(box.value);
     [everyMatch.hidden, none.hidden] = [!page || page.total <= page.page_size, !page || !selected.size];
     if (page) put(everyMatch, page.total > page.most_at_once ? `Select the first ${number(page.most_at_once)}` : `Select all ${number(page.total)} matches`);
     put(total, [page && count(page.total, "item"), selected.size && `${number(selected.size)} selected`].filter(Boolean).join(" · "));

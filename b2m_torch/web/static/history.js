@@ -2,6 +2,7 @@
 
 import { post, state } from "./api.js";
 import { busy, empty, failure, h, heading, number, put, reporting, select } from "./dom.js";
+import { Glance } from "./haste.js";
 import { onTurn, turn } from "./undo.js";
 
 const KINDS = [
@@ -63,7 +64,9 @@ class HistoryScreen {
 
   /** The rows stay where they are, so that the next click lands where it was aimed. */
   follow({ request, way }) {
-    this.rows.get(request)?.show(way === "undo");
+    const row = this.rows.get(request);
+    row?.show(way === "undo");
+    row?.glance.start(row.element);
   }
 
   list(page, offset) {
@@ -90,7 +93,10 @@ class HistoryScreen {
 class Row {
   constructor(entry) {
     this.entry = entry;
-    this.button = h("button.turn", { onclick: reporting(() => turn(entry, this.isUndone ? "redo" : "undo")) });
+    this.button = h("button.turn", { onclick: reporting(() => this.press()) });
+    this.glance = new Glance(() => {
+      this.button.ariaDisabled = this.glance.isRunning;
+    });
     this.badge = h("span.badge", "undone");
     const time = new Date(entry.time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
     const about = h(
@@ -101,6 +107,11 @@ class Row {
     );
     this.element = h("li", { "data-request": entry.request }, about, h(".row", this.openLink(), this.button));
     this.show(entry.is_undone);
+  }
+
+  /** The button changes its meaning, so a press that was aimed at the old one is ignored. */
+  async press() {
+    if (!this.glance.isTooSoon) await turn(this.entry, this.isUndone ? "redo" : "undo");
   }
 
   openLink() {
