@@ -31,36 +31,44 @@ class Cells(NamedTuple):
 
 
 def open_scores(cells: Cells, sample: Sample, names: list[str]) -> dict[str, Any]:
-    """In the form of `scores`. Where no tag is open, those are the sample's own."""
+    """In the form of `scores`. Only a tag that is open in no item has the sample's own figures."""
     drawn = cells.of(sample.rows)
     found = scores(drawn.y, drawn.given, names)
-    if not len(sample):
+    has_open = cells.is_open.any(0)
+    if not len(sample) or not has_open.any():
         return found
-    for figures, estimates in zip([found["overall"]], _estimates(cells, sample, is_pooled=True), strict=True):
-        _replace(figures, estimates)
-    if names:
-        for name, estimates in zip(names, _estimates(cells, sample, is_pooled=False), strict=True):
-            _replace(found["tags"][name], estimates)
+    (pooled,) = _estimates(cells, sample, is_pooled=True)
+    _replace(found["overall"], pooled)
+    by_tag = _estimates(cells, sample, is_pooled=False)
+    for tag in np.flatnonzero(has_open):
+        _replace(found["tags"][names[tag]], by_tag[tag])
     return found
 
 
 def _replace(figures: dict[str, Any], estimates: dict[str, np.ndarray]) -> None:
+    """The sample's own figure never stands in for a missing one: what a hunt leaves is nothing like the sample."""
     for name, (value, low, high) in estimates.items():
         if figures[name] and np.isfinite([value, low, high]).all():
             figures[name] = {"value": float(value), "low": float(min(low, value)), "high": float(max(high, value))}
+        else:
+            figures[name] = None
 
 
 def _estimates(cells: Cells, sample: Sample, *, is_pooled: bool) -> list[dict[str, np.ndarray]]:
     """For each of C columns, which are the tags or all as one: each figure's value, low and high."""
     totals = _Totals(cells, sample, is_pooled=is_pooled)
     gammas = np.random.default_rng(0).standard_exponential((N_DRAWS, len(sample) + 1), np.float32)
+    # A false alarm harms recall too. It takes the place of a hit, which matters most where few given tags are open.
+    worst = [totals.bound(gammas, adverse, is_low=True) for adverse in (FALSE_ALARM, MISS)]
+    best = totals.bound(gammas, HIT, is_low=False)
+    likeliest = totals.likeliest()
     figures = {}
     for name, errors in ERRORS.items():
-        low = _figure(totals.bound(gammas, errors[0], is_low=True), errors, if_none=0)
-        high = _figure(totals.bound(gammas, HIT, is_low=False), errors, if_none=1)
-        value = _figure(totals.likeliest(), errors, if_none=np.nan)
-        figures[name] = np.stack([value, np.quantile(low, 0.025, axis=0), np.quantile(high, 0.975, axis=0)], axis=1)
-        figures[name][totals.open_given == 0] = np.nan
+        value = _figure(likeliest, errors, if_none=np.nan)
+        lows = [np.quantile(_figure(counts, errors, if_none=0), 0.025, axis=0) for counts in worst]
+        high = np.quantile(_figure(best, errors, if_none=1), 0.975, axis=0)
+        high[totals.open_given == 0] = 0  # with none given, there is no hit
+        figures[name] = np.stack([value, np.min(lows, axis=0), high], axis=1)
     return [{name: values[column] for name, values in figures.items()} for column in range(len(totals.open_given))]
 
 

@@ -13,7 +13,7 @@ from b2m_torch.labelling.status import FEWEST, status
 from b2m_torch.labelling.store.audits import USEFUL_AUDIT
 from b2m_torch.tagger.fitted import FittedTagger
 
-ALL_JUDGED = "People have judged every tag that the model gives, so these figures are for its own items, as if new."
+ALL_JUDGED = "People have judged every tag that the model gives, so it finds none of those that are left."
 STALE = 0.6  # of its draws: an audit that is worth fewer than that has been overtaken by later answers
 # With few answers a weak model is too sure of itself: by this part of what its belief lacks of a good score, at so many
 # answers, and less in proportion with more.
