@@ -38,7 +38,8 @@ def _f1_after(snapshot: Snapshot, n_answers: int) -> dict[str, float]:
         tagger = snapshot.fits.tagger(snapshot.evidence.with_first_answers(n_answers))
         return on_the_audit(snapshot, tagger)["overall"]["f1"]
     figures = audit_scores(Judged(snapshot))
-    return (figures["new_items"] or figures["overall"])["f1"]
+    f1 = (figures["new_items"] or figures["overall"])["f1"]
+    return f1 or on_the_audit(snapshot, snapshot.tagger)["overall"]["f1"]  # if nothing is left to find
 
 
 def by_precision(snapshot: Snapshot) -> list[dict[str, Any]]:
