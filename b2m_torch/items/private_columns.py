@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from b2m_torch.io.cell_kinds import length_in_words
-from b2m_torch.io.column_names import is_internal, is_personal, is_text_name, is_title
+from b2m_torch.io.column_names import is_internal, is_of_birth, is_personal, is_text_name, is_title
+from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import Table, folded, is_missing
 from b2m_torch.items.feature_columns import kind_of
 
@@ -14,6 +15,7 @@ N_SAMPLED = 1000
 FEWEST_WORDS, LONG = 3, 15  # in a cell of prose; from the second on, whatever its words look like
 FEW_VALUES = 7  # so many categories can all differ in a handful of rows
 ACCOUNT_NUMBER = r"\+?(?:\d[ ./-]?){7,}"
+E_MAIL = r"[^\s@]@[^\s@]+\.\w"
 RECORDS = r'\[?\s*\{\s*"'
 WORD = re.compile(r"[^\W\d_]+|\d+")
 
@@ -51,6 +53,29 @@ def private_columns(table: Table, names: list[str]) -> list[str]:
     names = [name for name in names if name not in table.number_positions and name not in table.categories]
     main = main_text(table, names)
     return [name for name in names if name != main and _is_private(table.text(name), is_beside_a_text=bool(main))]
+
+
+def has_private_values(cells: pd.Series) -> bool:
+    """Whether a column is about people, has the team's notes, or has words or codes that differ from row to row."""
+    if has_private_name(cells):
+        return True
+    if has_dates(cells):
+        return is_of_birth(str(cells.name))
+    filled = cells[~is_missing(cells)]
+    is_written = 2 * filled.nunique() > len(filled) and kind_of(cells) == "text"
+    return is_written or _is_private(cells, is_beside_a_text=True)
+
+
+def has_private_name(cells: pd.Series) -> bool:
+    """Whether the column's name says that it is about people, or has the team's notes."""
+    name = str(cells.name)
+    are_grades = folded(name) == "note" and cells.str.fullmatch(r"[\d.,]*").all()  # as German and French call them
+    return (is_internal(name) and not are_grades) or any(map(is_personal, name.split("/")))
+
+
+def is_contact(value: str, *, in_private_column: bool) -> bool:
+    """Whether it has an e-mail address or, where a long number is no date or amount, that of a phone or an account."""
+    return bool(re.search(E_MAIL, value) or (in_private_column and re.search(ACCOUNT_NUMBER, value)))
 
 
 def _is_private(cells: pd.Series, *, is_beside_a_text: bool) -> bool:

@@ -11,10 +11,12 @@ from b2m_torch.analysis.splits import PERIODS, Split, by_period, date_columns, d
 from b2m_torch.analysis.weights import weight_columns
 from b2m_torch.errors import InputError, how, listed, note
 from b2m_torch.io.cell_kinds import ADDRESS, CLOCK, length_in_words
-from b2m_torch.io.column_names import is_internal, is_of_birth, is_personal
+from b2m_torch.io.column_names import is_of_birth
 from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import Names, folded
+from b2m_torch.items.private_columns import has_private_name
 from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.analysing.private_parts import without_private_values
 from b2m_torch.labelling.analysing.quoting import quotes
 from b2m_torch.labelling.analysing.report_choices import AUTO, NONE, Choices
 from b2m_torch.labelling.claims.measuring import audit_scores
@@ -78,7 +80,7 @@ def content_of(snapshot: Snapshot, choices: Choices) -> Content:
 def usual_columns(snapshot: Snapshot, cells: pd.DataFrame) -> list[str]:
     """Those that a report splits by unasked."""
     weights = weight_columns(cells)
-    shown = [name for name in categories(snapshot, cells) if _may_be_shown(name, cells[name]) and name not in weights]
+    shown = [name for name in categories(snapshot, cells) if _may_be_shown(cells[name]) and name not in weights]
     return shown[:MOST_COLUMNS]
 
 
@@ -105,8 +107,10 @@ def _splits(counting: Counting, choices: Choices) -> tuple[list[Split], list[str
     # Where the period is settled apart from `by`, a column that is called "month" or "year" is just a column.
     is_settled = choices.period is not None or choices.by is None
     for name in names:
-        is_column = is_settled and Names(counting.cells.columns).find(name) is not None
-        splits.append(counting.split(name, None if is_column else choices.date_column, choices.day_first))
+        column = Names(counting.cells.columns).find(name)
+        is_column = is_settled and column is not None
+        split = counting.split(name, None if is_column else choices.date_column, choices.day_first)
+        splits.append(split if split.is_period else without_private_values(split, counting.cells[column]))
     splits = list({(split.name, split.is_period): split for split in splits}.values())
     for split in splits:
         if split.warning:
@@ -126,12 +130,10 @@ def _fine_periods(counting: Counting, splits: list[Split]) -> Split | None:
     return counting.of_present(by_period(finest.dates, "month")) if has_months else finest
 
 
-def _may_be_shown(name: str, cells: pd.Series) -> bool:
+def _may_be_shown(cells: pd.Series) -> bool:
     """Unasked, as the headings of a split: not people, and not what they wrote."""
     is_written = max(map(length_in_words, cells.unique())) > LONGEST_HEADING
-    are_grades = folded(name) == "note" and cells.str.fullmatch(r"[\d.,]*").all()  # as German and French call them
-    is_private = (is_internal(name) and not are_grades) or any(map(is_personal, name.split("/")))
-    return not (is_written or is_private)
+    return not (is_written or has_private_name(cells))
 
 
 def _limits(counting: Counting) -> str:
