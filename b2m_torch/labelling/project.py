@@ -474,13 +474,16 @@ class LabellingProject(Publishing):
     def explain(self, item_id: object, tag: str | None = None) -> list[dict[str, Any]]:
         """For a tag, or for each that is suggested: the words, hints and nearest answered items that weighed most.
 
-        Of a long text it gives the tag's best `passage` too, and weighs the words within that.
+        Of a long text it gives the tag's best `passage` too, and weighs the words within that. An item that waits for
+        its answer in an audit is refused.
         """
-        from b2m_torch.labelling.learning.explaining import explain
+        from b2m_torch.labelling.learning.explaining import check_is_not_blind, explain
 
         snapshot = self._snapshot()
         tags = None if tag is None else [snapshot.tag_set.find(tag)]
-        return explain(snapshot, snapshot.features.position(item_id), tags)
+        item = snapshot.features.position(item_id)
+        check_is_not_blind(snapshot, item)
+        return explain(snapshot, item, tags)
 
     @checked
     def passages(

@@ -154,3 +154,11 @@ def test_after_a_hunt_thresholds_are_those_of_the_whole_pool(project, truth):
     tagger = project.tagger()
     p = torch.from_numpy(tagger.predict_proba(tickets(300)[0]))
     assert fitted_of(tagger).decider.thresholds["f1"] == pytest.approx(f1_thresholds(p, GOALS["f1"]).numpy(), abs=1e-4)
+
+
+def test_an_audits_item_is_explained_only_once_it_has_its_answer(project):
+    (item,) = project.audit(1)["item_id"]
+    with pytest.raises(InputError, match="is in an audit"):
+        project.explain(item)
+    project.teach({item: ["bug"]})
+    assert project.explain(item, "bug")[0]["tag"] == "bug"

@@ -8,11 +8,13 @@ import numpy as np
 from scipy.special import logit
 
 from b2m_torch.data.items import Items
+from b2m_torch.errors import InputError
 from b2m_torch.features.words import TOKEN, plain
 from b2m_torch.labelling.learning.informative import likeness
 from b2m_torch.labelling.learning.passages import are_long, passages_at, passages_to_show
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.sheets.label_studio import task_text
+from b2m_torch.labelling.store.queries import AUDIT
 from b2m_torch.tagger.fitted import FittedTagger
 from b2m_torch.tagger.passages import best_passages
 
@@ -63,6 +65,17 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
         }
         for tag in tags
     ]
+
+
+def check_is_not_blind(snapshot: Snapshot, item: int) -> None:
+    """Whoever looks up one item may be about to answer it, and an audit must not lean on the model."""
+    is_out = any(handout.item == item and handout.is_out for handout in snapshot.handouts)
+    is_unanswered = item not in snapshot.answers.standing
+    if snapshot.answers.states.get(item) == AUDIT and (is_out or is_unanswered):
+        raise InputError(
+            f"The item {snapshot.features.ids[item]!r} is in an audit, which is answered without the model's view. "
+            "Teach its answer first."
+        )
 
 
 def _passages(snapshot: Snapshot, position: np.ndarray, tags: list[int]) -> dict[int, dict[str, Any]]:
