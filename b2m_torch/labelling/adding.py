@@ -1,10 +1,8 @@
 """Making a project of a collection, and adding later ones, with any answers that they have."""
 
-import json
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import count, repeat
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,12 +18,12 @@ from b2m_torch.io import tag_columns
 from b2m_torch.io.files import path_of, reading_source
 from b2m_torch.io.table import TEXT, Table
 from b2m_torch.io.tag_cells import Answer
-from b2m_torch.io.workbooks import as_quantity
 from b2m_torch.items.collection import Collection, distinct_ids, later_columns, read_answers, read_collection
 from b2m_torch.items.label_columns import Answered
 from b2m_torch.items.labelled import Request, read_first
 from b2m_torch.items.layout import Layout
 from b2m_torch.items.sources import read_source
+from b2m_torch.labelling.known_items import Matching, stored_cells, stored_vectors
 from b2m_torch.labelling.sheets.reading import Sheet, digest_of
 from b2m_torch.labelling.sheets.repeats import Statement
 from b2m_torch.labelling.sheets.teaching import SheetImport
@@ -97,28 +95,27 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
     with transaction(folder) as store:
         layout = store.layout()
         tags = store.tags()
-    _, _, found = _read_later(pool, request, layout, tags.scheme)
+    _, _, found = _read_later(folder, pool, request, layout, tags.scheme)
     with transaction(folder) as store, reading_source(pool):
         _require_ids(found)
-        stored = dict(zip(store.ids(), _stored_identities(store), strict=True))
-        identities = _identities(store, found)
-        withdrawn = store.withdrawn()
+        matching = Matching(store, found)
         if found.ids is None:
-            n_known = sum(item not in withdrawn for item in _known_rows(store, found).values())
-            return Survey(len(identities) - n_known, n_known, [], {})
-    present = {item_id for item, item_id in enumerate(stored) if item not in withdrawn}
+            n_known = len(matching.known_rows())
+            return Survey(len(found.cells) - n_known, n_known, [], {})
 
-    free_ids, clashing = {}, []
-    in_the_file = set(found.ids)
-    for item_id, identity in zip(found.ids, identities, strict=True):
-        if stored.get(item_id, identity) != identity:
-            others = (f"{item_id} ({number})" for number in count(2))
-            free = next(own for own in others if own not in in_the_file and stored.get(own, identity) == identity)
-            free_ids[item_id] = free
-            if free not in present:
-                clashing.append(item_id)
-    n_new = len(in_the_file - present - free_ids.keys())
-    return Survey(n_new, len(identities) - n_new - len(clashing), clashing, free_ids)
+        stored = matching.positions
+        free_ids, clashing = {}, []
+        in_the_file = set(found.ids)
+        for row, item_id in enumerate(found.ids):
+            if item_id in stored and not matching.has(item_id, row):
+                others = (f"{item_id} ({number})" for number in count(2))
+                unused = (own for own in others if own not in in_the_file)
+                free = next(own for own in unused if own not in stored or matching.has(own, row))
+                free_ids[item_id] = free
+                if free not in stored:
+                    clashing.append(item_id)
+    n_new = len(in_the_file - stored.keys())
+    return Survey(n_new, len(found.ids) - n_new - len(clashing), clashing, free_ids)
 
 
 def add(
@@ -139,7 +136,7 @@ def add(
     with transaction(folder) as store:
         layout, record, before = store.layout(), store.settings()["encoder"], store.tags()
     tags = before if request.labels is None else before.with_tags(request.labels)
-    table, answered, found = _read_later(pool, request, layout, tags.scheme)
+    table, answered, found = _read_later(folder, pool, request, layout, tags.scheme)
     if left_out:
         found = found[np.flatnonzero(~pd.Index(found.ids).isin(left_out))]
     if other_ids and found.ids:
@@ -169,7 +166,9 @@ def add(
         return len(added.items)
 
 
-def _read_later(pool: Any, request: Request, layout: Layout, scheme: Scheme) -> tuple[Table, Answered, Collection]:
+def _read_later(
+    folder: Path, pool: Any, request: Request, layout: Layout, scheme: Scheme
+) -> tuple[Table, Answered, Collection]:
     options = request.options.naming(layout.source_columns)
     table = read_source(pool, options, embeddings=request.embeddings, list_column=layout.list_column)
     with reading_source(pool):
@@ -178,6 +177,9 @@ def _read_later(pool: Any, request: Request, layout: Layout, scheme: Scheme) -> 
         y = read_answers(table, answered, scheme, blank_is_none=request.blank_is_none)
         found = replace(read_collection(table, layout), ids=ids, y=y)
         found.items(scheme)  # a bad guess must add nothing
+    if (path := path_of(pool)) and (path.is_dir() or table.cells.attrs.get("is_document")):
+        with transaction(folder) as store:
+            found = Matching(store, found).with_known_paths(table.folder)
     return table, answered, found
 
 
@@ -228,10 +230,10 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
     """Store the new items with their answers. Gives the item that each of the other rows is."""
     _require_ids(collection)
     known_ids = store.ids()
-    cells = _cells(collection)
-    vectors = _vectors(store, collection)
+    cells = stored_cells(collection)
+    vectors = stored_vectors(store, collection)
 
-    known = _known_rows(store, collection) if known_ids else {}
+    known = Matching(store, collection).known_rows()
     new = [row for row in range(len(cells)) if row not in known]
     if collection.ids is None:
         ids = [str(len(known_ids) + number) for number in range(1, len(new) + 1)]
@@ -256,63 +258,3 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
 def _require_ids(collection: Collection) -> None:
     if (column := collection.layout.id_column) and collection.ids is None:
         raise InputError(f"The project's ids come from the column {column!r}, which is missing.")
-
-
-def _cells(collection: Collection) -> list[str]:
-    """Each row's, as they are stored."""
-    return [json.dumps(row, ensure_ascii=False) for row in collection.cells.to_numpy().tolist()]
-
-
-def _vectors(store: Store, collection: Collection) -> list[bytes]:
-    """Each row's, as they are stored, or none if the project has none."""
-    settings = store.settings()
-    blocks = [collection.vectors[name] for name in settings["blocks"]]
-    return [row.tobytes() for row in np.hstack(blocks).astype(settings["vector_type"], copy=False)] if blocks else []
-
-
-def _known_rows(store: Store, collection: Collection) -> dict[int, int]:
-    """The item of each row that the project has: by its id or, without ids, by its content."""
-    known = {}
-    if collection.ids is not None:
-        positions = {item_id: item for item, item_id in enumerate(store.ids())}
-        known = {row: positions[item_id] for row, item_id in enumerate(collection.ids) if item_id in positions}
-        if not known:
-            return known
-    identities = _identities(store, collection)
-    stored = _stored_identities(store)
-    if collection.ids is not None:
-        for row, item in known.items():
-            if identities[row] != stored[item]:
-                raise InputError(f"The project has an item {collection.ids[row]!r} already, with other content.")
-        return known
-
-    copies = defaultdict(list)
-    for item, identity in enumerate(stored):
-        copies[identity].append(item)
-    n_seen = Counter[tuple[object, ...]]()
-    for row, identity in enumerate(identities):
-        if items := copies.get(identity):
-            known[row] = items[min(n_seen[identity], len(items) - 1)]  # copies are paired in their order
-            n_seen[identity] += 1
-    return known
-
-
-def _are_vectors_compared(store: Store) -> bool:
-    """An image's is not, as it is rounded anew in each batch."""
-    return bool(store.settings()["blocks"]) and not store.layout().image_column
-
-
-def _identities(store: Store, collection: Collection) -> list[tuple[object, ...]]:
-    vectors = _vectors(store, collection) if _are_vectors_compared(store) else repeat(b"")
-    return list(map(_identity, _cells(collection), vectors))
-
-
-def _stored_identities(store: Store) -> list[tuple[object, ...]]:
-    vectors = store.vectors() if _are_vectors_compared(store) else repeat(b"")
-    return list(map(_identity, store.cells(), vectors))
-
-
-def _identity(cells: str, vector: bytes) -> tuple[object, ...]:
-    """An item's content, with numbers by their values: a workbook gives 19.90 back as 19.9."""
-    values = [cell if (number := as_quantity(cell)) is None else float(f"{number:.15g}") for cell in json.loads(cells)]
-    return *values, vector

@@ -92,3 +92,23 @@ def test_no_sheet_takes_the_place_of_a_pool_of_corrections(started):
     with pytest.raises(InputError, match="is there already"):
         started.next(1, "later.csv")
     assert Path("later.csv").read_text().startswith("id,text")
+
+
+def write_files(**texts):
+    for name, text in texts.items():
+        path = Path("all", *name.split("_")).with_suffix(".txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+@pytest.mark.parametrize(("first", "later"), [("all", "all/may"), ("all/may", "all"), ("all/may", "all/may/late")])
+def test_a_file_is_one_item_whichever_of_its_folders_is_named(first, later):
+    write_files(a=TEXTS[0], may_a=TEXTS[1], may_late_b=TEXTS[2], may_late_c=TEXTS[2])
+    project = LabellingProject.create("p", first, labels=["fee", "parcel"])
+    write_files(may_late_d="a new one")
+    if first != "all":
+        Path("all/a.txt").rename("all/z.txt")  # or it would clash with the id of may/a.txt
+    n_new = project.add_items(later)
+    assert n_new == (2 if later == "all" else 1)
+    assert project.add_items("all") == (later == "all/may/late")
+    assert sorted(project.predict()["text"]) == sorted([*TEXTS, TEXTS[2], "a new one"])

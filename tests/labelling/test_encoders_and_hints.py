@@ -114,3 +114,10 @@ def test_a_folder_that_holds_no_encoder_leaves_no_project():
     with pytest.raises(InputError, match="could not be loaded"):
         LabellingProject.create("p", tickets(9)[0], labels="a", encoder="empty")
     assert not Path("p").exists()
+
+
+@pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
+def test_the_images_of_a_subfolder_are_not_added_again(image_encoders):
+    pictures(Path("all/may"), 4)
+    project = LabellingProject.create("p", "all", labels=["red"], encoder=image_encoders["vit"])
+    assert project.add_items("all/may") == 0

@@ -1,0 +1,116 @@
+"""Which rows of a later pool are items that the project has already."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cached_property
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from b2m_torch.errors import InputError
+from b2m_torch.io.workbooks import as_quantity
+from b2m_torch.items.collection import Collection
+from b2m_torch.labelling.store.queries import Store
+
+
+class Content(NamedTuple):
+    """An item's, with numbers by their values: a workbook gives 19.90 back as 19.9."""
+
+    values: tuple[str | float, ...]
+    vector: bytes
+
+    @classmethod
+    def of(cls, cells: str, vector: bytes) -> "Content":
+        return cls(tuple(map(_value, json.loads(cells))), vector)
+
+
+class Matching:
+    """A later pool's rows beside the project's items. Both are known by their positions."""
+
+    def __init__(self, store: Store, collection: Collection) -> None:
+        self._store = store
+        self._collection = collection
+        self.positions = {item_id: item for item, item_id in enumerate(store.ids())}
+        # An image's vector is rounded anew in each batch.
+        self._are_vectors_compared = bool(store.settings()["blocks"]) and not store.layout().image_column
+
+    def is_same(self, row: int, item: int) -> bool:
+        return self._rows[row] == self._items[item]
+
+    def has(self, item_id: str, row: int) -> bool:
+        """Whether the project has this row under that id."""
+        return item_id in self.positions and self.is_same(row, self.positions[item_id])
+
+    def known_rows(self) -> dict[int, int]:
+        """The item of each row that the project has: by its id or, without ids, by its content."""
+        if not self.positions:
+            return {}
+        ids = self._collection.ids
+        if ids is None:
+            return self._by_content()
+        known = {row: self.positions[item_id] for row, item_id in enumerate(ids) if item_id in self.positions}
+        for row, item in known.items():
+            if not self.is_same(row, item):
+                raise InputError(f"The project has an item {ids[row]!r} already, with other content.")
+        return known
+
+    def with_known_paths(self, folder: Path) -> Collection:
+        """The collection, whose ids are paths within this folder, with the ids that the project has for its files.
+
+        Those depend on the folder that was named then. So a file is known by its content, and any end of its full path.
+        """
+        ids = list(self._collection.ids or ())
+        known = {own for row, own in enumerate(ids) if self.has(own, row)}
+        taken = set(known)
+        for row, own in enumerate(ids):
+            if own in known:
+                continue
+            parts = Path(os.path.abspath(folder / own)).parts  # noqa: PTH100  (links stay as they are)
+            ends = ("/".join(parts[start:]) for start in range(1, len(parts)))
+            if found := next((end for end in ends if end not in taken and self.has(end, row)), None):
+                ids[row] = found
+                taken.add(found)
+        return replace(self._collection, ids=ids) if ids else self._collection
+
+    def _by_content(self) -> dict[int, int]:
+        copies = defaultdict(list)
+        for item, content in enumerate(self._items):
+            copies[content].append(item)
+        known = {}
+        n_seen = Counter[Content]()
+        for row, content in enumerate(self._rows):
+            if items := copies.get(content):
+                known[row] = items[min(n_seen[content], len(items) - 1)]  # copies are paired in their order
+                n_seen[content] += 1
+        return known
+
+    @cached_property
+    def _rows(self) -> list[Content]:
+        vectors = stored_vectors(self._store, self._collection) if self._are_vectors_compared else repeat(b"")
+        return list(map(Content.of, stored_cells(self._collection), vectors))
+
+    @cached_property
+    def _items(self) -> list[Content]:
+        vectors = self._store.vectors() if self._are_vectors_compared else repeat(b"")
+        return list(map(Content.of, self._store.cells(), vectors))
+
+
+def stored_cells(collection: Collection) -> list[str]:
+    """Each row's cells, as they are stored."""
+    return [json.dumps(row, ensure_ascii=False) for row in collection.cells.to_numpy().tolist()]
+
+
+def stored_vectors(store: Store, collection: Collection) -> list[bytes]:
+    """Each row's numbers, as they are stored, or none if the project has none."""
+    settings = store.settings()
+    blocks = [collection.vectors[name] for name in settings["blocks"]]
+    return [row.tobytes() for row in np.hstack(blocks).astype(settings["vector_type"], copy=False)] if blocks else []
+
+
+def _value(cell: str) -> str | float:
+    number = as_quantity(cell)
+    return cell if number is None else float(f"{number:.15g}")
