@@ -1,4 +1,4 @@
-"""A column of dates. Times, zones and weekdays are dropped, and it gets the one format that reads most of its cells."""
+"""A column of dates. Times, zones and weekdays are dropped, and each wave of its cells gets one format."""
 
 import re
 import unicodedata
@@ -10,10 +10,13 @@ import pandas as pd
 from babel.dates import get_day_names, get_month_names
 
 from b2m_torch.errors import InputError, how
+from b2m_torch.io.date_waves import in_two_orders, is_a_wave
 from b2m_torch.io.table import folded, is_missing
 
 DAY, MONTH, YEAR = range(3)  # how exact a date is
 YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "year first", "day first", "month first"
+BOTH_ORDERS = "day first in some waves, and month first in others"
+ORDERS = (DAY_FIRST, MONTH_FIRST, BOTH_ORDERS)
 SECONDS, EXCEL = "Unix time", "Excel's day numbers"
 # These read what `_plain` gives, in which May is M5. So separators and languages make no other format.
 FORMATS = {
@@ -92,24 +95,47 @@ def has_stamps(cells: pd.Series) -> bool:
 
 
 def read_dates(cells: pd.Series, day_first: bool | None = None) -> Dates:
-    """`day_first` rules out the other order. Without it, a column that both read equally well is refused."""
+    """`day_first` rules out the other order. Without it, a column that both read equally well is refused.
+
+    The format that reads most cells comes first. Any further one must be that of a wave: stray cells stay unread.
+    """
     plain = cells.astype(object).map(_plain)
+    best, days = _in_one_format(cells, plain, day_first)
+    formats = [best] if days.count() else []
+    while formats and (is_left := days.isna() & ~is_missing(cells)).any():
+        try:
+            name, more = _in_one_format(cells[is_left], plain[is_left], day_first)
+        except InputError:
+            break
+        is_another_order = name in ORDERS and any(own in ORDERS for own in formats)
+        if is_another_order or not is_a_wave(more.reindex(cells.index), days):
+            break
+        formats.append(name)
+        days = days.fillna(more)
+    months = _parsed(plain, MONTHS)
+    years = _parsed(plain, YEARS)
+    exactness = pd.Series(DAY, cells.index).mask(months.notna(), MONTH).mask(years.notna(), YEAR)
+    return Dates(cells, days.fillna(months).fillna(years), exactness, ", or ".join(formats))
+
+
+def _in_one_format(cells: pd.Series, plain: pd.Series, day_first: bool | None) -> tuple[str, pd.Series]:
+    """The format that reads most of the cells, and the days that it gives."""
     readings = {name: _parsed(plain, patterns) for name, patterns in FORMATS.items()}
     readings[SECONDS] = _from_seconds(cells)
     readings[EXCEL] = _from_excel(cells)
     if day_first is not None:
         del readings[MONTH_FIRST if day_first else DAY_FIRST]
+    elif (joined := in_two_orders(readings[DAY_FIRST], readings[MONTH_FIRST], _have_dots(cells))) is not None:
+        del readings[DAY_FIRST], readings[MONTH_FIRST]
+        readings[BOTH_ORDERS] = joined
     best = max(readings, key=lambda name: readings[name].count())
     days = readings[best]
     short = _parsed(plain, SHORT_YEARS)
     if day_first is None and short.count() >= days.count() > 0 and 2 * _span(short) + LONG_SPAN < _span(days):
-        best, days = YEAR_FIRST, short  # or else days of the month would pass for years
+        return YEAR_FIRST, short  # or else days of the month would pass for years
     if day_first is None and best == DAY_FIRST:
         _refuse_a_tie(cells, days, readings[MONTH_FIRST])
-    months = _parsed(plain, MONTHS)
-    years = _parsed(plain, YEARS)
-    exactness = pd.Series(DAY, cells.index).mask(months.notna(), MONTH).mask(years.notna(), YEAR)
-    return Dates(cells, days.fillna(months).fillna(years), exactness, best if days.count() else "")
+    return best, days
 
 
 def calendar_places(names: Collection[str]) -> dict[str, int]:
@@ -127,11 +153,16 @@ def _span(days: pd.Series) -> int:
     return int(days.dt.year.max() - days.dt.year.min())
 
 
+def _have_dots(cells: pd.Series) -> pd.Series:
+    """With dots, no country puts the month first."""
+    return cells.str.contains(r"\d\. ?\d\d?\. ?\d").astype(bool)
+
+
 def _refuse_a_tie(cells: pd.Series, day_first: pd.Series, month_first: pd.Series) -> None:
     if day_first.count() > month_first.count():
         return
     in_doubt = cells[day_first.notna() & (day_first != month_first)]
-    if in_doubt.str.contains(r"\d\. ?\d\d?\. ?\d").all():  # with dots, no country puts the month first
+    if _have_dots(in_doubt).all():
         return
     advice = how(
         "Say which with --day-first or --month-first (day_first= in Python).",

@@ -1,4 +1,6 @@
-"""A column of dates has one format."""
+"""A column of dates has one format in each wave."""
+
+from itertools import permutations
 
 import pandas as pd
 import pytest
@@ -94,3 +96,26 @@ def test_a_tie_that_does_not_matter_or_that_dots_decide():
 def test_no_name_is_two_months():
     for language in LANGUAGES.split():
         assert _names("months", language).items() <= _months().items()
+
+
+MAY, JUNE = (pd.date_range(start, periods=30) for start in ("2024-05-01", "2024-06-01"))
+WAYS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y"]
+
+
+@pytest.mark.parametrize(("first", "second"), list(permutations(WAYS, 2)))
+def test_each_wave_has_its_own_format(first, second):
+    found = days(*MAY.strftime(first), *JUNE.strftime(second))
+    true = [*MAY.strftime("%Y-%m-%d"), *JUNE.strftime("%Y-%m-%d")]
+    if first in WAYS[1:4] and second in WAYS[1:3] and "%m/%d/%Y" in (first, second):
+        true[30:42] = [day * (day == "2024-06-06") for day in true[30:42]]  # nothing says where this wave begins
+    assert found == true
+
+
+def test_dates_that_a_spreadsheet_has_swapped_are_no_wave():
+    cells = [day.strftime("%Y-%d-%m" if day.day <= 12 else "%d/%m/%Y") for day in MAY.append(JUNE)]
+    assert days(*cells) == [day.strftime("%Y-%m-%d") * (day.day > 12) for day in MAY.append(JUNE)]
+
+
+def test_orders_that_change_from_row_to_row_are_no_waves():
+    cells = [day.strftime("%m/%d/%Y" if day.day % 3 == 0 else "%d/%m/%Y") for day in MAY[12:]]
+    assert days(*cells) == [day.strftime("%Y-%m-%d") * (day.day % 3 > 0) for day in MAY[12:]]
