@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from b2m_torch.errors import InputError, unknown_name
+from b2m_torch.errors import InputError, how, unknown_name
 from b2m_torch.io.column_names import is_of_weights
 from b2m_torch.io.table import Names
 
@@ -32,9 +32,10 @@ def read_weights(cells: pd.DataFrame, name: str, is_present: np.ndarray) -> tupl
     unusable = cells[column][is_present & ~is_usable]
     if len(unusable):
         others = f" So do {len(unusable) - 1:,} more." if len(unusable) > 1 else ""
+        again = how("add it again with b2m add", "choose it again under New items")
         raise InputError(
             f"A weight is a number from 0 up, but the item {unusable.index[0]!r} has {unusable.iloc[0][:40]!r} in the "
-            f"column {column!r}.{others} Remove such items, or make the project from a file that has their weights."
+            f"column {column!r}.{others} Fill in any blank ones in your file and {again}, or remove such items."
         )
     mean = weights[is_present].mean()
     if not mean:

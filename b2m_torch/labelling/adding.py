@@ -233,7 +233,10 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
     cells = stored_cells(collection)
     vectors = stored_vectors(store, collection)
 
-    known = Matching(store, collection).known_rows()
+    matching = Matching(store, collection)
+    known = matching.known_rows()
+    if n_filled := matching.fill_blanks(known):
+        note(f"Blank cells were filled in for {n_filled:,} of the project's items.")
     new = [row for row in range(len(cells)) if row not in known]
     if collection.ids is None:
         ids = [str(len(known_ids) + number) for number in range(1, len(new) + 1)]

@@ -12,9 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from b2m_torch.errors import InputError
+from b2m_torch.io.table import MISSING
 from b2m_torch.io.workbooks import as_quantity
 from b2m_torch.items.collection import Collection
 from b2m_torch.labelling.store.queries import Store
+
+FEWEST_IN_A_RUN = 10  # rows with no ids that must repeat the project's items in their order, to be taken for them
 
 
 class Content(NamedTuple):
@@ -35,11 +38,41 @@ class Matching:
         self._store = store
         self._collection = collection
         self.positions = {item_id: item for item, item_id in enumerate(store.ids())}
+        layout, settings = store.layout(), store.settings()
         # An image's vector is rounded anew in each batch.
-        self._are_vectors_compared = bool(store.settings()["blocks"]) and not store.layout().image_column
+        self._are_vectors_compared = bool(settings["blocks"]) and not layout.image_column
+        self._settings = settings
+        self._n_fillings = settings.get("n_fillings", 0)
+        self._can_be_filled = [name not in (*layout.text_columns, layout.image_column) for name in layout.columns]
 
     def is_same(self, row: int, item: int) -> bool:
-        return self._rows[row] == self._items[item]
+        """Whether they have the same content, but for cells beside the texts that either leaves blank."""
+        new, old = self._rows[row], self._items[item]
+        if new == old:
+            return True
+        cells = zip(new.values, old.values, self._can_be_filled, strict=True)
+        if not all(one == other or (can and (_is_blank(one) or _is_blank(other))) for one, other, can in cells):
+            return False
+        # An item keeps its vector when a cell is filled in, as its checks and a teacher's guesses are found by it.
+        has_other_blanks = new.values != old.values or self._n_fillings > 0
+        return has_other_blanks and self._without_metadata(new.vector) == self._without_metadata(old.vector)
+
+    def fill_blanks(self, known: dict[int, int]) -> int:
+        """Give the item of each known row the cells that it lacks. Gives the number of items that gain some."""
+        differing = {row: item for row, item in known.items() if self._rows[row].values != self._items[item].values}
+        if not differing:
+            return 0
+        rows, items = stored_cells(self._collection), self._store.cells()
+        changes = []
+        for row, item in differing.items():
+            cells = zip(json.loads(rows[row]), json.loads(items[item]), strict=True)
+            filled = [new if _is_blank(old) and not _is_blank(new) else old for new, old in cells]
+            if filled != json.loads(items[item]):
+                changes.append((json.dumps(filled, ensure_ascii=False), item))
+        if changes:
+            self._store.execute_many("UPDATE items SET cells = ? WHERE position = ?", changes)
+            self._store.change_settings(n_fillings=self._n_fillings + 1)  # by which an open page notices
+        return len(changes)
 
     def has(self, item_id: str, row: int) -> bool:
         """Whether the project has this row under that id."""
@@ -51,7 +84,7 @@ class Matching:
             return {}
         ids = self._collection.ids
         if ids is None:
-            return self._by_content()
+            return self._by_content() | self._by_order()
         known = {row: self.positions[item_id] for row, item_id in enumerate(ids) if item_id in self.positions}
         for row, item in known.items():
             if not self.is_same(row, item):
@@ -76,6 +109,14 @@ class Matching:
                 taken.add(found)
         return replace(self._collection, ids=ids) if ids else self._collection
 
+    def _without_metadata(self, vector: bytes) -> bytes:
+        """A stored vector without the numbers that were made of the item's cells."""
+        if not vector:
+            return vector
+        blocks = self._settings["blocks"]
+        is_kept = np.repeat([name != "metadata" for name in blocks], list(blocks.values()))
+        return np.frombuffer(vector, self._settings["vector_type"])[is_kept].tobytes()
+
     def _by_content(self) -> dict[int, int]:
         copies = defaultdict(list)
         for item, content in enumerate(self._items):
@@ -87,6 +128,17 @@ class Matching:
                 known[row] = items[min(n_seen[content], len(items) - 1)]  # copies are paired in their order
                 n_seen[content] += 1
         return known
+
+    def _by_order(self) -> dict[int, int]:
+        """The first rows, if they repeat a run of the items. One row alone may be a new item with the same text."""
+        n_items = len(self._items)
+        for start in range(n_items):
+            length = min(len(self._rows), n_items - start)
+            if length < min(FEWEST_IN_A_RUN, n_items):
+                break
+            if all(self.is_same(row, start + row) for row in range(length)):
+                return {row: start + row for row in range(length)}
+        return {}
 
     @cached_property
     def _rows(self) -> list[Content]:
@@ -114,3 +166,7 @@ def stored_vectors(store: Store, collection: Collection) -> list[bytes]:
 def _value(cell: str) -> str | float:
     number = as_quantity(cell)
     return cell if number is None else float(f"{number:.15g}")
+
+
+def _is_blank(cell: str | float) -> bool:
+    return isinstance(cell, str) and cell.lower() in MISSING

@@ -129,7 +129,8 @@ class LabellingProject(Publishing):
         """Add rows with the columns of the first pool, and any new tags, or nothing. Gives the number of new rows.
 
         The answer in a row that the project has already is taken as `teach` takes it. One that the item has had
-        before does not undo a later one, unless you `override` that. The other options are those of `create`.
+        before does not undo a later one, unless you `override` that. Such a row also fills in the item's blank cells,
+        but for its texts. The other options are those of `create`.
         """
         from b2m_torch.items.labelled import Request
         from b2m_torch.labelling import adding

@@ -112,3 +112,26 @@ def test_a_file_is_one_item_whichever_of_its_folders_is_named(first, later):
     assert n_new == (2 if later == "all" else 1)
     assert project.add_items("all") == (later == "all/may/late")
     assert sorted(project.predict()["text"]) == sorted([*TEXTS, TEXTS[2], "a new one"])
+
+
+@pytest.mark.parametrize(("has_ids", "text_column"), [(True, "text"), (True, ()), (False, ())])
+def test_a_blank_weight_is_filled_in_and_no_older_file_blanks_it_again(has_ids, text_column):
+    ids = {"id": ["a", "b", "c"]} if has_ids else {}
+    before = pd.DataFrame(ids | {"text": TEXTS, "weight": ["1", "", "2"], "labels": ["fee", "parcel", "parcel"]})
+    after = before.assign(weight=["1", "7", "2"])
+    project = LabellingProject.create("p", before, text_column=text_column)
+    open_all_along = project._snapshot()
+    with pytest.raises(InputError, match="add it again"):
+        project.shares(weights="weight")
+    for table in (after, before, after):
+        assert project.add_items(table) == 0
+        assert project.shares(weights="weight")["share"].tolist() == pytest.approx([0.1, 0.9])
+    assert open_all_along.later().features.items()["weight"].tolist() == ["1", "7", "2"]
+    if has_ids:
+        with pytest.raises(InputError, match="'b' already, with other content"):
+            project.add_items(before.assign(weight=["1", "8", "2"]))
+
+
+def test_without_ids_a_row_that_has_more_than_an_item_with_its_text_is_a_new_item():
+    project = LabellingProject.create("p", {"text": TEXTS, "weight": ["", "1", "2"]}, labels=["fee"])
+    assert project.add_items({"text": TEXTS[:1], "weight": ["3"]}) == 1

@@ -59,7 +59,8 @@ class ItemFeatures:
         self.encoder = encoder_for(self.layout, self._settings["encoder"], device)
 
     def is_current(self, store: Store) -> bool:
-        return _basis(store) == self._basis
+        has_the_same_cells = store.settings().get("n_fillings") == self._settings.get("n_fillings")
+        return has_the_same_cells and _basis(store) == self._basis
 
     def items(self, positions: Any = None) -> pd.DataFrame:
         """The items' own columns, indexed by their ids."""
