@@ -18,8 +18,8 @@ import rispy
 from b2m_torch._utils.limits import check_file_size, check_size
 from b2m_torch._utils.progress import carry_on
 from b2m_torch.data.texts import readable
-from b2m_torch.errors import InputError, listed, note
-from b2m_torch.io.files import ReadOptions, format_suffix, open_bytes, open_text, reading
+from b2m_torch.errors import InputError, how, listed, note
+from b2m_torch.io.files import OtherEncoding, ReadOptions, format_suffix, open_bytes, open_text, reading
 from b2m_torch.io.office import INSTALL, OFFICE_SUFFIXES, Unreadable, lacks_library, read_office
 from b2m_torch.io.table import TEXT, as_text
 
@@ -47,6 +47,7 @@ def read_documents(folder: Path, names: list[str], encoding: str | None) -> pd.D
     if 2 * sum(lacks_library(folder / name) for name in names) >= len(names):
         raise InputError(f"{folder}: {INSTALL}")
     rows, left_out = [], defaultdict(list)
+    undecoded: dict[str, OtherEncoding] = {}
     for name in names:
         carry_on()
         with reading(folder / name):
@@ -54,6 +55,10 @@ def read_documents(folder: Path, names: list[str], encoding: str | None) -> pd.D
                 rows.append({"id": name} | _document(folder / name, encoding, name))
             except Unreadable as error:
                 left_out[str(error)].append(name)
+            except OtherEncoding as error:
+                undecoded[name] = error
+    if undecoded:
+        raise _of_other_encodings(folder, undecoded, rows, encoding)
     reasons = [f"{named(own)}: {reason}" for reason, own in left_out.items()]
     if not rows:
         raise InputError(f"{folder}: No file gives a text. {' '.join(reasons)}")
@@ -61,6 +66,23 @@ def read_documents(folder: Path, names: list[str], encoding: str | None) -> pd.D
         note(f"Left out {reason}")
     _note_unread({row["id"]: row for row in rows if format_suffix(Path(row["id"])) == ".eml"})
     return _table(rows)
+
+
+def _of_other_encodings(
+    folder: Path, undecoded: dict[str, OtherEncoding], rows: list[dict[str, str]], encoding: str | None
+) -> InputError:
+    """One error for all such files. It advises no other encoding where that would garble the `rows` read so far."""
+    first, *others = undecoded
+    more = f" The same goes for {named(others)}." if others else ""
+    decoded = [row for row in rows if format_suffix(Path(row["id"])) not in (".eml", *OFFICE_SUFFIXES)]
+    if all(row["text"].isascii() for row in decoded):
+        return InputError(f"{folder / first}: {undecoded[first]}{more}")
+    name = encoding or "UTF-8"
+    apart = how(", or move such files to another folder, and add that with its encoding, such as cp1252", "")
+    return InputError(
+        f"{folder / first}: This is not {name} text.{more} Other files are, and one encoding holds for a whole folder. "
+        f"So save it as {name}{apart}."
+    )
 
 
 def read_document(path: Path, encoding: str | None) -> pd.DataFrame:

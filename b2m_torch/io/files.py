@@ -22,6 +22,10 @@ DECOMPRESSORS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {".g
 PART_CHARACTERS = 10_000_000
 
 
+class OtherEncoding(InputError):
+    """A text file is not in the encoding that it was read in."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What a user has said of a file, so that no reader has to guess it."""
@@ -168,4 +172,4 @@ def open_text(path: Path, encoding: str | None, part_rows: int | None = None) ->
             "Name its encoding, such as --encoding cp1252 or --encoding utf-16 (encoding= in Python)",
             "Choose another under Encoding",
         )
-        raise InputError(f"This is not {encoding or 'UTF-8'} text. {advice}, or save it as UTF-8.") from None
+        raise OtherEncoding(f"This is not {encoding or 'UTF-8'} text. {advice}, or save it as UTF-8.") from None

@@ -151,3 +151,14 @@ def test_a_csv_with_accents_has_a_byte_order_mark():
         write("out.csv")
         assert Path("out.csv").read_bytes().startswith(codecs.BOM_UTF8)
         assert np.isin("Un café", pd.read_csv("out.csv")["text"])
+
+
+def test_files_in_another_encoding_are_all_named_with_a_way_out_that_garbles_no_other():
+    Path("in").mkdir()
+    for name, encoding in {"a.txt": "cp1252", "b.txt": "utf-8", "c.txt": "cp1252"}.items():
+        Path("in", name).write_text("café", encoding)
+    with pytest.raises(InputError, match=r"a\.txt: .* goes for 'c\.txt'\. .*save it as UTF-8, or move"):
+        LabellingProject.create("p", "in")
+    Path("in/b.txt").write_text("tea")
+    with pytest.raises(InputError, match=r"a\.txt: This is not UTF-8 text\. Name its encoding.*'c\.txt'"):
+        LabellingProject.create("p", "in")
