@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from b2m_torch.cli.shared import Device, Embeddings, Encoding, Project, open_project, print_table
+from b2m_torch.cli.shared import Device, Embeddings, Encoding, Header, Project, open_project, print_table
 
 By = Annotated[
     list[str] | None, Option(metavar="NAME", help="A column, or week, month, quarter or year. Repeat for more.")
@@ -50,11 +50,12 @@ def drift(
     data: Annotated[Path, Argument(help="New items, with the project's columns.")],
     embeddings: Embeddings = None,
     encoding: Encoding = None,
+    header: Header = None,
     as_json: Annotated[bool, Option("--json", help="Print it as JSON.")] = False,
     device: Device = "cpu",
 ) -> None:
     """Say whether new items differ from those that the model learned from, and show the most unlike ones."""
-    result = open_project(project, device).drift(data, embeddings=embeddings, encoding=encoding)
+    result = open_project(project, device).drift(data, embeddings=embeddings, encoding=encoding, header=header)
     if as_json:
         print(json.dumps(result, indent=2, ensure_ascii=False))
         return

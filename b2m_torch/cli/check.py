@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from b2m_torch.cli.ask import BatchSize, Guidelines, ModelName, TokenBudget, Url, teacher_at
 from b2m_torch.cli.labelling import Person
-from b2m_torch.cli.shared import Device, Embeddings, Encoding, Project, open_project
+from b2m_torch.cli.shared import Device, Embeddings, Encoding, Header, Project, open_project
 from b2m_torch.teachers.replies import BATCH_SIZE
 
 
@@ -27,6 +27,7 @@ def check(
     share: Annotated[float | None, Option(help="For a cascade: the share that the LLM is asked about.")] = None,
     embeddings: Embeddings = None,
     encoding: Encoding = None,
+    header: Header = None,
     device: Device = "cpu",
 ) -> None:
     """Hand out single tags to answer with yes or no. They vouch for a precision, and are corrected in the result."""
@@ -41,6 +42,7 @@ def check(
         share=share,
         embeddings=embeddings,
         encoding=encoding,
+        header=header,
     )
     print(f"Wrote {len(sheet):,} checks to {out}")
     print(sheet.attrs["help"])

@@ -10,6 +10,7 @@ from b2m_torch.cli.shared import (
     Device,
     Embeddings,
     Encoding,
+    Header,
     LabelColumn,
     print_table,
     refuse_overwriting,
@@ -34,6 +35,7 @@ def compare(
     label_column: LabelColumn = None,
     embeddings: Embeddings = None,
     encoding: Encoding = None,
+    header: Header = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     device: Device = "cpu",
 ) -> None:
@@ -45,7 +47,14 @@ def compare(
         refuse_overwriting(out, old, new, data)
         check_table_path(out)
     result = comparing.compare(
-        old, new, data, device=device, embeddings=embeddings, encoding=encoding, label_column=label_column
+        old,
+        new,
+        data,
+        device=device,
+        embeddings=embeddings,
+        encoding=encoding,
+        header=header,
+        label_column=label_column,
     )
     changes = result.pop("changes")
     if out:

@@ -9,6 +9,7 @@ from b2m_torch.cli.shared import (
     Device,
     Embeddings,
     Encoding,
+    Header,
     LabelColumn,
     Precision,
     Project,
@@ -18,7 +19,7 @@ from b2m_torch.cli.shared import (
     printable,
     tags_from,
 )
-from b2m_torch.cli.table_options import BlankIsNone, Header, IgnoreColumns, TableOptions, with_table_options
+from b2m_torch.cli.table_options import BlankIsNone, IgnoreColumns, TableOptions, with_table_options
 from b2m_torch.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from b2m_torch._utils.options import usable_device
-from b2m_torch.cli.shared import Device, Embeddings, Encoding, open_project, printable, refuse_overwriting
+from b2m_torch.cli.shared import Device, Embeddings, Encoding, Header, open_project, printable, refuse_overwriting
 from b2m_torch.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def passages(
     ] = None,
     embeddings: Embeddings = None,
     encoding: Encoding = None,
+    header: Header = None,
     device: Device = "cpu",
 ) -> None:
     """Show the passages that speak most for each item's tags. They are the model's choice."""
@@ -41,14 +42,14 @@ def passages(
         refuse_overwriting(out, model, *[data] if data else [])
         check_table_path(out)
     if data:
-        job = TableJob(_tagger(model, device), NewItems(data, embeddings, encoding))
+        job = TableJob(_tagger(model, device), NewItems(data, embeddings, encoding, header=header))
         table = table_passages(job, tag or None, n)
         if out:
             write_table(table.assign(source="model"), out)
     elif not model.is_dir():
         raise InputError(f"{model} is no project's folder. A tagger's file takes a file of items after it.")
-    elif embeddings or encoding:
-        raise InputError("--embeddings and --encoding are for a file of new items.")
+    elif embeddings or encoding or header is not None:
+        raise InputError("--embeddings, --encoding and --header are for a file of new items.")
     else:
         table = open_project(model, device).passages(tag or None, n, out=out)
     if out:

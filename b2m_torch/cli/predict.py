@@ -13,6 +13,7 @@ from b2m_torch.cli.shared import (
     Device,
     Embeddings,
     Encoding,
+    Header,
     LabelColumn,
     Labels,
     Precision,
@@ -35,6 +36,7 @@ def predict(
     embeddings: Embeddings = None,
     precision: Precision = None,
     encoding: Encoding = None,
+    header: Header = None,
     url: Url = None,
     llm: ModelName = None,
     guidelines: Guidelines = None,
@@ -61,7 +63,7 @@ def predict(
     refuse_overwriting(out, model, *[data] if data else [])
     check_table_path(out)
     teacher = teacher_at(url, llm, guidelines, batch_size, project=model, token_budget=token_budget, price=price)
-    new = NewItems(data, embeddings, encoding, labels, label_column)
+    new = NewItems(data, embeddings, encoding, labels, label_column, header)
     if model.is_dir():
         project = open_project(model, device)
         options: dict[str, Any] = new._asdict() | {"precision": precision, "teacher": teacher, "share": share}

@@ -34,6 +34,7 @@ LabelColumn = Annotated[
 Precision = Annotated[float | None, Option(help="Accept only tags that reach it, such as 0.95. Others go to to_check.")]
 TopLabels = Annotated[int | None, Option(min=1, metavar="N", help="Keep only the N most frequent labels.")]
 Project = Annotated[Path, Argument(help="The project's folder.")]
+Header = Annotated[bool | None, Option(help="Whether the table's first row has names.", show_default=False)]
 Embeddings = Annotated[Path | None, Option(help="Ready features as .npy or .npz, in the order of the table's rows.")]
 TagsFile = Annotated[
     Path | None, Option(help="The tags: one on each line, or a table of tag, description, group, parent.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from b2m_torch.cli.shared import Embeddings, Encoding, LabelColumn, Labels, TagsFile, tags_from
+from b2m_torch.cli.shared import Embeddings, Encoding, Header, LabelColumn, Labels, TagsFile, tags_from
 
 if TYPE_CHECKING:
     from b2m_torch.data.dataset import MultiLabelDataset
@@ -21,7 +21,6 @@ def _column(about: str, *names: str) -> Any:
 
 BlankIsNone = Annotated[bool, Option("--blank-is-none", help="A blank answer says that no tag applies.")]
 IgnoreColumns = Annotated[str, _column("Columns to leave out.", "--ignore-columns", "--ignore-column")]
-Header = Annotated[bool | None, Option(help="Whether the table's first row has names.", show_default=False)]
 
 
 @dataclass

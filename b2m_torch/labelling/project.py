@@ -271,6 +271,7 @@ class LabellingProject(Publishing):
         share: Probability | None = None,
         embeddings: Any = None,
         encoding: str | None = None,
+        header: bool | None = None,
     ) -> pd.DataFrame:
         """Hand out n single tags, at random from those that would be accepted. They vouch for a precision.
 
@@ -295,7 +296,7 @@ class LabellingProject(Publishing):
             asked = checking.of_pool(Judged(snapshot, predicted), predicted.p, n, precision, to_check=to_check)
             passages = cells_of_checks(snapshot, asked[0])
         else:
-            job = tagging.job_for(snapshot, NewItems(items, embeddings, encoding), None, cascade)
+            job = tagging.job_for(snapshot, NewItems(items, embeddings, encoding, header=header), None, cascade)
             asked = checking.of_file(snapshot, job, n, precision, to_check=to_check)
             passages = []
         with transaction(self.folder, write=True) as store:
@@ -396,6 +397,7 @@ class LabellingProject(Publishing):
         embeddings: Any = None,
         precision: Precision | None = None,
         encoding: str | None = None,
+        header: bool | None = None,
         labels: str | None = None,
         label_column: str | None = None,
         teacher: Any = None,
@@ -404,15 +406,16 @@ class LabellingProject(Publishing):
         """Every item with its tags, their source and their probabilities. With `pool`, those rows in their place.
 
         With a `precision`, `tags` has only what reaches it, and `to_check` the other likely tags. If the pool has true
-        tags, `attrs["scores"]` says how well they were predicted. `labels` and `label_column` are `create`'s.
-        A `teacher` is asked about the `share` of the items that is most in doubt.
+        tags, `attrs["scores"]` says how well they were predicted. `labels`, `label_column` and `header` are
+        `create`'s. A `teacher` is asked about the `share` of the items that is most in doubt.
         """
         from b2m_torch.labelling.analysing import drifting
         from b2m_torch.labelling.claims import tagging
         from b2m_torch.tagger.tables import NewItems
 
         self._check_path(out, handing_out.check_output_path)
-        snapshot, new = self._snapshot(), NewItems(pool, embeddings, encoding, labels, label_column)
+        snapshot = self._snapshot()
+        new = NewItems(pool, embeddings, encoding, labels, label_column, header)
         cascade = tagging.cascade_for(snapshot, teacher, share)
         if pool is None:
             if labels or label_column or embeddings is not None:

@@ -40,6 +40,7 @@ class NewItems(NamedTuple):
     encoding: str | None = None
     labels: str | None = None  # the tags to score, or the column that lists the true ones
     label_column: str | None = None
+    header: bool | None = None  # whether a table's first row has names
 
     def collected(self) -> "NewItems":
         """In a form that can be read more than once."""
@@ -47,7 +48,7 @@ class NewItems(NamedTuple):
 
     def parts(self, *layouts: Layout) -> Iterator[Table]:
         named = [name for layout in layouts for name in layout.source_columns]
-        options = ReadOptions(self.encoding, named=named, part_rows=PART_ROWS).answering(
+        options = ReadOptions(self.encoding, self.header, named=named, part_rows=PART_ROWS).answering(
             self.label_column or self.labels
         )
         return later_parts(self.source, options, self.embeddings, layouts[0].list_column)
@@ -169,9 +170,8 @@ class TableJob:
 def tagged_features(model: Model, new: NewItems) -> pd.DataFrame:
     """By a model of features, which knows no names if it was saved from Python: id or row, tags and p_<tag>."""
     labels = new.labels if new.label_column is None else new.label_column
-    data = read_named(
-        new.source, [] if labels == "" else labels, model.metadata.get("schema"), ReadOptions(new.encoding)
-    )
+    options = ReadOptions(new.encoding, new.header)
+    data = read_named(new.source, [] if labels == "" else labels, model.metadata.get("schema"), options)
     p, names = model.predict_proba(data.x).cpu().numpy(), model.metadata.get("label_names", data.label_names)
     names = names if len(names) == p.shape[1] else [f"label_{number}" for number in range(p.shape[1])]
     decisions = Decider.of_model(model, Scheme(dict.fromkeys(names, "")))(p)

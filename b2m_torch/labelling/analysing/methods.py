@@ -38,7 +38,9 @@ class Analysing(Theming):
         counting = Counting(self._snapshot(), weights)
         return counting.shares([counting.split(name, date_column, day_first) for name in _names(by)])
 
-    def drift(self, items: Any, *, embeddings: Any = None, encoding: str | None = None) -> dict[str, Any]:
+    def drift(
+        self, items: Any, *, embeddings: Any = None, encoding: str | None = None, header: bool | None = None
+    ) -> dict[str, Any]:
         """Whether new items differ from those that the model learned from and was audited on. Nothing is added.
 
         Gives `differs`, its `p_value`, the verdict `in_words`, and the items that are `most_unlike` the project's.
@@ -47,7 +49,7 @@ class Analysing(Theming):
         from b2m_torch.labelling.analysing.drifting import of_new_items
         from b2m_torch.tagger.tables import NewItems
 
-        return of_new_items(self._snapshot(), NewItems(items, embeddings, encoding))
+        return of_new_items(self._snapshot(), NewItems(items, embeddings, encoding, header=header))
 
     @checked
     def report(
