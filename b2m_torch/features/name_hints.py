@@ -49,6 +49,12 @@ def spoken(name: str) -> str:
     return " ".join(re.sub(r"_|(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name).split())
 
 
+def is_code(name: str) -> bool:
+    """Whether a name such as `INS`, `q4_b` or `17` is all capitals, or has digits and no word of four letters."""
+    has_a_word = re.search(r"[^\W\d_]{4}", name)
+    return name.isupper() or (any(map(str.isdigit, name)) and not has_a_word)
+
+
 class NameHints:
     """The first call sees the pool, and leaves in `statistics` what later calls need. No text is among them."""
 

@@ -7,7 +7,7 @@ import pytest
 from contracts import CLAUSES, contracts, filler
 from openpyxl.utils.escape import unescape
 
-from b2m_torch import InputError, LabellingProject
+from b2m_torch import InputError, LabellingProject, load
 from b2m_torch.cli import main
 from b2m_torch.errors import DataWarning
 from b2m_torch.labelling.live.places import placed
@@ -125,3 +125,14 @@ def test_a_sheet_of_checks_quotes_the_tag_that_it_asks_about_and_comes_back(taug
     assert [list(quotes(cell)) for cell in sheet["model_passages"]] == [[tag] for tag in sheet["tag"]] != []
     pd.read_csv("checks.csv").assign(labels="yes").to_csv("checks.csv", index=False)
     taught.teach("checks.csv")
+
+
+@pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
+def test_a_tag_that_is_renamed_to_a_code_keeps_its_passages_in_the_project_and_in_its_saved_tagger():
+    project = LabellingProject.create("p", POOL, labels=list(CLAUSES), text_column=["title", "text"])
+    project.rename_tag("audit", "C7")
+    project.rename_tag("C7", "AU")
+    project.export("tagger.pt")
+    having = [row for row, tags in enumerate(TRUTH.values()) if "audit" in tags]
+    for passages in (project.passages("AU"), load("tagger.pt").passages(POOL, "AU")):
+        assert set(passages.set_index("item")["text"][having]) == {CLAUSES["audit"]}

@@ -19,6 +19,7 @@ from b2m_torch.errors import InputError, how
 from b2m_torch.features.encoders import TextEncoder
 from b2m_torch.features.featuriser import Featuriser
 from b2m_torch.features.kernel import RowKernel
+from b2m_torch.features.name_hints import is_code, spoken
 from b2m_torch.features.passages import LONG_FROM, Cut, Passages
 from b2m_torch.features.vector_cache import encoded
 from b2m_torch.io.table import folded
@@ -176,11 +177,16 @@ class ItemFeatures:
         return hashlib.sha256(json.dumps(about).encode() + self._vectors + "".join(self._cells).encode()).hexdigest()
 
     def _described(self) -> dict[str, str]:
-        """The tags as the hints read them. One with no description has the words of the themes that it was made of."""
+        """The tags as the hints read them. One with no description has the words of the themes that it was made of.
+
+        One whose name is a code has its former names too. Any other new name may mean that the old one was wrong.
+        """
         found = {}
         for tag, (name, description) in enumerate(self._scheme.descriptions.items()):
             lists = [own.description for own in self.themes if own.tag == tag and is_word_list(own.description)]
-            found[name] = description or "; ".join(lists)
+            former = [old for old, today in self._scheme.aliases.items() if today == tag and old != name]
+            names = list(map(spoken, former)) if is_code(name) else []
+            found[name] = "; ".join(names + ([description] if description else lists))
         return found
 
     def _members(self) -> np.ndarray | None:
