@@ -99,7 +99,10 @@ class Census:
         in_scope = (own.covered + own.unknown_added - own.unknown_taken) * rates + own.rest
         value = (np.nansum(w * self.y[there], 0) + believed + in_scope.clip(0, own.open).sum(0)) / n
         for tags in self.groups:
-            value[tags] /= max(value[tags].sum(), 1e-9)
+            # Each item has one of them, but for an empty one, of which the model believes nothing.
+            has_one = (self.p[there][:, tags] > 0).any(1) | (self.y[there][:, tags] == 1).any(1)
+            total = max(value[tags].sum(), 1e-9)
+            value[tags] *= np.clip(total, w[has_one].sum() / n, 1) / total
 
         lows = self._draws(rows, own, N_DRAWS, is_high=False)
         is_certain = not (own.unknown + own.unknown_added + own.unknown_taken).any()

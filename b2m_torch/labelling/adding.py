@@ -1,6 +1,6 @@
 """Making a project of a collection, and adding later ones, with any answers that they have."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
@@ -29,7 +29,7 @@ from b2m_torch.labelling.sheets.repeats import Statement
 from b2m_torch.labelling.sheets.teaching import SheetImport
 from b2m_torch.labelling.store import guess_column, states
 from b2m_torch.labelling.store.database import new_database, transaction
-from b2m_torch.labelling.store.queries import Store, StoredAnswer
+from b2m_torch.labelling.store.queries import Filling, Store, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.tagger.encoding import encoder_for, readable_part
@@ -49,6 +49,7 @@ class Added(NamedTuple):
 
     items: list[int]  # that are new, or are back after their adding was undone
     lessons: list[int]  # with its answers for the other items
+    fillings: list[Filling]
 
 
 def create(
@@ -97,13 +98,14 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
         tags = store.tags()
     _, _, found = _read_later(folder, pool, request, layout, tags.scheme)
     with transaction(folder) as store, reading_source(pool):
-        _require_ids(found)
         matching = Matching(store, found)
+        withdrawn = store.withdrawn()
         if found.ids is None:
-            n_known = len(matching.known_rows())
+            n_known = sum(item not in withdrawn for item in matching.known_rows().values())
             return Survey(len(found.cells) - n_known, n_known, [], {})
 
         stored = matching.positions
+        present = {item_id for item_id, item in stored.items() if item not in withdrawn}
         free_ids, clashing = {}, []
         in_the_file = set(found.ids)
         for row, item_id in enumerate(found.ids):
@@ -112,9 +114,9 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
                 unused = (own for own in others if own not in in_the_file)
                 free = next(own for own in unused if own not in stored or matching.has(own, row))
                 free_ids[item_id] = free
-                if free not in stored:
+                if free not in present:
                     clashing.append(item_id)
-    n_new = len(in_the_file - stored.keys())
+    n_new = len(in_the_file - present - free_ids.keys())
     return Survey(n_new, len(found.ids) - n_new - len(clashing), clashing, free_ids)
 
 
@@ -150,7 +152,11 @@ def add(
         store.change_tags(tags)
         n_before = store.n_items()
         withdrawn = store.withdrawn()
-        known = _store_items(store, found, path_of(pool))
+        matching = Matching(store, found)
+        known = matching.known_rows()
+        if fillings := matching.fill_blanks(known):
+            note(f"Blank cells were filled in for {len(fillings):,} of the project's items.")
+        _store_items(store, found, path_of(pool), known)
         back = sorted(withdrawn.intersection(known.values()))
         states.withdraw(store, back, restore=True)
         known = {row: item for row, item in known.items() if item not in withdrawn}
@@ -160,7 +166,8 @@ def add(
             result = statements and SheetImport(store).teach_pool(_as_sheet(pool), statements, override=override)
             outcome = " ".join(str(result or "").splitlines())
             note(f"{len(known):,} of the rows are in the project already. {outcome}".strip())
-        added = Added([*back, *range(n_before, store.n_items())], [*range(last_lesson + 1, store.last_lesson() + 1)])
+        lessons = [*range(last_lesson + 1, store.last_lesson() + 1)]
+        added = Added([*back, *range(n_before, store.n_items())], lessons, fillings)
         if finish:
             finish(store, added)
         return len(added.items)
@@ -177,6 +184,7 @@ def _read_later(
         y = read_answers(table, answered, scheme, blank_is_none=request.blank_is_none)
         found = replace(read_collection(table, layout), ids=ids, y=y)
         found.items(scheme)  # a bad guess must add nothing
+        _require_ids(found)
     if (path := path_of(pool)) and (path.is_dir() or table.cells.attrs.get("is_document")):
         with transaction(folder) as store:
             found = Matching(store, found).with_known_paths(table.folder)
@@ -226,17 +234,12 @@ def _with_images(found: Collection, encoder: Encoder | None, folder: Path) -> Co
     return result
 
 
-def _store_items(store: Store, collection: Collection, path: Path | None) -> dict[int, int]:
-    """Store the new items with their answers. Gives the item that each of the other rows is."""
-    _require_ids(collection)
+def _store_items(store: Store, collection: Collection, path: Path | None, known: Container[int] = ()) -> None:
+    """Store the items with their answers, but for the `known` rows."""
     known_ids = store.ids()
     cells = stored_cells(collection)
     vectors = stored_vectors(store, collection)
 
-    matching = Matching(store, collection)
-    known = matching.known_rows()
-    if n_filled := matching.fill_blanks(known):
-        note(f"Blank cells were filled in for {n_filled:,} of the project's items.")
     new = [row for row in range(len(cells)) if row not in known]
     if collection.ids is None:
         ids = [str(len(known_ids) + number) for number in range(1, len(new) + 1)]
@@ -244,7 +247,7 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
         ids = [collection.ids[row] for row in new]
     check_size(rows=len(known_ids) + len(new))
     if not new:
-        return known
+        return
 
     store.add_items(ids, [cells[i] for i in new], [vectors[i] for i in new] if vectors else [])
     if collection.guesses is not None:
@@ -255,7 +258,6 @@ def _store_items(store: Store, collection: Collection, path: Path | None) -> dic
     answers = [StoredAnswer(item, row, "", False) for item, row in verdicts]
     # It counts as having a blank, so that no sheet ever takes its place.
     states.answer(store, answers, said="{}", n_blank=1, **_about(path))
-    return known
 
 
 def _require_ids(collection: Collection) -> None:

@@ -15,7 +15,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.table import MISSING
 from b2m_torch.io.workbooks import as_quantity
 from b2m_torch.items.collection import Collection
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import Filling, Store
 
 FEWEST_IN_A_RUN = 10  # rows with no ids that must repeat the project's items in their order, to be taken for them
 
@@ -57,22 +57,20 @@ class Matching:
         has_other_blanks = new.values != old.values or self._n_fillings > 0
         return has_other_blanks and self._without_metadata(new.vector) == self._without_metadata(old.vector)
 
-    def fill_blanks(self, known: dict[int, int]) -> int:
-        """Give the item of each known row the cells that it lacks. Gives the number of items that gain some."""
+    def fill_blanks(self, known: dict[int, int]) -> list[Filling]:
+        """Give the item of each known row the cells that it lacks. Gives those items that gain some."""
         differing = {row: item for row, item in known.items() if self._rows[row].values != self._items[item].values}
         if not differing:
-            return 0
+            return []
         rows, items = stored_cells(self._collection), self._store.cells()
         changes = []
         for row, item in differing.items():
             cells = zip(json.loads(rows[row]), json.loads(items[item]), strict=True)
             filled = [new if _is_blank(old) and not _is_blank(new) else old for new, old in cells]
             if filled != json.loads(items[item]):
-                changes.append((json.dumps(filled, ensure_ascii=False), item))
-        if changes:
-            self._store.execute_many("UPDATE items SET cells = ? WHERE position = ?", changes)
-            self._store.change_settings(n_fillings=self._n_fillings + 1)  # by which an open page notices
-        return len(changes)
+                changes.append(Filling(item, items[item], json.dumps(filled, ensure_ascii=False)))
+        self._store.change_cells({change.item: change.after for change in changes})
+        return changes
 
     def has(self, item_id: str, row: int) -> bool:
         """Whether the project has this row under that id."""

@@ -105,3 +105,11 @@ def test_the_commands_give_one_tag_each_too(b2m, columns):
     table[[*columns, "labels"]][:50].to_csv("train.csv", index=False), table[columns].to_csv("new.csv", index=False)
     assert b2m("fit train.csv --out model.pt")[0] == b2m("predict model.pt new.csv --out out.csv")[0] == 0
     assert moods(pd.read_csv("out.csv")["tags"]) == {1}
+
+
+def test_empty_texts_are_in_no_tag_of_a_group_in_the_shares(tmp_path):
+    texts = [f"{words} {n}" for n in range(20) for words in ("so glad and happy", "so sad and gloomy")] + [""] * 20
+    table = {"id": list(map(str, range(60))), "text": texts}
+    project = LabellingProject.create(tmp_path, table, labels=["glad", "sad"], groups={"mood": ["glad", "sad"]})
+    project.teach({str(item): [["glad", "sad"][item % 2]] for item in range(20)})
+    assert project.shares()["share"].tolist() == pytest.approx([1 / 3, 1 / 3], abs=0.02)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from contents import content
 
-from b2m_torch import InputError
+from b2m_torch import InputError, LabellingProject
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.items.labelled import Request
 from b2m_torch.labelling import adding
@@ -253,6 +253,18 @@ def test_added_items_go_with_their_answers_and_come_back_by_a_redo_or_by_adding_
     with pytest.warns(match="in the project already"):
         assert add()["new"] == 2
     assert state() == (10, {"a": ["p"], "y": ["q"], "z": ["r"]})
+
+
+def test_cells_that_a_file_filled_in_are_blank_again_after_an_undo(tmp_path):
+    table = pd.DataFrame({"id": IDS, "text": [f"some words about {own}" for own in IDS], "weight": ["", *"1234567"]})
+    project = LabellingProject.create(tmp_path / "survey", table, labels=TAGS, text_column="text")
+    table.assign(weight=list("91234567")).to_csv(path := tmp_path / "whole.csv", index=False)
+    seen = as_seen.stamp(adding.survey(project.folder, path, Request()))
+    entry = new_items.add(project.folder, "cpu", "me", path, None, seen, False)
+    with transaction(project.folder, write=True) as store:
+        for is_redo, weight in ((False, ""), (True, "9")):
+            Page(store).turn(entry, is_redo)
+            assert store.items([0])["weight"].tolist() == [weight]
 
 
 def test_an_llms_guesses_go_and_its_replies_stay(page):

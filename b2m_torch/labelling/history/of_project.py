@@ -3,7 +3,7 @@
 from b2m_torch.errors import counted
 from b2m_torch.labelling.history.effect import Effect
 from b2m_torch.labelling.store import states
-from b2m_torch.labelling.store.queries import TAKEN, Store
+from b2m_torch.labelling.store.queries import TAKEN, Filling, Store
 from b2m_torch.labelling.store.states import Stale
 
 
@@ -12,8 +12,14 @@ class ItemsAdded(Effect):
     items: list[int]
     own_lesson: int  # the last one at that time, so that the file's own answers do not count as work since
     lessons: list[int]  # with the file's answers for items that the project had
+    fillings: list[Filling]
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
+        if self.fillings:
+            cells = store.cells()
+            if any(cells[own.item] != (own.before if is_redo else own.after) for own in self.fillings):
+                raise Stale("Another file has filled in cells since, so nothing was done. Undo that first.")
+            store.change_cells({own.item: own.after if is_redo else own.before for own in self.fillings})
         states.withdraw(store, self.items, restore=is_redo)
         for lesson in self.lessons:
             states.set_undone(store, lesson, not is_redo)

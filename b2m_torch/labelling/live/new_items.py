@@ -46,9 +46,9 @@ def add(
     entry: Entry = {"words": "Nothing in the file was new", "new": 0}
 
     def record(store: Store, added: adding.Added) -> None:
-        if added.items or added.lessons:
-            effect = ItemsAdded(items=added.items, own_lesson=store.last_lesson(), lessons=added.lessons)
-            what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took the answers"
+        if any(added):
+            effect = ItemsAdded(**added._asdict(), own_lesson=store.last_lesson())
+            what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took what was new"
             entry.update(entries.record(store, person, "items", f"{what} from {path.name}", effect))
             entry["new"] = len(added.items)
 

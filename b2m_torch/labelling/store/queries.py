@@ -46,6 +46,14 @@ class Handout(NamedTuple):
     is_out: bool  # neither answered by that person since, nor released, nor expired
 
 
+class Filling(NamedTuple):
+    """An item's cells, as they are stored, before and after its blank ones were filled in."""
+
+    item: int
+    before: str
+    after: str
+
+
 class Store:
     """The file's content, inside one transaction."""
 
@@ -123,6 +131,11 @@ class Store:
         rows = ((position, *row) for position, row in enumerate(zip(ids, cells, strict=True), start))
         self.execute_many("INSERT INTO items (position, id, cells) VALUES (?, ?, ?)", rows)
         self.execute_many("INSERT INTO vectors VALUES (?, ?)", enumerate(vectors, start))
+
+    def change_cells(self, cells: dict[int, str]) -> None:
+        if cells:
+            self.execute_many("UPDATE items SET cells = ? WHERE position = ?", [(own, n) for n, own in cells.items()])
+            self.change_settings(n_fillings=self.settings().get("n_fillings", 0) + 1)  # by which an open page notices
 
     def states(self) -> dict[int, str]:
         """Of the items that are not ordinary."""

@@ -42,7 +42,7 @@ export function newItems(signal, changed) {
       ".stack",
       h(found.differs ? "p.warning" : "p", found.in_words),
       found.differs && table(["Item", "The most unlike ones"], found.most_unlike.map(unlike)),
-      found.known > 0 && h("p", `In the project already: ${count(found.known, "row")}. Any answers there are taken.`),
+      found.known > 0 && h("p", `In the project already: ${count(found.known, "row")}. Their answers are taken, and so are cells that were blank.`),
       found.clashing > 0 && clashWarning(found),
       h(".row", buttons(found, button)),
     );
@@ -71,6 +71,6 @@ function buttons({ new: fresh, known, clashing }, button) {
     const all = button(`Add ${number(fresh + clashing)}, with ${count(clashing, "new id")}`, true);
     return [all, fresh > 0 && button(`Add only the other ${number(fresh)}`, false)];
   }
-  if (!fresh) return known > 0 && button("Take any answers in them", false);
+  if (!fresh) return known > 0 && button("Take what is new in them", false);
   return button(`Add ${fresh === 1 ? "this one" : `these ${number(fresh)}`} to the project`, false);
 }
