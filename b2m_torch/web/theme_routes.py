@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from b2m_torch.labelling.analysing.theme_methods import MOST_THEMES
 from b2m_torch.labelling.live.teacher_orders import Connection
+from b2m_torch.labelling.methods.themes import MOST_THEMES
 from b2m_torch.labelling.store.themes import Choice
 from b2m_torch.web.dependencies import OWNER_ONLY, Name, Run, TheOwner, TheProject
 

@@ -1,28 +1,21 @@
 """The methods of a `LabellingProject` that propose themes, and make tags of them."""
 
-from contextlib import AbstractContextManager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import Field
 
 from b2m_torch._utils.options import Count, checked
 from b2m_torch._utils.progress import showing
+from b2m_torch.labelling.methods.base import ProjectBase
 from b2m_torch.labelling.sheets.theme_lists import choices_of, stop_words_of, theme_table
 from b2m_torch.labelling.store import themes
 from b2m_torch.labelling.store.database import transaction
-from b2m_torch.labelling.store.queries import Store
-
-if TYPE_CHECKING:
-    from b2m_torch.labelling.learning.snapshot import Snapshot
 
 MOST_THEMES = 200
 
 
-class Theming:
-    folder: Path
-
+class Theming(ProjectBase):
     @checked
     def themes(
         self, n: Annotated[Count, Field(le=MOST_THEMES)] = 40, *, teacher: Any = None, stop_words: Any = ()
@@ -64,9 +57,3 @@ class Theming:
         with transaction(self.folder) as store:
             table = theme_table(store)
         return table[table["is_set_aside"] == is_set_aside].drop(columns=["n_items", "is_set_aside"])
-
-    def _snapshot(self, earlier: "Snapshot | None" = None) -> "Snapshot":
-        raise NotImplementedError
-
-    def _changing(self) -> AbstractContextManager[Store]:
-        raise NotImplementedError

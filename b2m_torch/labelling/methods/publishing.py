@@ -7,14 +7,14 @@ import pandas as pd
 
 from b2m_torch._utils.options import Flag, checked, one_of
 from b2m_torch.io.writing import TABLE_OUTPUTS, write_table
-from b2m_torch.labelling.analysing.methods import Analysing
+from b2m_torch.labelling.methods.base import ProjectBase
 from b2m_torch.labelling.sheets.handing_out import check_output_path
 from b2m_torch.labelling.store.database import transaction
 
 PAGE_SUFFIXES = (".html", ".htm")
 
 
-class Publishing(Analysing):
+class Publishing(ProjectBase):
     @checked
     def analysis_table(self, out: str | PathLike[str] | None = None, *, day_first: Flag | None = None) -> pd.DataFrame:
         """A row for each item, with its own columns in their types, and all that a regression on its tags needs.

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from b2m_torch._utils.options import Flag, Integer, check, checked
 from b2m_torch.labelling.analysing.report_choices import MOST_QUOTES, N_QUOTES, Choices
-from b2m_torch.labelling.analysing.theme_methods import Theming
+from b2m_torch.labelling.methods.base import ProjectBase
 
 
-class Analysing(Theming):
+class Analysing(ProjectBase):
     @checked
     def shares(
         self,
