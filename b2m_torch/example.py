@@ -1,53 +1,51 @@
-"""The tutorial's collection: a year of made-up messages to a plant shop, put together from patterns."""
+"""The tutorials' collection: a year of made-up messages to a plant shop, put together from patterns."""
 
 import random
 from datetime import date, timedelta
 
 import pandas as pd
 
+STAND_IN = "made-up example"  # the name on answers that come from the made-up tags, and from no person
+TAGS = ("billing", "delivery", "damaged", "plant care", "account")  # of the year's messages
+
 # A message has one sentence for each of its tags. Each word in braces is drawn from _WORDS.
+# Most sentences of a tag share two words, by which its theme is found even with no encoder.
 _SENTENCES = {
     "billing": [
-        "My card was charged twice for the {plant}.",
-        "The invoice for the {thing} shows the wrong price.",
-        "Could you send an invoice for my card payment?",
-        "The payment failed, yet my card was charged {days} ago.",
-        "Why was I charged more than the invoice says?",
-        "I got a payment reminder for an invoice that I paid {days} ago.",
-        "The discount is missing from the total.",
+        "The invoice for my payment is {wrong}.",
+        "The payment on this invoice is {wrong}.",
+        "Could you {check} the invoice for my payment?",
+        "Can you {check} the payment on this invoice?",
+        "The {amount} on the invoice is {wrong}, as is my payment.",
+        "Is the {amount} on the invoice in my payment?",
     ],
     "delivery": [
-        "The parcel with my {plant} is {days} late.",
-        "The courier took my parcel to the wrong address.",
-        "Tracking says delivered, but there is no parcel.",
-        "Where is my parcel? The tracking has not moved for {days}.",
-        "The courier says that nobody was home for the delivery.",
-        "Can the courier bring the parcel on {weekday}?",
-        "I have been waiting {days} for the {thing}.",
+        "The courier {lost} my parcel.",
+        "Your courier {lost} the parcel.",
+        "My parcel is with the courier, and is {late}.",
+        "The courier has my parcel, and it is {late}.",
+        "The courier {left} my parcel at the {place}.",
+        "Is my parcel with the courier?",
     ],
     "damaged": [
         "The {thing} arrived broken.",
-        "The box was crushed, and the {plant} is broken.",
-        "The {thing} arrived cracked, in a crushed box.",
-        "My {plant} arrived damaged, with broken stems.",
-        "The {thing} is cracked and damaged on one side.",
-        "I unpacked the {thing} and found it in pieces.",
+        "My {thing} arrived broken and {cracked}.",
+        "The {thing} arrived broken at the {part}.",
+        "My {plant} arrived {cracked}, with a broken {part}.",
+        "It arrived broken, and the {wrapping} was {cracked}.",
     ],
     "plant care": [
-        "How often should I water the {plant}?",
-        "The leaves of my {plant} are turning yellow. Too much water?",
-        "How much light and water does the {plant} need?",
-        "Should I repot the {plant}, and in which soil?",
-        "My {plant} is dropping leaves. Does it need more light?",
-        "Can the {plant} stay outside at night?",
+        "The leaves of my {plant} are {yellow}. Should I water it?",
+        "Should I water the {plant} if its leaves are {yellow}?",
+        "I water it {often}, but the leaves are {yellow}.",
+        "Should I water the leaves of my {plant}?",
+        "If I water the {plant} {often}, will the leaves {recover}?",
     ],
     "account": [
-        "I cannot log in to my account.",
-        "The link to reset my password expired {days} ago.",
-        "My account is locked, and the new password does not work.",
-        "Please change the address that I log in with on my account.",
-        "Your site has rejected my password since {weekday}.",
-        "Please stop the newsletter.",
+        "The password for my account is {invalid}.",
+        "My account says that the password is {invalid}.",
+        "Could you {reset} the password of my account?",
+        "How do I {reset} my account password?",
     ],
     "workshop": [
         "Are there seats left at the wreath workshop on {weekday}?",
@@ -56,15 +54,55 @@ _SENTENCES = {
         "What time does the wreath class start, and who teaches it?",
     ],
 }
-_UNTAGGED = ["Do you sell the {plant} in white?", "Is the shop open on {weekday}?", "I love my new {plant}!"]
-_OPENINGS = ["", "", "", "", "", "Hello.", "Hi there.", "Good morning.", "Dear team,", "Sorry to bother you."]
-_CLOSINGS = ["", "", "", "", "", "Thanks.", "Please help.", "Kind regards.", "Any idea?", "Let me know."]
-_WORDS = {
-    "plant": ["fern", "orchid", "cactus", "monstera", "basil", "palm", "aloe", "ivy", "lavender", "bonsai", "ficus"],
-    "thing": ["pot", "vase", "saucer", "terrarium", "planter", "lamp", "shelf", "basket", "trellis", "tray"],
-    "days": ["two days", "three days", "five days", "a week", "ten days", "a fortnight"],
-    "weekday": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"],
+# Some have none of those words, so the model has something to learn, and the audit mistakes to find.
+_UNUSUAL = {
+    "billing": ["My card was charged twice.", "The voucher was ignored.", "Do you accept instalments?"],
+    "delivery": ["I have waited a fortnight.", "Tracking shows nothing.", "Nobody rang the bell."],
+    "damaged": ["I unpacked only shards.", "The glass is in pieces.", "Everything inside got squashed."],
+    "plant care": ["Which soil suits lemons?", "When do I prune roses?", "What helps against greenfly?"],
+    "account": ["Stop the newsletter.", "I am locked out.", "Delete my profile."],
 }
+_UNTAGGED = [
+    "Is the shop open on {weekday}?",
+    "Is your shop open at {holiday}?",
+    "Will the shop be open for {holiday}?",
+    "I love my {plant}!",
+    "Do you sell {goods}?",
+    "Where can I park?",
+    "Are dogs welcome?",
+    "Are you hiring?",
+    "Do you do weddings?",
+    "Who drew your logo?",
+    "What a beautiful window!",
+]
+_OPENINGS = ["Hello.", "Hi.", "Morning!", "Dear team,", "Sorry to bother you.", "Me again.", "Quick question."]
+_CLOSINGS = ["Thanks.", "Any idea?", "Regards.", "Cheers.", "Bye.", "Much obliged.", "Best wishes."]
+_UNUSUAL_SHARE = 0.08
+_POLITE_SHARE = 0.06  # with an opening, and likewise with a closing
+_CHOICES = {
+    "plant": "fern orchid cactus monstera basil palm aloe ivy lavender bonsai ficus begonia geranium yucca fuchsia "
+    "jasmine azalea hosta peony dahlia camellia rosemary bamboo agave",
+    "thing": "pot vase saucer terrarium planter lamp shelf basket trellis tray bowl jug urn lantern cloche sprayer",
+    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday",
+    "holiday": "Easter Christmas Whitsun midsummer lunchtime weekends",
+    "goods": "seeds tulips gloves compost bulbs twine",
+    "wrong": "wrong doubled missing unclear duplicated inflated mistaken incomplete",
+    "check": "check correct confirm explain cancel split verify trace",
+    "amount": "total price discount tax fee sum",
+    "lost": "lost mislaid forgot returned dropped kept misrouted swapped",
+    "late": "late overdue stuck delayed waiting held unsent undelivered idle",
+    "left": "left dumped put hid abandoned",
+    "place": "kiosk gate office garage station library bakery school kerb",
+    "cracked": "cracked crushed chipped dented torn bent scratched battered",
+    "part": "rim base stem corner edge tip",
+    "wrapping": "box carton wrapping lid padding",
+    "yellow": "yellow drooping brown curling wilting spotty pale crisp limp dull sticky mottled",
+    "often": "daily weekly sparingly generously often seldom regularly lightly thoroughly rarely carefully",
+    "recover": "recover grow rot fade survive",
+    "invalid": "invalid expired rejected blocked unknown outdated",
+    "reset": "reset change restore renew unlock",
+}
+_WORDS = {slot: choices.split() for slot, choices in _CHOICES.items()}
 
 
 def plant_shop(*, later: bool = False) -> tuple[pd.DataFrame, dict[str, list[str]]]:
@@ -81,17 +119,29 @@ def plant_shop(*, later: bool = False) -> tuple[pd.DataFrame, dict[str, list[str
         day, channel = first + timedelta(n_days * position // len(numbers)), draw.choice(["chat", "mail"])
         weights = {
             "billing": 32 if channel == "mail" else 8,
-            "delivery": 30,
+            "delivery": 26,
             "damaged": 50 if day >= date(2025, 10, 1) else 10,
             "plant care": 25,
             "account": 12,
             "workshop": 80 if later else 0,
         }
-        n_tags = draw.choices([0, 1, 2], [1, 7, 2])[0]
+        n_tags = draw.choices([0, 1, 2], [3, 12, 5])[0]
         tags = list(dict.fromkeys(draw.choices(list(weights), list(weights.values()), k=n_tags)))
-        sentences = [draw.choice(_SENTENCES[tag]) for tag in tags] or [draw.choice(_UNTAGGED)]
-        pattern = " ".join(filter(None, [draw.choice(_OPENINGS), *sentences, draw.choice(_CLOSINGS)]))
-        text = pattern.format(**{slot: draw.choice(words) for slot, words in _WORDS.items()})
+        text = _message(tags, draw)
         rows.append((f"m{number}", day.isoformat(), channel, text))
         truth[f"m{number}"] = tags
     return pd.DataFrame(rows, columns=["id", "date", "channel", "text"]), truth
+
+
+def _message(tags: list[str], draw: random.Random) -> str:
+    sentences = []
+    for tag in tags:
+        is_unusual = tag in _UNUSUAL and draw.random() < _UNUSUAL_SHARE
+        sentences.append(draw.choice(_UNUSUAL[tag] if is_unusual else _SENTENCES[tag]))
+    if not tags:
+        sentences.append(draw.choice(_UNTAGGED))
+    if draw.random() < _POLITE_SHARE:
+        sentences.insert(0, draw.choice(_OPENINGS))
+    if draw.random() < _POLITE_SHARE:
+        sentences.append(draw.choice(_CLOSINGS))
+    return " ".join(sentences).format(**{slot: draw.choice(words) for slot, words in _WORDS.items()})
