@@ -32,6 +32,7 @@ class Making(NamedTuple):
     encoder: str | None
     has_embeddings: bool
     is_tuned: bool
+    notes: list[str]  # that come before all else
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Codebook:
     def method(self) -> str:
         """One paragraph, with the project's own numbers."""
         making = self.making
-        sentences = _of_answers(making, len(self.scheme.names)) + _of_model(making)
+        sentences = making.notes + _of_answers(making, len(self.scheme.names)) + _of_model(making)
         sentences += _of_audit(self.audit, is_needed=making.n_answered < making.n_items)
         return " ".join(sentences + _of_agreement(self.agreement))
 

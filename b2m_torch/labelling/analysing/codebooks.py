@@ -5,6 +5,7 @@ from pathlib import PureWindowsPath
 
 from b2m_torch.analysis.codebook import Codebook, Making
 from b2m_torch.data.items import GUESS_COLUMN
+from b2m_torch.labelling.analysing.made_up import about_made_up_answers
 from b2m_torch.labelling.analysing.quoting import quotes
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import audit_scores
@@ -52,6 +53,7 @@ def _making(snapshot: Snapshot) -> Making:
         encoder=_public(features.encoder.name) if features.encoder else None,
         has_embeddings=bool(features.layout.vector_width),
         is_tuned=snapshot.network is not None,
+        notes=about_made_up_answers(answers),
     )
 
 

@@ -16,6 +16,7 @@ from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import Names, folded
 from b2m_torch.items.private_columns import has_private_name
 from b2m_torch.labelling.analysing.counting import Counting
+from b2m_torch.labelling.analysing.made_up import about_made_up_answers
 from b2m_torch.labelling.analysing.private_parts import without_private_values
 from b2m_torch.labelling.analysing.quoting import quotes
 from b2m_torch.labelling.analysing.report_choices import AUTO, NONE, Choices
@@ -73,7 +74,7 @@ def content_of(snapshot: Snapshot, choices: Choices) -> Content:
         fine_periods=_fine_periods(counting, splits),
         examples=quotes(snapshot, is_given, drawn, choices.quotes, choices.not_quoted or []),
         trust=trust,
-        notes=notes,
+        notes=notes + about_made_up_answers(snapshot.answers),
     )
 
 
