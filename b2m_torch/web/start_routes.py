@@ -1,4 +1,4 @@
-"""Making a project, which only the owner may."""
+"""Making a project or trying the example, which only the owner may."""
 
 import hashlib
 import re
@@ -12,12 +12,14 @@ from pydantic import BaseModel
 
 from b2m_torch.data.images import looks_like_image
 from b2m_torch.errors import EncoderError, InputError
+from b2m_torch.example import STAND_IN
 from b2m_torch.io.cells import TABLE_SUFFIXES
 from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
 from b2m_torch.io.office import OFFICE_SUFFIXES
 from b2m_torch.io.tag_lists import as_typed, typed_tags
-from b2m_torch.web.dependencies import OWNER_ONLY, TheWorkspace
+from b2m_torch.labelling.live import stand_in
+from b2m_torch.web.dependencies import OWNER_ONLY, Asker, TheWorkspace
 
 MOST_ENTRIES = 500  # of a folder
 
@@ -40,6 +42,10 @@ class Plan(Source, Making):
     parents: dict[str, str] = {}  # from an uploaded list
     optional: list[str] = []  # as the preview gave them
     encoder: str | None = None
+
+
+class Filling(BaseModel):
+    kind: stand_in.Kind
 
 
 @router.put("/upload")
@@ -114,6 +120,11 @@ def stop_making(attempt: Making, workspace: TheWorkspace) -> None:
 @router.post("/example")
 def open_example(attempt: Making, workspace: TheWorkspace) -> None:
     workspace.open_example(attempt.making)
+
+
+@router.post("/example/answers")
+def fill_in_example(filling: Filling, workspace: TheWorkspace, person: Asker) -> dict[str, Any]:
+    return {"n": workspace.fill_in_example(filling.kind, person.name), "by": STAND_IN}
 
 
 @router.delete("/example")

@@ -8,7 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import pandas as pd
+
 from b2m_torch.errors import InputError
+from b2m_torch.example import plant_shop
+from b2m_torch.labelling.live import stand_in
 from b2m_torch.labelling.live.open_project import OpenProject
 from b2m_torch.labelling.live.worker import Worker
 from b2m_torch.labelling.store.database import FILE_NAME
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
     from b2m_torch.labelling.live.starting import Starter
 
 HERE = Path(__file__).parent
-EXAMPLE = "made-up-example"  # a folder inside the project's, which so stays free for the real one
+EXAMPLE = "made-up-shop"  # a folder inside the project's, which so stays free for the real one
 CONFIRMED = ("The model learns from", "With --encoder", "There are no tags")  # notes on what the person has just chosen
 
 
@@ -62,7 +66,12 @@ class Workspace:
             raise
 
     def create(
-        self, source: Path, roles: dict[str, str], options: dict[str, Any], making: str, folder: Path | None = None
+        self,
+        source: Path | pd.DataFrame,
+        roles: dict[str, str],
+        options: dict[str, Any],
+        making: str,
+        folder: Path | None = None,
     ) -> None:
         with self.starter() as starter:
             self._making = making
@@ -80,12 +89,19 @@ class Workspace:
             starter.interrupt()
 
     def open_example(self, making: str) -> None:
-        with self.starter() as starter:
+        with self.starter():
             if (self.folder / EXAMPLE / FILE_NAME).is_file():
                 self._open(self.folder / EXAMPLE)
             else:
-                tags = starter.tag_list(HERE / "example_tags.csv", None)
-                self.create(HERE / "example_items.csv", {}, {"labels": tags}, making, self.folder / EXAMPLE)
+                self.create(plant_shop()[0], {"id": "id", "text": "text"}, {}, making, self.folder / EXAMPLE)
+
+    def fill_in_example(self, kind: stand_in.Kind, person: str) -> int:
+        """Gives the number of made-up answers. No other project takes any."""
+        with self._turn:
+            if self.project is None or not self.is_example:
+                raise InputError("Only the made-up example has made-up answers.")
+            self.project.give_back(person)  # an audit's item that stayed open would count as passed over
+            return self.project.analyst.fill_in_example(kind)
 
     def leave_example(self) -> None:
         with self._turn:

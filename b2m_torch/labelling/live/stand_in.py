@@ -1,0 +1,81 @@
+"""Answers for the page's example, from its messages' made-up tags. They are stored under a name that is no person's."""
+
+from collections import Counter
+from typing import Literal
+
+import pandas as pd
+
+from b2m_torch.errors import InputError, listed
+from b2m_torch.example import STAND_IN, TAGS, plant_shop
+from b2m_torch.io.tag_cells import tag_key
+from b2m_torch.labelling.live.next_steps import FIRST_ANSWERS
+from b2m_torch.labelling.project import LabellingProject
+from b2m_torch.labelling.store import themes
+from b2m_torch.labelling.store.database import transaction
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, Store
+
+Kind = Literal["informative", "audit"]
+Truth = dict[str, list[str]]  # each item's made-up tags
+
+AIMS: dict[Kind, int] = {"informative": FIRST_ANSWERS, "audit": 200}  # answered items, with people's
+ROUND = 50  # items that are picked by one fit
+MOST = 0.8  # of a theme's items, which must have one made-up tag for the theme to mean it
+
+
+def fill_in(project: LabellingProject, kind: Kind) -> int:
+    """Answer the items that the project hands out, until the aim is reached. Gives their number."""
+    truth = plant_shop()[1]
+    with transaction(project.folder) as store:
+        if store.n_items() != len(truth):
+            raise InputError("Items were added to the example, and it has no made-up answers for those.")
+        meanings = _meanings(store, truth)
+    n_before = n_now = _n_answered(project, kind)
+    while (n_left := AIMS[kind] - n_now) > 0:
+        if kind == "audit":
+            batch = project.audit(n_left, by=STAND_IN)
+        else:
+            batch = project.next(min(n_left, ROUND), by=STAND_IN, overlap=0)
+        answers = {item: [tag for tag in meanings if meanings[tag] in truth[item]] for item in batch["item_id"]}
+        verdicts = {item: "yes" if tag in answers[item] else "no" for item, tag in _questions(project, batch).items()}
+        project.teach(answers | verdicts, by=STAND_IN)
+        n_now = _n_answered(project, kind)
+    return n_now - n_before
+
+
+def _questions(project: LabellingProject, batch: pd.DataFrame) -> dict[str, str]:
+    """The batch's answered items, each with the one tag that it is asked about, which came later."""
+    with transaction(project.folder) as store:
+        tags = store.tags()
+        ids = store.ids()
+        handed = [own for own in store.out() if own.batch == batch.attrs["batch"]]
+    return {ids[own.item]: tags.names[tags.today[own.question]] for own in handed if own.question is not None}
+
+
+def _n_answered(project: LabellingProject, kind: Kind) -> int:
+    with transaction(project.folder) as store:
+        return store.counts().get(AUDIT if kind == "audit" else ORDINARY, 0)
+
+
+def _meanings(store: Store, truth: Truth) -> dict[str, str]:
+    """The made-up tag that each of the project's stands for: its namesake, or that of its themes."""
+    namesakes = {tag_key(name): name for name in TAGS}
+    kept = themes.every(store)
+    meanings = {}
+    unknown = []
+    for tag, name in enumerate(store.tags().names):
+        items = [item for theme in kept if theme.tag == tag for item in theme.items.tolist()]
+        ids = store.items(sorted(set(items))).index
+        if meaning := namesakes.get(tag_key(name)) or _tag_of_most([truth.get(own, []) for own in ids]):
+            meanings[name] = meaning
+        else:
+            unknown.append(name)
+    if unknown:
+        raise InputError(
+            f"The example has answers only for {', '.join(TAGS)}. Under Tags, remove or rename {listed(unknown)}."
+        )
+    return meanings
+
+
+def _tag_of_most(items_tags: list[list[str]]) -> str | None:
+    counts = Counter(tag for own in items_tags for tag in own)
+    return next((tag for tag, n in counts.most_common(1) if n >= MOST * len(items_tags)), None)
