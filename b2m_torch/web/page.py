@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
+from b2m_torch.labelling.live import stand_in
 from b2m_torch.web import (
     analysis_routes,
     check_routes,
@@ -65,6 +66,7 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
             "is_owner": person.is_owner,
             "project": project and project.overview(),
             "is_example": workspace.is_example,
+            "example_aims": stand_in.AIMS,
             "making": workspace.making,
             "notes": workspace.notes if person.is_owner else [],
             "folder": workspace.folder.resolve() if person.is_owner else None,

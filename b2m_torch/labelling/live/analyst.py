@@ -18,7 +18,7 @@ from b2m_torch.labelling.analysing.tabulating import analysis_table
 from b2m_torch.labelling.claims import tagging
 from b2m_torch.labelling.history.entries import Entry
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live import new_items, quality, teacher_steps
+from b2m_torch.labelling.live import new_items, quality, stand_in, teacher_steps
 from b2m_torch.labelling.live.teacher_orders import Order
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.tagger import files
@@ -83,6 +83,9 @@ class Analyst:
 
     def add_items(self, person: str, path: Path, encoding: str | None, seen: int, with_clashing: bool) -> Entry:
         return new_items.add(self._folder, self._device, person, path, encoding, seen, with_clashing)
+
+    def fill_in_example(self, kind: stand_in.Kind) -> int:
+        return stand_in.fill_in(LabellingProject(self._folder, device=self._device), kind)
 
     def file(self, name: str, precision: float | None) -> bytes:
         """tagged, answers or analysis, with a table's suffix, or tagger.pt or codebook.html."""

@@ -1,9 +1,10 @@
 // The frame: which screen is shown, the counts, and any trouble with the server.
 
 import { KEY, place } from "./address.js";
-import { call, events, leaveScreen, pause, refresh, state } from "./api.js";
+import { events, leaveScreen, pause, refresh, state } from "./api.js";
 import { browseScreen } from "./browse.js";
-import { busy, count, empty, h, number, put, reporting, toast } from "./dom.js";
+import { busy, count, empty, h, number, put, toast } from "./dom.js";
+import { exampleBanner } from "./example.js";
 import { historyScreen } from "./history.js";
 import { labelScreen } from "./label.js";
 import { outbox, sendLeftovers } from "./outbox.js";
@@ -54,7 +55,6 @@ function showState() {
 
 /** The notes from the making of the project stay until they are dismissed, as the tab may be closed meanwhile. */
 function showNotice() {
-  const leave = reporting(() => call("DELETE", "example").then(refresh));
   const readName = `b2m-notes ${KEY.slice(0, 6)}`;
   const isRead = localStorage.getItem(readName) === String(state.notes);
   const notes = state.project && !isRead ? state.notes : [];
@@ -64,8 +64,7 @@ function showNotice() {
   };
   $("#notice").hidden = !state.is_example && !notes.length;
   if (!state.is_example) return put($("#notice"), h("span", notes.join(" ")), h("button", { onclick: hide }, "Got it"));
-  const text = h("span", "This example is made up: its shop, its customers and their messages do not exist.");
-  put($("#notice"), text, state.is_owner && h("button", { onclick: leave }, "Start your own project"));
+  put($("#notice"), exampleBanner());
 }
 
 function showTrouble() {
