@@ -130,7 +130,7 @@ export function reportMaker(offered, reading) {
 
 /** Every choice outlasts a look at another screen, and a reload. Else a kept summary would stand above other figures. */
 function stored(name) {
-  const key = `report choice ${name} ${state.folder}`;
+  const key = `report choice ${name} ${state.folder} ${state.project.name}`; // the example shares the folder
   return {
     get: () => JSON.parse(sessionStorage.getItem(key)),
     set: (value) => sessionStorage.setItem(key, JSON.stringify(value)),
