@@ -1,6 +1,8 @@
 """From an empty folder to the first item, in Chromium."""
 
+import runpy
 import socket
+from pathlib import Path
 
 import pytest
 from pages import button
@@ -10,8 +12,12 @@ from problems import tickets
 from serving import Person, Server, until
 
 from b2m_torch import InputError, LabellingProject
+from b2m_torch.example import STAND_IN
 from b2m_torch.io.tag_lists import typed_tags
 from b2m_torch.labelling.store.database import FILE_NAME
+from b2m_torch.web.workspace import EXAMPLE
+
+Walk = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "tutorial_pictures.py"))["Walk"]
 
 
 @pytest.fixture
@@ -20,13 +26,13 @@ def server(tmp_path):
         yield server
 
 
-def test_the_example_and_then_a_table_of_ones_own(page, server, tmp_path):
+def test_the_tutorial_and_then_a_table_of_ones_own(page, server, tmp_path):
+    """The walk fails unless it meets each control that the tutorial names, and the report has what was planted."""
     page.expected += ["status of 400"]
     page.goto(server.link)
-    page.get_by_role("button", name="Try a made-up example").click()
-    expect(page.locator(".shown")).to_contain_text("example-")
-    expect(page.get_by_text("This example is made up")).to_be_visible()
-    page.get_by_role("button", name="Start your own project").click()
+    Walk(page, tmp_path, n_by_hand=0).run()
+    answered_by = LabellingProject(tmp_path / "new" / EXAMPLE).history()["by"]
+    assert answered_by.value_counts().to_dict() == {STAND_IN: 298, "owner": 2}
 
     table = tickets(30)[0].assign(mail="someone@example.org", place="Köln")
     (tmp_path / "März.csv").write_bytes(table.to_csv(index=False, sep=";").encode("cp1252"))
@@ -47,6 +53,10 @@ def test_the_example_and_then_a_table_of_ones_own(page, server, tmp_path):
     project = LabellingProject(tmp_path / "new")
     assert project.tags()["description"].tolist() == ["Crashes, errors", ""]
     assert list(project.export())[:3] == ["item_id", "text", "place"]
+    page.get_by_role("link", name="Report").click()
+    expect(page.get_by_role("textbox", name="Summary")).to_have_value("")
+    with Person(server) as owner:
+        assert "Only the made-up example" in owner.post("example/answers", json={"kind": "audit"}).json()["detail"]
 
 
 def test_a_folder_of_images(page, server, tmp_path, image_encoders):
