@@ -103,7 +103,7 @@ class Walk:
         if self.pictures:
             with self.page.context.new_page() as reader:
                 reader.goto(report.as_uri())
-                _save(reader, self.pictures / "report.png", 900, 1060)
+                _save(reader, self.pictures / "report.png", 900, 1100)
 
     def download_the_tagged_file(self) -> None:
         self.control("link", "Quality").click()
@@ -118,7 +118,7 @@ class Walk:
         self.met.add("Choose a file")
         chooser.value.set_files(file)
         self.control("button", "Make the project")
-        self.picture("own-file", 1200, top=self.page.locator(".panel").first)
+        self.picture("own-file", 1145, top=self.page.locator(".panel").first)
 
     def answer(self, picture: str | None = None) -> None:
         """By keys, once the page takes them: a digit for each tick that is wrong, and Enter."""
@@ -132,7 +132,7 @@ class Walk:
             self.page.keyboard.press(".")
             expect(self.page.locator(".reasons")).not_to_be_empty()
         if picture:
-            self.picture(picture, 600)
+            self.picture(picture, 680)
         self.page.keyboard.press("Enter")
         self.page.locator(f".stage[aria-busy=false] .shown:not([data-item='{item}'])").wait_for()
 
