@@ -36,7 +36,8 @@ export function exampleBanner() {
   following = new AbortController();
   events.addEventListener("state", draw, { signal: following.signal });
   draw();
-  return [text, place, h("button", { onclick: reporting(leave) }, "Start your own project")];
+  const own = h("button", { onclick: reporting(leave) }, "Start your own project");
+  return h(".row", { style: { justifyContent: "center" } }, text, place, own); // it wraps on a phone
 }
 
 async function leave() {
