@@ -42,6 +42,7 @@ nav:
   - Home: index.md
   - Tutorials:
       - tutorial.md
+      - tutorial-python.md
       - tutorial-pytorch.md
   - Projects:
       - page.md

@@ -161,6 +161,17 @@ def _gain(slope: float, spread: float, n_labelled: int) -> dict[str, float]:
     return {"value": float(value), "low": float(value - margin), "high": float(value + margin)}
 
 
+def within_room(quality: dict[str, Any], score: dict[str, Any]) -> dict[str, Any]:
+    """`next_100` and the verdict on it, where micro F1 is at `score` and so cannot gain more than it lacks of 1."""
+    gain = quality["next_100"]
+    value = min(gain["value"], 1 - score["value"])
+    least_score = score["value"] if score["low"] is None else score["low"]
+    high = max(min(gain["high"], 1 - least_score), value)
+    low = gain["low"] - (gain["value"] - value)
+    verdict = "little" if value < WORTHWHILE else quality["more_labels_help"]
+    return {"next_100": {"value": value, "low": low, "high": high}, "more_labels_help": verdict}
+
+
 def _quality(y: np.ndarray, suggested: np.ndarray, forecasts: np.ndarray, n_labelled: int) -> dict[str, Any]:
     """With too few scored rows, as after an import, it has only what is usual for that many answers."""
     if len(y) < FEWEST:

@@ -12,7 +12,6 @@ from pydantic import BaseModel
 
 from b2m_torch.data.images import looks_like_image
 from b2m_torch.errors import EncoderError, InputError
-from b2m_torch.example import STAND_IN
 from b2m_torch.io.cells import TABLE_SUFFIXES
 from b2m_torch.io.documents import DOCUMENT_SUFFIXES
 from b2m_torch.io.files import format_suffix
@@ -124,7 +123,7 @@ def open_example(attempt: Making, workspace: TheWorkspace) -> None:
 
 @router.post("/example/answers")
 def fill_in_example(filling: Filling, workspace: TheWorkspace, person: Asker) -> dict[str, Any]:
-    return {"n": workspace.fill_in_example(filling.kind, person.name), "by": STAND_IN}
+    return workspace.fill_in_example(filling.kind, person.name)
 
 
 @router.delete("/example")

@@ -95,13 +95,13 @@ class Workspace:
             else:
                 self.create(plant_shop()[0], {"id": "id", "text": "text"}, {}, making, self.folder / EXAMPLE)
 
-    def fill_in_example(self, kind: stand_in.Kind, person: str) -> int:
-        """Gives the number of made-up answers. No other project takes any."""
+    def fill_in_example(self, kind: stand_in.Kind, person: str) -> dict[str, Any]:
+        """Gives its entry in the person's history. No other project takes made-up answers."""
         with self._turn:
             if self.project is None or not self.is_example:
                 raise InputError("Only the made-up example has made-up answers.")
             self.project.give_back(person)  # an audit's item that stayed open would count as passed over
-            return self.project.analyst.fill_in_example(kind)
+            return self.project.analyst.fill_in_example(kind, person)
 
     def leave_example(self) -> None:
         with self._turn:

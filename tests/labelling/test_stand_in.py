@@ -4,7 +4,9 @@ import pytest
 
 from b2m_torch import InputError, LabellingProject
 from b2m_torch.example import STAND_IN, plant_shop
+from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.live import stand_in
+from b2m_torch.labelling.store.database import transaction
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
 MESSAGES, TRUTH = plant_shop()
@@ -20,28 +22,34 @@ def test_a_tag_gets_the_answers_of_its_namesake_or_of_its_themes_and_they_are_no
     project.themes(6)
     project.keep_themes({"courier": "post"})
     project.teach({"m1": ["post"]}, by="owner")
-    assert [stand_in.fill_in(project, kind) for kind in ("informative", "audit", "audit")] == [9, 20, 0]
+    filled = [stand_in.fill_in(project, kind, "owner") for kind in ("informative", "audit", "audit")]
+    assert [entry["words"].split()[2] for entry in filled] == ["9", "20", "0"]
 
     history = project.history().set_index("item_id")
     assert history["by"].value_counts().to_dict() == {STAND_IN: 29, "owner": 1}
     for item, cell in history["labels"].drop("m1").items():
         assert ("Billing" in cell, "post" in cell) == ("billing" in TRUTH[item], "delivery" in TRUTH[item])
     assert "29 of the 30 answered items were filled in" in project.codebook().attrs["method"]
+    assert project.predict()["source"].value_counts()[[STAND_IN, "person"]].tolist() == [29, 1]
+
+    with transaction(project.folder, write=True) as store:
+        entries.turn(store, filled[1]["request"], "owner", is_redo=False)
+    assert [project.status()[name] for name in ("labelled", "audited", "out")] == [10, 0, 0]
 
 
 def test_an_audit_that_a_person_began_is_completed_for_a_late_tag(project):
     project.teach({item: [] for item in project.audit(3)["item_id"]}, by="owner")
     project.add_tags(["damaged"])
-    assert stand_in.fill_in(project, "audit") == 17
+    assert "17 answers" in stand_in.fill_in(project, "audit", "owner")["words"]
     assert project.status()["audit"]["scope"]["limits"] == ""
 
 
 def test_other_tags_and_items_get_no_made_up_answers(project):
     project.add_tags(["urgent"])
     with pytest.raises(InputError, match="remove or rename 'urgent'"):
-        stand_in.fill_in(project, "audit")
+        stand_in.fill_in(project, "audit", "owner")
     project.remove_tag("urgent")
     project.add_items(MESSAGES[:1].assign(id="mine", text="A message of my own"))
     with pytest.raises(InputError, match="Items were added"):
-        stand_in.fill_in(project, "audit")
+        stand_in.fill_in(project, "audit", "owner")
     assert project.history().empty

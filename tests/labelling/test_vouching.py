@@ -8,6 +8,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from b2m_torch.errors import DataWarning, InputError
 from b2m_torch.evaluation import audit
+from b2m_torch.labelling.status import within_room
 
 
 def answer(project, batch, truth, **options):
@@ -165,3 +166,17 @@ def test_without_names_the_later_answer_wins(project):
     project.teach({"t0": TAGS[:1]})
     assert project.teach({"t0": TAGS[1:2]}).disputed == []
     assert [project.status()["tags"][tag]["yes"] for tag in TAGS[:2]] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("score", "gain", "verdict"),
+    [
+        ({"value": 0.7, "low": 0.6}, (0.01, 0.04, 0.07), "yes"),
+        ({"value": 0.98, "low": None}, (-0.01, 0.02, 0.02), "yes"),
+        ({"value": 0.995, "low": 0.97}, (-0.025, 0.005, 0.03), "little"),
+    ],
+)
+def test_more_answers_cannot_add_more_than_the_score_lacks(score, gain, verdict):
+    found = within_room({"next_100": {"low": 0.01, "value": 0.04, "high": 0.07}, "more_labels_help": "yes"}, score)
+    assert [found["next_100"][name] for name in ("low", "value", "high")] == pytest.approx(gain)
+    assert found["more_labels_help"] == verdict

@@ -5,11 +5,11 @@ from pathlib import PureWindowsPath
 
 from b2m_torch.analysis.codebook import Codebook, Making
 from b2m_torch.data.items import GUESS_COLUMN
-from b2m_torch.labelling.analysing.made_up import about_made_up_answers
 from b2m_torch.labelling.analysing.quoting import quotes
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.made_up import about_made_up_answers
 from b2m_torch.labelling.status import agreement_of
 
 N_QUOTES = 3  # for each tag

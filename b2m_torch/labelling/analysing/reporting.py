@@ -16,12 +16,12 @@ from b2m_torch.io.dates import has_dates
 from b2m_torch.io.table import Names, folded
 from b2m_torch.items.private_columns import has_private_name
 from b2m_torch.labelling.analysing.counting import Counting
-from b2m_torch.labelling.analysing.made_up import about_made_up_answers
 from b2m_torch.labelling.analysing.private_parts import without_private_values
 from b2m_torch.labelling.analysing.quoting import quotes
 from b2m_torch.labelling.analysing.report_choices import AUTO, NONE, Choices
 from b2m_torch.labelling.claims.measuring import audit_scores
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.made_up import about_made_up_answers
 from b2m_torch.storage.atomic import replacing
 from b2m_torch.tagger.passages import wanted_tags
 

@@ -9,7 +9,7 @@ from b2m_torch.evaluation.open_scores import Cells, open_scores
 from b2m_torch.evaluation.promise import BELIEVED
 from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.status import FEWEST, status
+from b2m_torch.labelling.status import FEWEST, status, within_room
 from b2m_torch.labelling.store.audits import USEFUL_AUDIT
 from b2m_torch.tagger.fitted import FittedTagger
 
@@ -26,7 +26,16 @@ def measured_status(snapshot: Snapshot) -> dict[str, Any]:
     if figures["quality"]:
         figures["quality"]["micro_f1"] = believed_f1(snapshot)
     figures["audit"] = audit_scores(Judged(snapshot)) if snapshot.ledger.audit.n_answered else None
+    if figures["quality"] and (score := _best_known_score(figures)):
+        figures["quality"] |= within_room(figures["quality"], score)
     return figures
+
+
+def _best_known_score(figures: dict[str, Any]) -> dict[str, Any] | None:
+    """Micro F1 by an audit that is large enough, or else the model's belief."""
+    audit = figures["audit"]
+    measured = audit and audit["items"] >= FEWEST and (audit["new_items"] or audit["overall"])["f1"]
+    return measured or figures["quality"]["micro_f1"]
 
 
 def audit_scores(judged: Judged) -> dict[str, Any]:

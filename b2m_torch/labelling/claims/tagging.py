@@ -14,6 +14,7 @@ from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.promises import belief, by_checks, claim_of, under_promise
 from b2m_torch.labelling.learning.asking import Asker
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.made_up import with_made_up_sources
 from b2m_torch.predictor.predictor import Predicted
 from b2m_torch.predictor.teachers import teacher_key
 from b2m_torch.tagger.cascade import Cascade
@@ -36,7 +37,8 @@ def tagged(snapshot: Snapshot, precision: float | None, cascade: Cascade | None 
     p, known = predicted.p, snapshot.known(present)
     own = with_verdicts(snapshot.answers.of(present), snapshot.verdicts(present))
     tagger.note_evidence()
-    more = {"source": sources(tagger, p, own, known, predicted.is_helped)}
+    whose = sources(tagger, p, own, known, predicted.is_helped)
+    more = {"source": with_made_up_sources(whose, present, snapshot.answers)}
     attrs = {}
     if precision is None:
         decisions = tagger.decider(p, known)

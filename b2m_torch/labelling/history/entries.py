@@ -22,6 +22,7 @@ EFFECTS: tuple[type[Effect], ...] = (
     of_tags.ThemesKept,
     of_tags.ThemesDropped,
     of_project.ItemsAdded,
+    of_project.Taught,
     of_project.SettingChanged,
     of_model.Guessed,
     of_model.NetworkChanged,

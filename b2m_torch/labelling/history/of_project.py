@@ -1,4 +1,4 @@
-"""The effects of adding items and of changing a setting."""
+"""The effects of adding items or answers from a table, and of changing a setting."""
 
 from b2m_torch.errors import counted
 from b2m_torch.labelling.history.effect import Effect
@@ -7,11 +7,21 @@ from b2m_torch.labelling.store.queries import TAKEN, Filling, Store
 from b2m_torch.labelling.store.states import Stale
 
 
+class Taught(Effect):
+    """Answers that came as a table."""
+
+    stored_as = "taught"
+    lessons: list[int]
+
+    def turn(self, store: Store, *, is_redo: bool) -> None:
+        for lesson in self.lessons:
+            states.set_undone(store, lesson, not is_redo)
+
+
 class ItemsAdded(Effect):
     stored_as = "items"
     items: list[int]
     own_lesson: int  # the last one at that time, so that the file's own answers do not count as work since
-    lessons: list[int]  # with the file's answers for items that the project had
     fillings: list[Filling]
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
@@ -21,8 +31,6 @@ class ItemsAdded(Effect):
                 raise Stale("Another file has filled in cells since, so nothing was done. Undo that first.")
             store.change_cells({own.item: own.after if is_redo else own.before for own in self.fillings})
         states.withdraw(store, self.items, restore=is_redo)
-        for lesson in self.lessons:
-            states.set_undone(store, lesson, not is_redo)
 
     def at_stake(self, store: Store) -> str | None:
         answered = store.column(f"SELECT DISTINCT item FROM {TAKEN} WHERE lesson > ?", self.own_lesson)

@@ -45,7 +45,8 @@ def explain(snapshot: Snapshot, item: int, tags: list[int] | None) -> list[dict[
 
     def nearest(tag: int) -> list[dict[str, Any]]:
         order = [row for row in np.argsort(-alike) if not np.isnan(labels[row, tag])][:N_SHOWN]
-        cells = snapshot.features.as_read(neighbours[order]).iterrows()
+        table = snapshot.features.as_read(neighbours[order])
+        cells = table[snapshot.features.layout.text_columns or table.columns].iterrows()
         wanted = np.tile(np.arange(labels.shape[1]) == tag, (len(order), 1))
         quotes = passages_to_show(snapshot, neighbours[order], wanted).set_index("item")["text"]
         return [

@@ -84,8 +84,8 @@ class Analyst:
     def add_items(self, person: str, path: Path, encoding: str | None, seen: int, with_clashing: bool) -> Entry:
         return new_items.add(self._folder, self._device, person, path, encoding, seen, with_clashing)
 
-    def fill_in_example(self, kind: stand_in.Kind) -> int:
-        return stand_in.fill_in(LabellingProject(self._folder, device=self._device), kind)
+    def fill_in_example(self, kind: stand_in.Kind, person: str) -> Entry:
+        return stand_in.fill_in(LabellingProject(self._folder, device=self._device), kind, person)
 
     def file(self, name: str, precision: float | None) -> bytes:
         """tagged, answers or analysis, with a table's suffix, or tagger.pt or codebook.html."""

@@ -9,7 +9,7 @@ from b2m_torch.labelling import adding
 from b2m_torch.labelling.analysing import drifting
 from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.history.entries import Entry
-from b2m_torch.labelling.history.of_project import ItemsAdded
+from b2m_torch.labelling.history.of_project import ItemsAdded, Taught
 from b2m_torch.labelling.learning.snapshot import Snapshot
 from b2m_torch.labelling.live import as_seen
 from b2m_torch.labelling.store import backups
@@ -47,9 +47,10 @@ def add(
 
     def record(store: Store, added: adding.Added) -> None:
         if any(added):
-            effect = ItemsAdded(**added._asdict(), own_lesson=store.last_lesson())
+            effect = ItemsAdded(items=added.items, own_lesson=store.last_lesson(), fillings=added.fillings)
             what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took what was new"
-            entry.update(entries.record(store, person, "items", f"{what} from {path.name}", effect))
+            words = f"{what} from {path.name}"
+            entry.update(entries.record(store, person, "items", words, effect, Taught(lessons=added.lessons)))
             entry["new"] = len(added.items)
 
     adding.add(

@@ -5,9 +5,12 @@ from typing import Literal
 
 import pandas as pd
 
-from b2m_torch.errors import InputError, listed
+from b2m_torch.errors import InputError, counted, listed
 from b2m_torch.example import STAND_IN, TAGS, plant_shop
 from b2m_torch.io.tag_cells import tag_key
+from b2m_torch.labelling.history import entries
+from b2m_torch.labelling.history.entries import Entry
+from b2m_torch.labelling.history.of_project import Taught
 from b2m_torch.labelling.live.next_steps import FIRST_ANSWERS
 from b2m_torch.labelling.project import LabellingProject
 from b2m_torch.labelling.store import themes
@@ -22,13 +25,14 @@ ROUND = 50  # items that are picked by one fit
 MOST = 0.8  # of a theme's items, which must have one made-up tag for the theme to mean it
 
 
-def fill_in(project: LabellingProject, kind: Kind) -> int:
-    """Answer the items that the project hands out, until the aim is reached. Gives their number."""
+def fill_in(project: LabellingProject, kind: Kind, person: str) -> Entry:
+    """Answer the items that the project hands out, until the aim is reached. `person` asked for it, and may undo it."""
     truth = plant_shop()[1]
     with transaction(project.folder) as store:
         if store.n_items() != len(truth):
             raise InputError("Items were added to the example, and it has no made-up answers for those.")
         meanings = _meanings(store, truth)
+        last_lesson = store.last_lesson()
     n_before = n_now = _n_answered(project, kind)
     while (n_left := AIMS[kind] - n_now) > 0:
         if kind == "audit":
@@ -38,8 +42,13 @@ def fill_in(project: LabellingProject, kind: Kind) -> int:
         answers = {item: [tag for tag in meanings if meanings[tag] in truth[item]] for item in batch["item_id"]}
         verdicts = {item: "yes" if tag in answers[item] else "no" for item, tag in _questions(project, batch).items()}
         project.teach(answers | verdicts, by=STAND_IN)
+        project.release(batch.attrs["batch"])  # or its items would be out again after an undo
         n_now = _n_answered(project, kind)
-    return n_now - n_before
+
+    words = f"Filled in {counted(n_now - n_before, 'answer')} from made-up tags, under the name {STAND_IN!r}"
+    with transaction(project.folder, write=True) as store:
+        lessons = store.column("SELECT number FROM lessons WHERE number > ? AND person = ?", last_lesson, STAND_IN)
+        return entries.record(store, person, "many", words, Taught(lessons=lessons)) if lessons else {"words": words}
 
 
 def _questions(project: LabellingProject, batch: pd.DataFrame) -> dict[str, str]:

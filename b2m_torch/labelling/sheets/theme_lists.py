@@ -18,6 +18,7 @@ from b2m_torch.labelling.store.queries import REMOVED, Store
 from b2m_torch.labelling.store.themes import Choice
 
 N_EXAMPLES, LONGEST = 3, 240
+N_CANDIDATES = 30  # for examples that differ
 MOST_STOP_WORDS = 5000
 
 
@@ -41,8 +42,8 @@ def theme_table(store: Store, *, with_examples: bool = False) -> pd.DataFrame:
         if with_examples and theme.passages is not None:
             rows[theme.number][3] = _clearest_passages(store, items[:N_EXAMPLES], theme.passages)
         elif with_examples:
-            cells = layout.as_read(store.items(items[:N_EXAMPLES]))
-            shown = cells[layout.text_columns] if layout.text_columns else cells
+            cells = layout.as_read(store.items(items[:N_CANDIDATES]))
+            shown = (cells[layout.text_columns] if layout.text_columns else cells).drop_duplicates()[:N_EXAMPLES]
             rows[theme.number][3] = {item: task_text(own)[:LONGEST] for item, own in shown.iterrows()}
     columns = ["theme", "description", "share", "examples" if with_examples else "item_ids", "n_items", "is_set_aside"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="number"), columns).astype(

@@ -2,8 +2,9 @@
 
 import { go } from "./address.js";
 import { call, events, post, refresh, state } from "./api.js";
-import { count, h, put, reporting, toast } from "./dom.js";
+import { h, put, reporting } from "./dom.js";
 import { Trail } from "./trail.js";
+import { announce } from "./undo.js";
 
 const ABOUT = "This example is made up: the shop, its messages, and any answers that are filled in.";
 const FILLS = [
@@ -51,11 +52,11 @@ function fillButton({ kind, title, next }, afterwards) {
     button.disabled = true;
     put(button, "Filling in…");
     try {
-      const { by, n } = await post("example/answers", { kind });
+      const entry = await post("example/answers", { kind });
       new Trail().hold(null); // the item that was open has gone back
       await refresh();
       go(next);
-      toast(`Filled in ${count(n, "answer")} from the messages' made-up tags, under the name “${by}”.`);
+      announce(entry);
     } finally {
       button.disabled = false;
       put(button, title);

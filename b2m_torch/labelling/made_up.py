@@ -1,0 +1,26 @@
+"""What a report, a codebook or a tagged file must say of answers that no person gave."""
+
+import numpy as np
+
+from b2m_torch.example import STAND_IN
+from b2m_torch.labelling.store.answers import Answers
+
+
+def about_made_up_answers(answers: Answers) -> list[str]:
+    """A note for the reader, or none."""
+    n_items = len(_made_up_items(answers))
+    if not n_items:
+        return []
+    return [
+        f"This is an example. The answers for {n_items:,} of the {len(answers.items):,} answered items were filled in "
+        "from made-up tags, and no person gave them. Where this says “people” or “a person”, it counts them in."
+    ]
+
+
+def with_made_up_sources(sources: np.ndarray, items: np.ndarray, answers: Answers) -> np.ndarray:
+    """The column `source` of these items, (M,), in which a made-up answer is no person's."""
+    return np.where(np.isin(items, _made_up_items(answers)), STAND_IN, sources)
+
+
+def _made_up_items(answers: Answers) -> list[int]:
+    return [item for item, people in answers.standing.items() if STAND_IN in people]
