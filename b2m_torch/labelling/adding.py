@@ -28,6 +28,7 @@ from b2m_torch.labelling.sheets.reading import Sheet, digest_of
 from b2m_torch.labelling.sheets.repeats import Statement
 from b2m_torch.labelling.sheets.teaching import SheetImport
 from b2m_torch.labelling.store import guess_column, states
+from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import new_database, transaction
 from b2m_torch.labelling.store.queries import Filling, Store, StoredAnswer
 from b2m_torch.labelling.store.tag_set import TagSet, to_verdicts
@@ -40,6 +41,7 @@ class Survey(NamedTuple):
 
     n_new: int
     n_known: int
+    n_differing: int  # of the known ones, whose answers are not those that stand
     clashing: list[str]  # the ids of the other rows
     free_ids: dict[str, str]  # to use in the place of those, and of any whose row was added under such an id before
 
@@ -101,23 +103,31 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
         matching = Matching(store, found)
         withdrawn = store.withdrawn()
         if found.ids is None:
-            n_known = sum(item not in withdrawn for item in matching.known_rows().values())
-            return Survey(len(found.cells) - n_known, n_known, [], {})
+            known = {row: item for row, item in matching.known_rows().items() if item not in withdrawn}
+            return Survey(len(found.cells) - len(known), len(known), _n_differing(store, found, known), [], {})
 
         stored = matching.positions
         present = {item_id for item_id, item in stored.items() if item not in withdrawn}
         free_ids, clashing = {}, []
         in_the_file = set(found.ids)
         for row, item_id in enumerate(found.ids):
-            if item_id in stored and not matching.has(item_id, row):
+            if item_id in present and not matching.has(item_id, row):
                 others = (f"{item_id} ({number})" for number in count(2))
                 unused = (own for own in others if own not in in_the_file)
                 free = next(own for own in unused if own not in stored or matching.has(own, row))
                 free_ids[item_id] = free
                 if free not in present:
                     clashing.append(item_id)
-    n_new = len(in_the_file - present - free_ids.keys())
-    return Survey(n_new, len(found.ids) - n_new - len(clashing), clashing, free_ids)
+        ids = enumerate(free_ids.get(own, own) for own in found.ids)
+        known = {row: stored[item_id] for row, item_id in ids if item_id in present}
+        n_new = len(found.ids) - len(known) - len(clashing)
+        return Survey(n_new, len(known), _n_differing(store, found, known), clashing, free_ids)
+
+
+def _n_differing(store: Store, found: Collection, known: dict[int, int]) -> int:
+    """The known rows that say the opposite of what stands, on some tag."""
+    standing = Answers(store, list(known.values())).of(np.array(list(known.values()), np.int64))
+    return int((found.y[list(known)] == 1 - standing).any(1).sum())
 
 
 def add(
@@ -152,6 +162,8 @@ def add(
         store.change_tags(tags)
         n_before = store.n_items()
         withdrawn = store.withdrawn()
+        if withdrawn:
+            store.give_up_ids(Matching(store, found).displaced())
         matching = Matching(store, found)
         known = matching.known_rows()
         if fillings := matching.fill_blanks(known):

@@ -72,6 +72,12 @@ class Matching:
         self._store.change_cells({change.item: change.after for change in changes})
         return changes
 
+    def displaced(self) -> list[int]:
+        """The items whose adding was undone, and whose ids these rows have with other content."""
+        withdrawn = self._store.withdrawn()
+        items = ((row, self.positions.get(item_id, -1)) for row, item_id in enumerate(self._collection.ids or ()))
+        return [item for row, item in items if item in withdrawn and not self.is_same(row, item)]
+
     def has(self, item_id: str, row: int) -> bool:
         """Whether the project has this row under that id."""
         return item_id in self.positions and self.is_same(row, self.positions[item_id])

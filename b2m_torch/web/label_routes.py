@@ -44,6 +44,7 @@ class ItemAnswer(Item, InView):
     unsure: list[int] = []
     settles: bool = False
     seen: list[int] | None = None  # the answers that stood, from its card
+    position: int | None = None  # likewise
 
 
 class TagAnswer(InView):
@@ -85,7 +86,7 @@ def look(looked: Looked, project: TheProject, person: Asker) -> Any:
 @router.post("/answer")
 def answer(said: ItemAnswer, project: TheProject, person: Asker) -> None:
     given = Answer(said.present, said.unsure)
-    project.answer(said.request, person.name, said.item, given, said.shown, said.settles, said.seen)
+    project.answer(said.request, person.name, said.item, given, said.shown, said.settles, said.seen, said.position)
 
 
 @router.post("/answer-tag")

@@ -216,7 +216,7 @@ def test_a_merge_is_not_redone_into_a_tag_that_is_gone(page):
     merge = page.owner.merge_tag(0, 1, page.seen)
     page.turn(merge)
     page.owner.remove_tag(1, page.seen)
-    with pytest.raises(Stale, match="'q' has been changed since"):
+    with pytest.raises(Stale, match="'q' has been removed since"):
         page.turn(merge, is_redo=True)
 
 
@@ -241,7 +241,8 @@ def test_added_items_go_with_their_answers_and_come_back_by_a_redo_or_by_adding_
 
     with pytest.warns(match="in the project already"):
         entry = add()
-    assert (entry["words"], state()) == ("Added 2 items from later.csv", (10, {"a": ["p"], "y": ["q"]}))
+    assert entry["words"] == "Added 2 items from later.csv, with its answers for 1 item that the project had"
+    assert state() == (10, {"a": ["p"], "y": ["q"]})
     turn(entry, is_redo=False)
     assert state() == (8, {})
     turn(entry, is_redo=True)
@@ -253,6 +254,57 @@ def test_added_items_go_with_their_answers_and_come_back_by_a_redo_or_by_adding_
     with pytest.warns(match="in the project already"):
         assert add()["new"] == 2
     assert state() == (10, {"a": ["p"], "y": ["q"], "z": ["r"]})
+
+    project.teach({"a": ["t"]})
+    assert adding.survey(project.folder, path, Request()).n_differing == 1
+
+
+def test_the_right_file_gets_the_ids_of_a_wrong_one_whose_adding_was_undone(project, tmp_path):
+    def add(text):
+        pd.DataFrame({"id": ["y"], "text": [text]}).to_csv(path := tmp_path / "later.csv", index=False)
+        found = adding.survey(project.folder, path, Request())
+        assert found == (1, 0, 0, [], {})
+        return new_items.add(project.folder, "cpu", "me", path, None, as_seen.stamp(found), False)
+
+    wrong = add("wrong")
+    with transaction(project.folder, write=True) as store:
+        Page(store).answer(8, [0])
+        Page(store).turn(wrong)
+        assert entries.page(store, "me", entries.Wanted())["entries"][0]["why_void"] == "its item is gone"
+    add("right")
+    assert project.predict().loc[8, ["item_id", "text"]].tolist() == ["y", "right"]
+    assert project.export().empty
+
+
+def test_the_commands_undo_shows_in_the_history_and_can_be_redone_there(project):
+    with transaction(project.folder, write=True) as store:
+        themes.propose(store, [themes.Proposal("new", "", np.array([0]))])
+        Page(store).owner.keep_themes([themes.Choice("new")])
+        kept = content(store)
+    project.undo_tag_change()
+    with transaction(project.folder, write=True) as store:
+        (entry,) = entries.page(store, "me", entries.Wanted())["entries"]
+        assert entry["is_undone"]
+        Page(store).turn(entry, is_redo=True)
+        assert content(store) == kept
+
+
+def test_an_added_tag_takes_no_merged_one_with_it(page):
+    added = page.owner.add_tag("new", "")
+    page.owner.merge_tag(0, added["tag"], page.seen)
+    with pytest.raises(Stale, match="'p' has been merged into 'new'"):
+        page.turn(added)
+
+
+def test_a_replaced_answer_says_by_whom_and_one_tag_does_not_take_the_credit_for_the_rest(page):
+    other = Page(page.store, "you")
+    page.answer(0, [0])
+    other.give([0], 1)
+    assert Answers(page.store).authors(0) == ["me", "you"]
+    assert entries.page(page.store, "me", entries.Wanted())["entries"][0]["why_void"] is None
+    other.answer(0, [2], settles=True)
+    assert Answers(page.store).authors(0) == ["you"]
+    assert entries.page(page.store, "me", entries.Wanted())["entries"][0]["why_void"] == "replaced by you"
 
 
 def test_cells_that_a_file_filled_in_are_blank_again_after_an_undo(tmp_path):

@@ -299,3 +299,21 @@ def test_the_key_is_in_no_request_line_and_a_link_with_it_in_the_query_still_wor
     assert not any(server.key in url for url in asked[1:])
     page.goto(server.address)
     expect(page.get_by_text("This needs a key")).to_be_visible()
+
+
+def test_going_back_shows_the_last_question_and_its_answer_though_the_item_was_answered_before(page, owner, project):
+    project.remove_items([f"t{number}" for number in range(300) if number not in (100, 101)])
+    page.reload()
+    first = press(page, "0")
+    shown(page)
+    page.keyboard.press("0")
+    expect(page.get_by_text("Nothing is left here")).to_be_visible()
+    late = owner.ask("tags", name="late")["tag"]
+    project.describe_tag("late", project.predict().set_index("item_id").at[first, "text"])
+    expect(page.locator("#counts")).to_contain_text("2 of 2")
+    page.goto(f"{owner.server.link}/label?mode=hunt&tag={late}")
+    page.reload()
+    asked = press(page, "y")
+    page.keyboard.press("ArrowLeft")
+    expect(page.get_by_text("The answer so far: Yes")).to_be_visible()
+    assert shown(page) == asked == first

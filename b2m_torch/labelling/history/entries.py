@@ -1,6 +1,7 @@
 """A person's list: to add to it, to show it, and to undo or redo an entry."""
 
 import uuid
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -10,7 +11,9 @@ from b2m_torch.labelling.history import of_labelling, of_model, of_project, of_t
 from b2m_torch.labelling.history.effect import Effect
 from b2m_torch.labelling.store import actions
 from b2m_torch.labelling.store.actions import Action, Kind
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import REMOVED, Store
+from b2m_torch.labelling.store.states import Stale
+from b2m_torch.labelling.store.tag_edits import Edit
 
 PAGE_SIZE = 50
 SHOWN_CHARACTERS = 200  # of an item's text
@@ -49,7 +52,9 @@ def record(
 def page(store: Store, person: str, wanted: Wanted) -> dict[str, Any]:
     """Some of the `entries` that match, the latest first, and their `total`."""
     phrase = wanted.phrase.strip().casefold()
-    found = [own for own in actions.of_person(store, person, wanted.kind) if phrase in own.words.casefold()]
+    items = actions.items_with(store, phrase) if phrase else set()
+    own_actions = actions.of_person(store, person, wanted.kind)
+    found = [own for own in own_actions if phrase in own.words.casefold() or own.item in items]
     shown = found[wanted.offset : wanted.offset + PAGE_SIZE]
     return {"entries": [_entry(store, own) for own in shown], "total": len(found), "page_size": PAGE_SIZE}
 
@@ -65,8 +70,7 @@ def turn(store: Store, request: str, person: str, *, is_redo: bool, agreed: str 
     if action.is_undone != is_redo:
         return entry
 
-    stored = actions.effects_of(store, action)
-    effects = [kind(**stored[kind.stored_as]) for kind in EFFECTS if kind.stored_as in stored]
+    effects = _effects(store, action)
     if not is_redo:
         question = " ".join(filter(None, [effect.at_stake(store) for effect in effects]))
         if question and question != agreed:
@@ -76,12 +80,35 @@ def turn(store: Store, request: str, person: str, *, is_redo: bool, agreed: str 
     return entry | {"remark": " ".join(filter(None, remarks))}
 
 
+def follow_tag_undo(store: Store, taken_back: list[Edit]) -> None:
+    """A command has taken these edits back. If the page had made them, their entry says so, and can be redone."""
+    for action in actions.of_kind(store, "tags"):
+        tags, *others = _effects(store, action)
+        if isinstance(tags, of_tags.TagsEdited) and tags.edits_of(is_redo=not action.is_undone) == taken_back:
+            for effect in others:
+                with suppress(Stale):
+                    effect.turn(store, is_redo=action.is_undone)
+            actions.count_turn(store, action)
+            return
+
+
+def _effects(store: Store, action: Action) -> list[Effect]:
+    stored = actions.effects_of(store, action)
+    return [kind(**stored[kind.stored_as]) for kind in EFFECTS if kind.stored_as in stored]
+
+
 def _entry(store: Store, action: Action) -> Entry:
     entry: Entry = {"request": action.request, "words": action.words, "time": action.time}
     entry["is_undone"] = action.is_undone
-    if action.item is not None:
-        cells = store.items([action.item]).iloc[0]
-        texts = [readable(cells[column]) for column in store.layout().text_columns]
-        entry["item"] = cells.name
-        entry["text"] = " ".join(texts)[:SHOWN_CHARACTERS]
-    return entry
+    effect = _effects(store, action)[0]
+    entry["why_void"] = effect.why_void(store)
+    if action.item is None:
+        return entry | {"text": effect.details(store)}
+
+    cells = store.items([action.item]).iloc[0]
+    texts = [readable(cells[column]) for column in store.layout().text_columns]
+    entry["item"] = cells.name
+    entry["text"] = " ".join(texts)[:SHOWN_CHARACTERS]
+    if store.state(action.item) == REMOVED:
+        return entry | {"why_void": "its item is gone"}
+    return entry | {"can_open": action.kind == "answers"}

@@ -11,6 +11,7 @@ from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.queries import Store
 from b2m_torch.labelling.store.states import Stale
 from b2m_torch.labelling.store.tag_edits import Edit, edited
+from b2m_torch.labelling.store.tag_set import TagSet
 
 
 class TagsEdited(Effect):
@@ -18,13 +19,18 @@ class TagsEdited(Effect):
     edits: list[Edit]
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
-        edits = self.edits if is_redo else [edit.reversed() for edit in self.edits]
-        store.change_tags(edited(store.tags(), edits))
+        tags = store.tags()
+        if not is_redo:
+            self._refuse_later_merges(tags)
+        store.change_tags(edited(tags, self.edits_of(is_redo=is_redo)))
+
+    def edits_of(self, *, is_redo: bool) -> list[Edit]:
+        return self.edits if is_redo else [edit.reversed() for edit in self.edits]
 
     def at_stake(self, store: Store) -> str | None:
         tags = store.tags()
-        added = {edit.position for edit in self.edits if edit.field == "removed" and not edit.new}
-        going = [tags.today[position] for position in sorted(added & set(tags.positions))]
+        self._refuse_later_merges(tags)
+        going = [tags.today[position] for position in sorted(self._added & set(tags.positions))]
         if not going:
             return None
         standing = [said for people in Answers(store).standing.values() for said in people.values()]
@@ -40,6 +46,17 @@ class TagsEdited(Effect):
             work.append(counted(n_checks, "check"))
         names = listed([tags.names[tag] for tag in going])
         return f"What people said of {names} goes too: {' and '.join(work)}." if work else None
+
+    @property
+    def _added(self) -> set[int]:
+        return {edit.position for edit in self.edits if edit.field == "removed" and not edit.new}
+
+    def _refuse_later_merges(self, tags: TagSet) -> None:
+        """A tag that was merged into an added one would go with it."""
+        for tag in tags.stored:
+            if tag.merged_into is not None and tag.merged_into in self._added:
+                whole = tags.stored[tag.merged_into].name
+                raise Stale(f"{tag.name!r} has been merged into {whole!r} since, so nothing was done. Undo that first.")
 
 
 class Move(NamedTuple):

@@ -28,7 +28,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
         about = {
             "state": state,
             "seen": [said.number for said in answers.standing.get(item, {}).values()],
-            "by": list(answers.standing.get(item, ())),
+            "by": answers.authors(item),
             "given": verdict_ids(tags, y)["present"],
             "is_complete": not np.isnan(y).any(),
             "disputed": [] if row is None else verdict_ids(tags, answers.is_disputed[row])["present"],

@@ -22,6 +22,7 @@ def card(store: Store, offer: Offer, kind: str, person: str) -> dict[str, Any]:
     p = offer.probabilities and offer.probabilities + [0.0] * (len(tags.stored) - len(offer.probabilities))
     return with_places(store.items([offer.item]).iloc[0], store.layout(), offer.passages) | {
         "kind": kind,
+        "position": offer.item,
         "question": None if offer.question is None else tags.positions[max(tags.today[offer.question], 0)],
         "suggested": None if np.isnan(suggested).all() else verdict_ids(tags, suggested)["present"],
         "probabilities": p and dict(zip(tags.positions, tags.highest(np.array(p)).round(4).tolist(), strict=True)),
@@ -47,7 +48,9 @@ def standing(store: Store, item: int, person: str, *, settles: bool) -> dict[str
         if is_whole
         else {"present": verdict_ids(tags, y)["present"], "absent": verdict_ids(tags, 1 - y)["present"]},
         "others": [
-            {"by": name} | verdict_ids(tags, answers.labels([said])[0]) for name, said in people.items() if settles
+            {"by": " and ".join(said.authors)} | verdict_ids(tags, answers.labels([said])[0])
+            for said in people.values()
+            if settles
         ],
         "disputed": verdict_ids(tags, np.logical_and(answers.is_disputed.any(0), settles))["present"],
         "tags_version": version(tags),

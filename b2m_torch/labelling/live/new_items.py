@@ -29,6 +29,7 @@ def look_at(snapshot: Snapshot, path: Path, encoding: str | None) -> dict[str, A
     return drift | {
         "new": found.n_new,
         "known": found.n_known,
+        "differing": found.n_differing,
         "clashing": len(found.clashing),
         "free_ids": [(own, found.free_ids[own]) for own in found.clashing[:N_SHOWN_IDS]],
         "seen": as_seen.stamp(found),
@@ -50,6 +51,9 @@ def add(
             effect = ItemsAdded(items=added.items, own_lesson=store.last_lesson(), fillings=added.fillings)
             what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took what was new"
             words = f"{what} from {path.name}"
+            query = "SELECT count(*) FROM answers WHERE lesson >= ?"
+            if n_answers := added.lessons and store.column(query, added.lessons[0])[0]:
+                words += f", with its answers for {counted(n_answers, 'item')} that the project had"
             entry.update(entries.record(store, person, "items", words, effect, Taught(lessons=added.lessons)))
             entry["new"] = len(added.items)
 

@@ -12,7 +12,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.tag_cells import Answer
 from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.history.entries import Entry
-from b2m_torch.labelling.live import cards, recording, teacher_orders
+from b2m_torch.labelling.live import as_seen, cards, recording, teacher_orders
 from b2m_torch.labelling.live.job import Job
 from b2m_torch.labelling.live.next_steps import FirstStep
 from b2m_torch.labelling.live.offers import Mode, Offer
@@ -179,9 +179,14 @@ class OpenProject:
         shown: Mapping[int, int],
         settles: bool,
         seen: Seen = None,
+        position: int | None = None,
     ) -> None:
+        """`position` is the card's. An id passes to another item if the adding of its own was undone."""
         with self._store(write=True) as store:
-            recording.answer_item(store, request, person, store.position(item_id), answer, shown, settles, seen)
+            item = store.position(item_id)
+            if position is not None:
+                as_seen.require(position, item, "Another item has this id now")
+            recording.answer_item(store, request, person, item, answer, shown, settles, seen)
         self._queues.wake()
 
     def answer_tag(

@@ -53,7 +53,8 @@ def answer_item(
         raise Stale("This item was answered elsewhere after you saw it, so your answer was not saved.")
     else:
         lesson = _record(store, request, person, [turn.answer(verdicts)])
-        words = f"{'Settled' if turn.settles else 'Answered'} {_id(store, item)}: {_ticks(tags, answer)}"
+        verb = "Reviewed" if turn.settles else "Audited" if answers.states[item] == AUDIT else "Answered"
+        words = f"{verb} {_id(store, item)}: {_ticks(tags, answer)}"
         entries.record(store, person, "answers", words, Answered(lesson=lesson), item=item, request=request)
 
 
@@ -129,8 +130,9 @@ def _id(store: Store, item: int) -> str:
 
 
 def _ticks(tags: TagSet, answer: Answer) -> str:
-    names = [tags.names[tag] for tag in answer.present] + [f"{tags.names[tag]}?" for tag in answer.unsure]
-    return ", ".join(names) or "no tag"
+    given = ", ".join(tags.names[tag] for tag in answer.present) or "no tag"
+    unsure = ", ".join(tags.names[tag] for tag in answer.unsure)
+    return f"{given} (unsure of {unsure})" if unsure else given
 
 
 def _parts(tags: TagSet, shown: Mapping[int, int]) -> set[int]:

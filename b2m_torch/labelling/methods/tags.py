@@ -7,9 +7,11 @@ import pandas as pd
 
 from b2m_torch.errors import note
 from b2m_torch.io.tag_lists import Tags, new_tags
+from b2m_torch.labelling.history import entries
 from b2m_torch.labelling.methods.base import ProjectBase
 from b2m_torch.labelling.store.database import transaction
 from b2m_torch.labelling.store.tag_changes import TagEditor
+from b2m_torch.labelling.store.tag_edits import edits_between
 
 
 class ChangingTags(ProjectBase):
@@ -62,8 +64,11 @@ class ChangingTags(ProjectBase):
 
     def undo_tag_change(self) -> str:
         """Take back the last change of the tags, and say what it was. Each call goes one further back."""
-        with self._editing_tags() as editor:
-            return editor.undo()
+        with self._changing() as store:
+            before = store.tags()
+            words = store.undo_tag_change()
+            entries.follow_tag_undo(store, edits_between(store.tags(), before))
+        return words
 
     @contextmanager
     def _editing_tags(self) -> Iterator[TagEditor]:

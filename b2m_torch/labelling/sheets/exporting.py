@@ -21,7 +21,7 @@ def answer_table(store: Store) -> pd.DataFrame:
         "labels": [names[row == 1].tolist() for row in answers.said],
         "unknown": [names[np.isnan(row)].tolist() for row in answers.said],
     }
-    people = ["; ".join(filter(None, people)) for people in answers.standing.values()]
+    people = ["; ".join(filter(None, answers.authors(item))) for item in answers.standing]
     return table.assign(
         **{name: pd.Series(cells, dtype=object) for name, cells in lists.items()}, by=people, audit=answers.is_audit
     )

@@ -45,6 +45,18 @@ def of_person(store: Store, person: str, kind: Kind | None) -> list[Action]:
     return list(map(Action._make, store.execute(query, (person, kind))))
 
 
+def of_kind(store: Store, kind: Kind) -> list[Action]:
+    """Everybody's, the latest first."""
+    query = f"SELECT {COLUMNS} FROM actions WHERE kind = ? ORDER BY number DESC"
+    return list(map(Action._make, store.execute(query, (kind,))))
+
+
+def items_with(store: Store, phrase: str) -> set[int]:
+    """The items of any action whose cells have this phrase, which is case-folded."""
+    rows = store.execute("SELECT position, cells FROM items WHERE position IN (SELECT item FROM actions)")
+    return {item for item, cells in rows if phrase in cells.casefold()}
+
+
 def effects_of(store: Store, action: Action) -> dict[str, Any]:
     (text,) = store.column("SELECT effects FROM actions WHERE number = ?", action.number)
     return json.loads(text)

@@ -77,8 +77,15 @@ class Answers:
         before = self.as_seen_by(answer.item, answer.person, settles=answer.settles)
         pairs = zip_longest(answer.verdicts, before, fillvalue="")
         unknown = "-" if before else "?"
-        verdicts = [own if own not in ("", AS_BEFORE) else earlier or unknown for own, earlier in pairs]
-        return answer._replace(verdicts="".join(verdicts))
+        verdicts = [own if own not in ("", AS_BEFORE) else old or unknown for own, old in pairs]
+        earlier = self.standing.get(answer.item, {}).values() if answer.settles else ()
+        names = dict.fromkeys(name for own in earlier for name in own.authors)
+        carried = tuple(name for name in names if name not in ("", answer.person))
+        return answer._replace(verdicts="".join(verdicts), carried=carried)
+
+    def authors(self, item: int) -> list[str]:
+        """Those whose verdicts stand for an item."""
+        return list(dict.fromkeys(name for own in self.standing.get(item, {}).values() for name in own.authors))
 
     def of(self, items: np.ndarray) -> np.ndarray:
         """`y` of any items, (M, L), with NaN for those that have no answer."""

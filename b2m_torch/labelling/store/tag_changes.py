@@ -8,7 +8,7 @@ from b2m_torch.labelling.store.queries import Store
 
 
 class TagEditor:
-    """Changes the stored tags, inside one transaction. Each call is one change, which `undo` takes back whole."""
+    """Changes the stored tags, inside one transaction. Each call is one change, which is undone whole."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -53,7 +53,3 @@ class TagEditor:
         """Make a group, or with no tags end it. Gives the number of answers that now break a group."""
         self._store.change_tags(self._store.tags().with_group(name, tags))
         return int(Answers(self._store).is_broken.any(1).sum())
-
-    def undo(self) -> str:
-        """Take back the last change, and say what it was."""
-        return self._store.undo_tag_change()

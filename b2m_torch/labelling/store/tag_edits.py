@@ -42,7 +42,7 @@ def edited(tags: TagSet, edits: Sequence[Edit]) -> TagSet:
     merges = [edit for edit in edits if edit.field == "merged_into"]
     for whole in {position for edit in merges for position in (edit.old, edit.new)} - {None}:
         if stored[whole].removed:
-            raise _changed_since(stored[whole])
+            raise Stale(f"{stored[whole].name!r} has been removed since, so nothing was done. Bring it back first.")
     for tag in stored:
         if tag.merged_into is not None and (tag.removed or stored[tag.merged_into].merged_into is not None):
             raise _changed_since(tag)

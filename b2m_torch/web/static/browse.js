@@ -107,7 +107,7 @@ export function browseScreen(parameters, signal) {
     [everyMatch.hidden, none.hidden] = [!page || page.total <= page.page_size, !page || !selected.size];
     if (page) put(everyMatch, page.total > page.most_at_once ? `Select the first ${number(page.most_at_once)}` : `Select all ${number(page.total)} matches`);
     put(total, [page && count(page.total, "item"), selected.size && `${number(selected.size)} selected`].filter(Boolean).join(" · "));
-    give.disabled = refuse.disabled = !selected.size || bulkTag.value === "" || isBusy;
+    give.disabled = refuse.disabled = !page || !selected.size || bulkTag.value === "" || isBusy;
     all.disabled = !choosable().length;
     all.checked = !all.disabled && choosable().every((item) => selected.has(item.id));
   }

@@ -31,7 +31,7 @@ class HistoryScreen {
     this.kind = select(kinds, kind, { "aria-label": "Kind", onchange: () => this.load(0) });
     this.search = h("input.grow", {
       type: "search",
-      placeholder: "Search for a tag or an item's id",
+      placeholder: "Search for a tag, an id or a phrase",
       "aria-label": "Search",
       oninput: () => this.loadSoon(),
     });
@@ -42,7 +42,8 @@ class HistoryScreen {
   }
 
   elements() {
-    const about = "What you have done on this page, the latest first. You can undo any entry, and redo it.";
+    const about =
+      "What you have done on this page, the latest first. You can undo an entry whatever came after it, unless that has replaced it.";
     return [heading("History", about), h(".row.filters", this.search, this.kind), this.place];
   }
 
@@ -55,18 +56,20 @@ class HistoryScreen {
     this.nLoads += 1;
     const own = this.nLoads;
     this.place.ariaBusy = true;
-    const wanted = { kind: this.kind.value || null, phrase: this.search.value, offset };
-    const page = await post("history", wanted).catch((error) => error);
+    this.wanted = { kind: this.kind.value || null, phrase: this.search.value, offset };
+    const page = await post("history", this.wanted).catch((error) => error);
     if (own !== this.nLoads) return;
     this.place.ariaBusy = false;
     put(this.place, page instanceof Error ? failure(page) : this.list(page, offset));
   }
 
   /** The rows stay where they are, so that the next click lands where it was aimed. */
-  follow({ request, way }) {
+  async follow({ request, way }) {
     const row = this.rows.get(request);
     row?.show(way === "undo");
     row?.glance.start(row.element);
+    const page = await post("history", this.wanted).catch(() => null);
+    for (const entry of page?.entries ?? []) this.rows.get(entry.request)?.showWhyVoid(entry.why_void);
   }
 
   list(page, offset) {
@@ -86,7 +89,7 @@ class HistoryScreen {
       pageButton("Newer", Math.max(offset - page.page_size, 0), offset === 0),
       pageButton("Older", end, end >= page.total),
     );
-    return [h("ul.results.entries", elements), paging];
+    return [h("ul.results.history", elements), paging];
   }
 }
 
@@ -97,15 +100,17 @@ class Row {
     this.glance = new Glance(() => {
       this.button.ariaDisabled = this.glance.isRunning;
     });
-    this.badge = h("span.badge", "undone");
+    this.badge = h("span.badge");
+    this.open = this.openLink();
     const time = new Date(entry.time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
     const about = h(
       ".grow",
       h("p", h("bdi.words", entry.words), " ", this.badge),
       entry.text ? h("p.muted.small.clipped", entry.text) : null,
-      h("time.muted.small", { datetime: entry.time }, time),
     );
-    this.element = h("li", { "data-request": entry.request }, about, h(".row", this.openLink(), this.button));
+    const actions = h(".row", this.open, h("time.muted.small", { datetime: entry.time }, time), this.button);
+    this.element = h("li", { "data-request": entry.request }, about, actions);
+    this.whyVoid = entry.why_void;
     this.show(entry.is_undone);
   }
 
@@ -116,7 +121,7 @@ class Row {
 
   openLink() {
     const { item } = this.entry;
-    if (item === undefined) return null;
+    if (!this.entry.can_open) return null;
     const href = `#label?${new URLSearchParams({ item, from: "history" })}`;
     return h("a.button.quiet", { href, "aria-label": `Open ${item}` }, "Open");
   }
@@ -126,7 +131,15 @@ class Row {
     const text = isUndone ? "Redo" : "Undo";
     put(this.button, text);
     this.button.ariaLabel = `${text}: ${this.entry.words}`;
-    this.badge.hidden = !isUndone;
     this.element.classList.toggle("undone", isUndone);
+    this.showWhyVoid(this.whyVoid);
+  }
+
+  /** An entry that is not undone may still have no effect any more, and then says why. */
+  showWhyVoid(why) {
+    this.whyVoid = why;
+    const text = this.isUndone ? "undone" : why;
+    put(this.badge, text);
+    this.badge.hidden = !text;
   }
 }

@@ -157,7 +157,8 @@ class LabelScreen {
   /** With no server, the card as it was. The server then refuses an answer that would overwrite a newer one. */
   async asItStands({ card, answer }) {
     const known = { seen: [], ...(answer && { given: answer }) };
-    return { ...card, ...(await post("look", { item: card.id, settles: card.settles }).catch(() => known)) };
+    const now = await post("look", { item: card.id, settles: card.settles }).catch(() => known);
+    return { ...card, ...now, doubt: String(now.seen) === String(card.seen) ? card.doubt : "" };
   }
 
   /** `step` is there for an item that has been gone back to. */
@@ -272,9 +273,9 @@ class LabelScreen {
   /** `fixed` is an answer in place of the ticks. `goOn` shows what comes after it. */
   save(fixed, goOn) {
     if (!fixed && this.picker.marks.lack) return toast(this.picker.marks.lack);
-    const { id: item, settles, seen } = this.card;
+    const { id: item, position, settles, seen } = this.card;
     const answer = { ...this.picker.answer(), disputed: [], ...fixed };
-    return this.record("answer", { item, settles, seen, ...answer }, { answer }, goOn);
+    return this.record("answer", { item, position, settles, seen, ...answer }, { answer }, goOn);
   }
 
   answerQuestion(isGiven) {
@@ -287,7 +288,7 @@ class LabelScreen {
     const [request, { open }, { card, step }] = [newRequest(), this.trail, this];
     const draft = done.answer ? { ...done.answer, seen: card.seen } : this.trail.draftOf(card.id);
     if (done.answer) this.trail.keep(card.id, null);
-    if (!this.chosenItem) this.trail.add({ card, request, ...done }); // first, so that a reload goes on from here
+    if (!this.chosenItem) this.trail.add({ card, request, isRevisit: Boolean(step), ...done }); // first, so that a reload goes on from here
     put(this.saved, "Saving…");
     try {
       await send(path, { request, ...body });
@@ -331,7 +332,7 @@ class LabelScreen {
     toast(h("bdi", outcomeOf(reply, "undo")));
     refresh().catch(() => {});
     const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.id === last.card.id)];
-    if (earlier) return this.show(card, earlier);
+    if (earlier && last.isRevisit) return this.show(card, earlier);
     await this.giveBack();
     this.trail.hold(card, this.mode);
     if (last.answer && !card.disputed?.length) this.trail.keep(card.id, { ...last.answer, seen: last.card.seen });

@@ -24,6 +24,7 @@ export class Marks extends Map {
     for (const id of present.map(today).flatMap(line)) this.set(id, "present");
     const moved = present.filter((id) => today(id) !== id && tagOf(today(id)));
     this.news = moved.length ? `A ticked tag was merged into ${tagName(today(moved[0]))}, which is ticked in its place.` : "";
+    if (!present.map(today).every(tagOf)) this.news = "A ticked tag has been removed from the project.";
   }
 
   having(mark) {

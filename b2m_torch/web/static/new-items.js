@@ -42,7 +42,12 @@ export function newItems(signal, changed) {
       ".stack",
       h(found.differs ? "p.warning" : "p", found.in_words),
       found.differs && table(["Item", "The most unlike ones"], found.most_unlike.map(unlike)),
-      found.known > 0 && h("p", `In the project already: ${count(found.known, "row")}. Their answers are taken, and so are cells that were blank.`),
+      found.known > 0 &&
+        h(
+          "p",
+          `In the project already: ${count(found.known, "row")}. Their answers are taken, and so are cells that were blank.`,
+        ),
+      found.differing > 0 && differenceWarning(found),
       found.clashing > 0 && clashWarning(found),
       h(".row", buttons(found, button)),
     );
@@ -58,6 +63,11 @@ export function newItems(signal, changed) {
     h(".row.bottom", fileButton("Choose a file of new items", take), field("Encoding", encoding)),
     outcome,
   );
+}
+
+function differenceWarning({ differing }) {
+  const about = `For ${count(differing, "item")}, the file's answer differs from the one that stands, and may replace it.`;
+  return h("p.warning", about);
 }
 
 function clashWarning({ clashing, free_ids: ids }) {

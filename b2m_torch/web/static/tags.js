@@ -102,5 +102,5 @@ export function tagsScreen(_, signal) {
 
   load();
   const add = state.is_owner && h(".row", groupButtons, h("button.primary", { onclick: () => askForTag({}, load) }, "Add a tag"));
-  return [heading("Tags", `The counts are of people's answers.${state.is_owner ? "" : " Only the owner can change tags."}`, add), h(".row.filters", search, order), place];
+  return [heading("Tags", `The counts are of people's answers, the audit's included.${state.is_owner ? "" : " Only the owner can change tags."}`, add), h(".row.filters", search, order), place];
 }

@@ -41,9 +41,14 @@ export class Trail {
     return step;
   }
 
-  /** The latest step of each item, in the order in which the items first came. */
+  /** The latest step of each item, in the order in which the items came. One that was only gone back to keeps its place. */
   get recent() {
-    return [...new Map(this.steps.map((step) => [step.card.id, step])).values()];
+    const latest = new Map();
+    for (const step of this.steps) {
+      if (!step.isRevisit) latest.delete(step.card.id);
+      latest.set(step.card.id, step);
+    }
+    return [...latest.values()];
   }
 
   save() {

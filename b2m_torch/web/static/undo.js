@@ -2,7 +2,10 @@
 
 import { events, refresh } from "./api.js";
 import { ask, focusCancel, h, reporting, toast } from "./dom.js";
+import { isUndo } from "./keys.js";
 import { send } from "./outbox.js";
+
+const TEXT_FIELDS = "textarea, input:not([type=checkbox], [type=range])";
 
 /** Says what was just done, with a button that undoes that and nothing else. */
 export function announce(entry, ...more) {
@@ -41,3 +44,14 @@ function askFirst(entry) {
   ask({ title: "Undo this?", content, confirm: "Undo it", isDanger: true, action });
   focusCancel();
 }
+
+/** Labelling has an undo of its own. Elsewhere Ctrl+Z does what the message's Undo does, if that is in sight. */
+function undoByKey(event) {
+  const button = [...document.querySelectorAll("#toast button")].find((own) => own.textContent === "Undo");
+  const isOthers = document.querySelector(".stage, .checking, dialog[open]") || event.target.matches(TEXT_FIELDS);
+  if (!isUndo(event) || !button || isOthers) return;
+  event.preventDefault();
+  button.click();
+}
+
+document.addEventListener("keydown", undoByKey);
