@@ -100,7 +100,7 @@ class Row {
     this.glance = new Glance(() => {
       this.button.ariaDisabled = this.glance.isRunning;
     });
-    this.badge = h("span.badge");
+    this.badge = h("span.chip.unsure");
     this.open = this.openLink();
     const time = new Date(entry.time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
     const about = h(
