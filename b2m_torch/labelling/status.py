@@ -162,11 +162,10 @@ def _gain(slope: float, spread: float, n_labelled: int) -> dict[str, float]:
 
 
 def within_room(quality: dict[str, Any], score: dict[str, Any]) -> dict[str, Any]:
-    """`next_100` and the verdict on it, where micro F1 is at `score` and so cannot gain more than it lacks of 1."""
+    """`next_100` and the verdict on it, given an audit's micro F1, which cannot gain more than it lacks of 1."""
     gain = quality["next_100"]
     value = min(gain["value"], 1 - score["value"])
-    least_score = score["value"] if score["low"] is None else score["low"]
-    high = max(min(gain["high"], 1 - least_score), value)
+    high = max(min(gain["high"], 1 - score["low"]), value)
     low = gain["low"] - (gain["value"] - value)
     verdict = "little" if value < WORTHWHILE else quality["more_labels_help"]
     return {"next_100": {"value": value, "low": low, "high": high}, "more_labels_help": verdict}

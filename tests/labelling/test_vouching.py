@@ -172,7 +172,7 @@ def test_without_names_the_later_answer_wins(project):
     ("score", "gain", "verdict"),
     [
         ({"value": 0.7, "low": 0.6}, (0.01, 0.04, 0.07), "yes"),
-        ({"value": 0.98, "low": None}, (-0.01, 0.02, 0.02), "yes"),
+        ({"value": 0.98, "low": 0.95}, (-0.01, 0.02, 0.05), "yes"),
         ({"value": 0.995, "low": 0.97}, (-0.025, 0.005, 0.03), "little"),
     ],
 )

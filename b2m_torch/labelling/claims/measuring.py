@@ -26,16 +26,11 @@ def measured_status(snapshot: Snapshot) -> dict[str, Any]:
     if figures["quality"]:
         figures["quality"]["micro_f1"] = believed_f1(snapshot)
     figures["audit"] = audit_scores(Judged(snapshot)) if snapshot.ledger.audit.n_answered else None
-    if figures["quality"] and (score := _best_known_score(figures)):
+    audit = figures["audit"]
+    score = audit and audit["items"] >= FEWEST and (audit["new_items"] or audit["overall"])["f1"]
+    if figures["quality"] and score:
         figures["quality"] |= within_room(figures["quality"], score)
     return figures
-
-
-def _best_known_score(figures: dict[str, Any]) -> dict[str, Any] | None:
-    """Micro F1 by an audit that is large enough, or else the model's belief."""
-    audit = figures["audit"]
-    measured = audit and audit["items"] >= FEWEST and (audit["new_items"] or audit["overall"])["f1"]
-    return measured or figures["quality"]["micro_f1"]
 
 
 def audit_scores(judged: Judged) -> dict[str, Any]:
