@@ -81,7 +81,7 @@ def test_teach_has_the_flag_that_it_advises(b2m):
     ("message", "expected"),
     [
         ("Two are named 'a'. Rename one, or leave them out with --ignore-columns.", "Two are named 'a'. Rename one."),
-        ("It is data. If not, pass --header. Look again.", "It is data. Look again."),
+        ("It is data. If not, pass --blank-is-none. Look again.", "It is data. Look again."),
         ("It is not UTF-8. Pass --encoding cp1252, or save it anew.", None),
         ("Nothing is left. Run b2m remove --restore.", None),
         ("Row 2 is odd. It's 'Use it. With --header'. Mend it.", None),
