@@ -50,6 +50,7 @@ def through_the_page(job: Job, folder: Path, seconds: float) -> list[int]:
     try:
         with sync_playwright() as playwright:
             page, keys = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+            page.set_default_timeout(600_000)  # the first item waits for the encoder
             page.goto(link)
             for _ in range(N_ANSWERS):
                 item = page.locator("[aria-busy=false] .shown").get_attribute("data-item")
