@@ -20,6 +20,13 @@ INTERNAL = re.compile(
     r"(?i)internal|\bintern(e[rs]?)?\b|private|confidential|agent|staff|(?<![a-z])notes?\b|vermerk|notiz"
     r"|contact details|your (full )?(name|address|e-?mail|phone)"
 )
+# "Number" alone does not make one: an atomic number is a measurement.
+NUMBERED = "ticket|case|issue|incident|request|order|invoice|claim|complaint|booking|tracking|serial|record|row|item"
+NUMBERED += "|document|message|response|respondent|participant|patient|customer|client|member|employee|id|ref|reference"
+REFERENCE = re.compile(
+    rf"(?:{NUMBERED})(?:#|number|num|no|nr|n[°º]|ref|reference|key)|(?:y?our)?ref(?:erence)?|ticket|case|#|no|nr"
+    r"|(?:ticket|fall|vorgangs|auftrags|bestell|rechnungs|kunden)(?:nummer|nr)"
+)
 BIRTH = re.compile(r"(?i)birth|born|\bdob\b|geburt|naissance|nacimiento|nascita")
 WEIGHT = re.compile(r"(?i)weight|gewicht|poids|pond[eé]ra|(?<![a-z])(?:peso|pes[oi]|p?wg?t|wght|wgt\w*)(?![a-z])")
 
@@ -40,6 +47,11 @@ def is_personal(name: str) -> bool:
 def is_internal(name: str) -> bool:
     """Whether it has the team's own notes, or asks how to reach someone."""
     return bool(INTERNAL.search(name.replace("_", " ")))
+
+
+def is_reference(name: str) -> bool:
+    """Whether it is a name for the numbers that things are filed under, such as `Ticket #` or `Case no.`."""
+    return bool(REFERENCE.fullmatch(column_key(name).replace(".", "")))
 
 
 def is_of_birth(name: str) -> bool:

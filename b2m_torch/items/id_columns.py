@@ -7,6 +7,7 @@ import pandas as pd
 
 from b2m_torch.errors import listed, note
 from b2m_torch.io.cell_kinds import ADDRESS, CLOCK
+from b2m_torch.io.column_names import is_reference
 from b2m_torch.io.dates import has_dates, has_stamps
 from b2m_torch.io.surveys import is_record
 from b2m_torch.io.table import Table, folded
@@ -32,6 +33,8 @@ def id_column_of(table: Table, id_column: str | None, used: list[str]) -> str | 
 
 
 def _is_id(table: Table, name: str) -> bool:
+    if is_reference(name) and _are_serial_numbers(table.text(name)):
+        return True
     is_named_so = bool(ID_LIKE_NAME.fullmatch(name))
     if name in table.number_positions:  # in a bag of words, "id" is a word like any other
         return is_named_so and table.text(name).is_unique and not table.text(name).isin(["0", "1"]).all()
@@ -51,6 +54,13 @@ def _is_id(table: Table, name: str) -> bool:
     is_code = cells.str.fullmatch(r"[!-Z\\-~][!-~]*").all() and cells.str.fullmatch(NUMBER_LIKE).mean() < 0.5
     # In a handful of rows, ordinary categories can all differ too.
     return bool(is_code and (len(cells) >= 20 or cells.str.contains(r"\d").mean() > 0.5))
+
+
+def _are_serial_numbers(cells: pd.Series) -> bool:
+    """Whether they are whole numbers that nearly all differ, and not yes and no."""
+    filled = cells[cells != ""]
+    are_distinct = filled.nunique() >= 0.9 * len(cells)
+    return bool(are_distinct and filled.str.fullmatch(r"#?\d+").all() and not filled.isin(["0", "1"]).all())
 
 
 def worth_learning_from(table: Table, names: list[str]) -> list[str]:

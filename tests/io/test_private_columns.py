@@ -10,6 +10,10 @@ import pytest
 from problems import TAGS, tickets
 
 from b2m_torch import LLM, DataWarning, LabellingProject, Tagger, load, read_dataset
+from b2m_torch.items.choosing import choose_layout
+from b2m_torch.items.label_columns import Answered
+from b2m_torch.items.layout import Columns
+from b2m_torch.items.sources import read_source
 from b2m_torch.labelling.store.database import transaction
 
 pytestmark = pytest.mark.filterwarnings("ignore::b2m_torch.DataWarning")
@@ -144,6 +148,15 @@ def test_the_history_of_label_studio_is_not_learned_from():
 )
 def test_a_survey_tools_records_are_no_features(records):
     assert learned_from(POOL.rename(columns={"text": "G01Q02"}).assign(**records)) == ["G01Q02"]
+
+
+def test_whole_numbers_that_differ_are_ids_under_the_name_of_a_reference():
+    numbers = [str(5000 + row) for row in ROWS]
+    names = ["Ticket #", "Ticket no.", "Case number", "Ref", "order_nr", "Number of orders", "Atomic number"]
+    table = read_source(POOL[["text"]].assign(**dict.fromkeys(names, numbers), Case=[1, 2, 3] * 20))
+    layout = choose_layout(table, Columns(), Answered())
+    assert layout.id_column == "Ticket #"
+    assert layout.chosen.features == ["Number of orders", "Atomic number", "Case"]
 
 
 def test_times_that_all_differ_are_no_ids():
