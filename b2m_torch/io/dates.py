@@ -166,7 +166,7 @@ def _refuse_a_tie(cells: pd.Series, day_first: pd.Series, month_first: pd.Series
         return
     advice = how(
         "Say which with --day-first or --month-first (day_first= in Python).",
-        "Say which under “In dates like 01/02/2025”, which shows once you split by a period.",
+        "Say which under “In dates like 01/02/2025”, at the top of the Report screen.",
     )
     raise InputError(
         f"In the column {cells.name!r}, it is not clear whether the day or the month comes first, "

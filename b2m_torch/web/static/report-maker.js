@@ -1,7 +1,7 @@
 // The report's choices, and its preview. The file that is downloaded is the one in the frame.
 
 import { post, state, tags } from "./api.js";
-import { busy, failure, field, h, put, reporting, saveAs, select } from "./dom.js";
+import { busy, failure, field, h, put, saveAs, select } from "./dom.js";
 
 const QUOTES = [0, 1, 2, 3, 5].map((n) => [String(n), n ? `${n} for each tag` : "None"]);
 const PAUSE = 400; // milliseconds after a change, in which another may follow
@@ -23,6 +23,7 @@ export function reportMaker(offered, reading) {
   const notQuoted = new Map(stored("not quoted").get() ?? []);
   const quoteList = h(".ticks");
   const place = h(".sheet");
+  const refusal = h("div", { hidden: true }); // by the button, from where the preview may be out of view
   let latest;
   let timer;
 
@@ -48,6 +49,7 @@ export function reportMaker(offered, reading) {
     if (latest?.key === key) return latest.made;
     const own = { key, made: post("report", wanted) };
     latest = own;
+    refusal.hidden = true;
     place.ariaBusy = "true";
     if (!place.querySelector("iframe")) put(place, busy("Making the preview"));
     const show = (view) => {
@@ -85,16 +87,20 @@ export function reportMaker(offered, reading) {
   }
 
   const button = h("button.primary", { type: "submit" }, "Download the report");
-  const onsubmit = reporting(async (event) => {
+  const onsubmit = async (event) => {
     event.preventDefault();
     button.disabled = true;
     try {
       const { html } = await preview();
       saveAs(new Blob([html], { type: "application/octet-stream" }), "report.html");
+    } catch (error) {
+      put(refusal, failure(error));
+      refusal.hidden = false;
+      refusal.scrollIntoView({ block: "nearest" });
     } finally {
       button.disabled = false;
     }
-  });
+  };
   const form = h(
     "form.stack",
     { onsubmit, onchange: changed },
@@ -106,6 +112,7 @@ export function reportMaker(offered, reading) {
     field("Quotes", quotes),
     h("details", h("summary", "Untick a quote to replace it"), quoteList),
     button,
+    refusal,
   );
 
   /** Take a split of the shares into the report. */
