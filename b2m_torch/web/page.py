@@ -66,6 +66,7 @@ def page_app(workspace: Workspace, links: Links, address: Address) -> FastAPI:
             "is_owner": person.is_owner,
             "project": project and project.overview(),
             "is_example": workspace.is_example,
+            "has_example": workspace.has_example,
             "example_aims": stand_in.AIMS,
             "making": workspace.making,
             "notes": workspace.notes if person.is_owner else [],

@@ -41,6 +41,11 @@ class Workspace:
         return self.project is not None and self.project.folder != self.folder
 
     @property
+    def has_example(self) -> bool:
+        """Whether the example has been made here, now or before a restart."""
+        return (self.folder / EXAMPLE / FILE_NAME).is_file()
+
+    @property
     def making(self) -> dict[str, Any] | None:
         """The attempt that is under way: its `id`, its `step`, and any `share` of that which is done."""
         starter = self._starter
@@ -90,7 +95,7 @@ class Workspace:
 
     def open_example(self, making: str) -> None:
         with self.starter():
-            if (self.folder / EXAMPLE / FILE_NAME).is_file():
+            if self.has_example:
                 self._open(self.folder / EXAMPLE)
             else:
                 self.create(plant_shop()[0], {"id": "id", "text": "text"}, {}, making, self.folder / EXAMPLE)
