@@ -28,7 +28,6 @@ export function exampleBanner() {
     const due = hasTags && FILLS.find(({ kind, counted }) => project[counted] < aims[kind]);
     if (due === offered || place.querySelector("button:disabled")) return;
     offered = due;
-    put(text, ABOUT, !hasTags && " Six themes are enough for it.");
     put(place, due && fillButton(due, draw));
     place.hidden = !due;
   }

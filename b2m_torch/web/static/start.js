@@ -73,7 +73,7 @@ export function startScreen(_, signal) {
       if (name === "drop" && event.dataTransfer.files[0]) take(event.dataTransfer.files[0]);
     }, { signal });
   }
-  const example = h("p.muted.centred", "Nothing at hand? ", h("button.link", { onclick: reporting(() => make("example")) }, "Try a made-up example"), " of 1,200 messages to a plant shop. It works offline.");
+  const example = h("p.muted.centred", !state.has_example && "Nothing at hand? ", h("button.link", { onclick: reporting(() => make("example")) }, state.has_example ? "Go on with the example" : "Try a made-up example"), " of 1,200 messages to a plant shop. It works offline.");
   put(steps, heading("Start a project", "First choose the texts or images that you want to tag."), zone, example, second, h("p.muted.small.centred", `The project will be kept in ${state.folder}`));
   put(progress, h(".empty", h("h1", "Making the project"), bar, step, h("p.muted", "You can close this tab and come back."), h(".row", cancel, wordsOnly)));
   events.addEventListener("state", showProgress, { signal });

@@ -10,7 +10,7 @@ export class ThemeDrafts {
   constructor() {
     this.storageName = `b2m-themes ${KEY.slice(0, 6)} ${state.project.name}`;
     const stored = JSON.parse(sessionStorage.getItem(this.storageName));
-    this.search = stored?.search ?? { n: "40", stopWords: "" };
+    this.search = stored?.search ?? { n: state.is_example ? "6" : "40", stopWords: "" };
     this.themes = stored?.themes ?? {};
   }
 
