@@ -8,7 +8,7 @@ from b2m_torch.labelling.store.answers import Answers
 
 def about_made_up_answers(answers: Answers) -> list[str]:
     """A note for the reader, or none."""
-    n_items = len(_made_up_items(answers))
+    n_items = len(made_up_items(answers))
     if not n_items:
         return []
     return [
@@ -19,8 +19,8 @@ def about_made_up_answers(answers: Answers) -> list[str]:
 
 def with_made_up_sources(sources: np.ndarray, items: np.ndarray, answers: Answers) -> np.ndarray:
     """The column `source` of these items, (M,), in which a made-up answer is no person's."""
-    return np.where(np.isin(items, _made_up_items(answers)), STAND_IN, sources)
+    return np.where(np.isin(items, made_up_items(answers)), STAND_IN, sources)
 
 
-def _made_up_items(answers: Answers) -> list[int]:
+def made_up_items(answers: Answers) -> list[int]:
     return [item for item, people in answers.standing.items() if STAND_IN in people]

@@ -29,7 +29,11 @@ def test_a_tag_gets_the_answers_of_its_namesake_or_of_its_themes_and_they_are_no
     assert history["by"].value_counts().to_dict() == {STAND_IN: 29, "owner": 1}
     for item, cell in history["labels"].drop("m1").items():
         assert ("Billing" in cell, "post" in cell) == ("billing" in TRUTH[item], "delivery" in TRUTH[item])
-    assert "29 of the 30 answered items were filled in" in project.codebook().attrs["method"]
+    codebook = project.codebook()
+    assert "29 of the 30 answered items were filled in" in codebook.attrs["method"]
+    quotes = " ".join(codebook["examples"]).replace("item m1, tagged by a person", "")
+    assert "a made-up answer" in quotes
+    assert "tagged by a person" not in quotes
     assert project.predict()["source"].value_counts()[[STAND_IN, "person"]].tolist() == [29, 1]
 
     with transaction(project.folder, write=True) as store:
@@ -44,11 +48,21 @@ def test_an_audit_that_a_person_began_is_completed_for_a_late_tag(project):
     assert project.status()["audit"]["scope"]["limits"] == ""
 
 
+def test_a_tag_with_no_made_up_meaning_stays_unknown(project):
+    project.teach({item: [] for item in project.audit(3)["item_id"]}, by="owner")
+    project.add_tags(["shop open"])
+    for kind in ("informative", "audit"):
+        assert "'shop open' left unknown" in stand_in.fill_in(project, kind, "owner")["words"]
+    history = project.history()
+    assert history.loc[history["by"] == STAND_IN, "labels"].str.contains("?", regex=False).all()
+    assert [project.status()[name] for name in ("labelled", "audited", "out")] == [10, 20, 0]
+
+
 def test_other_tags_and_items_get_no_made_up_answers(project):
     project.add_tags(["urgent"])
-    with pytest.raises(InputError, match="remove or rename 'urgent'"):
+    project.remove_tag("Billing")
+    with pytest.raises(InputError, match="has answers only for billing"):
         stand_in.fill_in(project, "audit", "owner")
-    project.remove_tag("urgent")
     project.add_items(MESSAGES[:1].assign(id="mine", text="A message of my own"))
     with pytest.raises(InputError, match="Items were added"):
         stand_in.fill_in(project, "audit", "owner")

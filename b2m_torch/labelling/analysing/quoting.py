@@ -8,6 +8,7 @@ import numpy as np
 from b2m_torch.analysis.quote import Quote
 from b2m_torch.data.images import thumbnail
 from b2m_torch.labelling.learning.snapshot import Snapshot
+from b2m_torch.labelling.made_up import made_up_items
 from b2m_torch.tagger.fitted import cases_of
 from b2m_torch.tagger.passages import best_passages
 
@@ -32,6 +33,7 @@ def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]], n: int) -
     """For each tag, the first n of its `typical` items that differ. Standard wording comes last."""
     features, layout = snapshot.features, snapshot.features.layout
     passages = _best_passages(snapshot, typical)
+    made_up = set(made_up_items(snapshot.answers))
     examples = {}
     for tag, items in typical.items():
         found = dict[str, Quote]()
@@ -50,7 +52,8 @@ def _examples(snapshot: Snapshot, typical: dict[int, dict[int, bool]], n: int) -
             else:
                 shown = f"Item {cells.name}"
             picture = thumbnail(path, PICTURE_SIDE) if path else None
-            found.setdefault(path or shown, Quote(features.ids[item], shown, picture, is_confirmed, passage != text))
+            quote = Quote(features.ids[item], shown, picture, is_confirmed, passage != text, item in made_up)
+            found.setdefault(path or shown, quote)
         examples[tag] = list(found.values())
     return examples
 

@@ -32,23 +32,43 @@ def fill_in(project: LabellingProject, kind: Kind, person: str) -> Entry:
         if store.n_items() != len(truth):
             raise InputError("Items were added to the example, and it has no made-up answers for those.")
         meanings = _meanings(store, truth)
+        unknown = [name for name in store.tags().names if name not in meanings]
         last_lesson = store.last_lesson()
     n_before = n_now = _n_answered(project, kind)
+    batches = []
     while (n_left := AIMS[kind] - n_now) > 0:
         if kind == "audit":
             batch = project.audit(n_left, by=STAND_IN)
         else:
             batch = project.next(min(n_left, ROUND), by=STAND_IN, overlap=0)
-        answers = {item: [tag for tag in meanings if meanings[tag] in truth[item]] for item in batch["item_id"]}
-        verdicts = {item: "yes" if tag in answers[item] else "no" for item, tag in _questions(project, batch).items()}
-        project.teach(answers | verdicts, by=STAND_IN)
-        project.release(batch.attrs["batch"])  # or its items would be out again after an undo
+        batches.append(batch.attrs["batch"])
+        if answers := _answers(batch, _questions(project, batch), truth, meanings, unknown):
+            project.teach(answers, by=STAND_IN)
         n_now = _n_answered(project, kind)
+    # Or their items would be out again after an undo. Not sooner, or a question with no answer would be asked forever.
+    for number in batches:
+        project.release(number)
 
     words = f"Filled in {counted(n_now - n_before, 'answer')} from made-up tags, under the name {STAND_IN!r}"
+    if unknown:
+        words += f", with {listed(unknown)} left unknown, as nothing was made up for that"
     with transaction(project.folder, write=True) as store:
         lessons = store.column("SELECT number FROM lessons WHERE number > ? AND person = ?", last_lesson, STAND_IN)
         return entries.record(store, person, "many", words, Taught(lessons=lessons)) if lessons else {"words": words}
+
+
+def _answers(
+    batch: pd.DataFrame, questions: dict[str, str], truth: Truth, meanings: dict[str, str], unknown: list[str]
+) -> dict[str, list[str] | str]:
+    """Each item's tags, or yes or no if it is asked about one. A question about an `unknown` tag gets no answer."""
+    answers: dict[str, list[str] | str] = {}
+    for item in batch["item_id"]:
+        present = [tag for tag in meanings if meanings[tag] in truth[item]]
+        if item not in questions:
+            answers[item] = [*present, *(f"{tag}?" for tag in unknown)]
+        elif questions[item] in meanings:
+            answers[item] = "yes" if questions[item] in present else "no"
+    return answers
 
 
 def _questions(project: LabellingProject, batch: pd.DataFrame) -> dict[str, str]:
@@ -66,22 +86,17 @@ def _n_answered(project: LabellingProject, kind: Kind) -> int:
 
 
 def _meanings(store: Store, truth: Truth) -> dict[str, str]:
-    """The made-up tag that each of the project's stands for: its namesake, or that of its themes."""
+    """The made-up tag that each of the project's stands for: its namesake, or that of its themes. Some have none."""
     namesakes = {tag_key(name): name for name in TAGS}
     kept = themes.every(store)
     meanings = {}
-    unknown = []
     for tag, name in enumerate(store.tags().names):
         items = [item for theme in kept if theme.tag == tag for item in theme.items.tolist()]
         ids = store.items(sorted(set(items))).index
         if meaning := namesakes.get(tag_key(name)) or _tag_of_most([truth.get(own, []) for own in ids]):
             meanings[name] = meaning
-        else:
-            unknown.append(name)
-    if unknown:
-        raise InputError(
-            f"The example has answers only for {', '.join(TAGS)}. Under Tags, remove or rename {listed(unknown)}."
-        )
+    if not meanings:
+        raise InputError(f"The example has answers only for {', '.join(TAGS)}. Under Tags, add one of those.")
     return meanings
 
 
