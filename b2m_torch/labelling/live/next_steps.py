@@ -73,8 +73,10 @@ def next_step(figures: dict[str, Any]) -> dict[str, str]:
     if step := first_step(figures):
         return step
     verdict = figures["quality"] and figures["quality"]["more_labels_help"]
-    if verdict != "little":
+    if verdict == "yes":
         return {"action": "informative", "why": "More answers are likely to improve the model."}
+    if verdict != "little":
+        return {"action": "informative", "why": "More answers may still improve the model."}
     if figures["never_seen"]:
         tag = figures["never_seen"][0]
         return {"action": "hunt", "tag": tag, "why": f"More answers add little, but no item has {tag} yet."}

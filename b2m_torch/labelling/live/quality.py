@@ -8,7 +8,7 @@ from b2m_torch.labelling.claims.judged import Judged
 from b2m_torch.labelling.claims.measuring import audit_scores, measured_status, on_the_audit
 from b2m_torch.labelling.claims.promises import claim_of, under_promise
 from b2m_torch.labelling.learning.snapshot import Snapshot
-from b2m_torch.labelling.live.next_steps import next_step
+from b2m_torch.labelling.live.next_steps import FIRST_ANSWERS, next_step
 from b2m_torch.labelling.status import progress
 
 PRECISIONS = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
@@ -19,7 +19,7 @@ CURVE_SHARES = (0, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the answers
 def report(snapshot: Snapshot) -> dict[str, Any]:
     figures = measured_status(snapshot)
     del figures["batches"]  # they name the server's files
-    return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS}
+    return figures | {"next_step": next_step(figures), "fewest_audited": FEWEST_ITEMS, "first_answers": FIRST_ANSWERS}
 
 
 def curve(snapshot: Snapshot) -> dict[str, Any]:

@@ -20,7 +20,7 @@ export function qualityScreen(_, signal) {
     report.audit?.scope.limits && h("p.warning", `About the audit: ${report.audit.scope.limits}`),
     h(
       ".columns",
-      panel("Do more answers help?", loading("Fitting earlier models", get("curve"), curve), gain(report.quality)),
+      panel("Do more answers help?", loading("Fitting earlier models", get("curve"), curve), gain(report)),
       h(".stack", promisePanel(choice), state.is_owner && downloadPanel(choice)),
     ),
     byTag(report),
@@ -52,8 +52,10 @@ function curve({ on, points }) {
   return [curveChart(points), h("p.muted.small", about)];
 }
 
-function gain(quality) {
-  if (!quality?.next_100) return null;
+/** It is silent where the next step has its own reason to label more, or none is left to label. */
+function gain({ quality, pool, labelled, audited, first_answers: first }) {
+  if (!quality?.next_100 || labelled + audited >= pool) return null;
+  if (labelled < first) return h("p.muted", `From ${first} answers on, this says what more of them would add.`);
   const { value, low, high } = Object.fromEntries(Object.entries(quality.next_100).map(([name, share]) => [name, (100 * share).toFixed(1)]));
   return h("p", h("strong", VERDICTS[quality.more_labels_help]), ` The next 100 answers are likely to add ${value} points to the score (${low} to ${high}).`);
 }
