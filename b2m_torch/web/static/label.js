@@ -79,8 +79,10 @@ class LabelScreen {
   }
 
   showProgress() {
-    const { audited, useful_audit: aim } = state.project;
-    const text = audited < aim ? `${number(audited)} of ${number(aim)} audited` : `${number(audited)} audited, enough for figures`;
+    const { items, labelled, audited, useful_audit: useful } = state.project;
+    const aim = Math.min(useful, Math.max(items - labelled, audited)); // a small pool has no more
+    const done = audited < useful ? "and no item is left" : "enough for figures";
+    const text = audited < aim ? `${number(audited)} of ${number(aim)} audited` : `${number(audited)} audited, ${done}`;
     if (this.mode.kind !== "audit" || this.progress.textContent === text) return;
     put(this.progress, h("progress", { max: aim, value: audited, "aria-label": "The audit" }), text);
   }
