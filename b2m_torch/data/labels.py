@@ -16,9 +16,11 @@ def as_labels(y: Any, n_rows: int, n_labels: int | None = None) -> Tensor:
     """A checked float32 copy of the labels, (N, L)."""
     matrix = as_matrix(y, "Labels")
     if matrix.shape == (n_rows,) and matrix.max(initial=0) > 1:
+        n_classes = n_labels or int(np.nan_to_num(matrix.max())) + 1
         raise InputError(
             f"Labels must have the shape ({n_rows}, {n_labels or 'labels'}), not one class number for each item. "
-            "Make them one-hot, and pass all classes as one of the groups."
+            f"Make them one-hot, as torch.nn.functional.one_hot(y, {n_classes}) does, "
+            f"and pass groups=[range({n_classes})] to fit or to the learner."
         )
     if matrix.ndim != 2 or matrix.shape[0] != n_rows or matrix.shape[1] == 0 or n_labels not in (None, matrix.shape[1]):
         raise InputError(

@@ -272,7 +272,7 @@ class Endless(IterableDataset):
         (lambda: NetworkModel(network()).fit(DataLoader(X, shuffle=True), Y), "shuffles"),
         (lambda: NetworkModel(network()).fit(Items(lambda row: torch.zeros(row + 1)), Y), "collate_fn"),
         (lambda: NetworkModel(network()).fit(TensorDataset(X, Y, Y)), "3 parts"),
-        (lambda: NetworkModel(network()).fit(X, torch.arange(len(X)) % 3), "one-hot"),
+        (lambda: NetworkModel(network()).fit(X, torch.arange(len(X)) % 3), r"one-hot.* groups=\[range\(3\)\]"),
         (lambda: NetworkModel(network().half()).fit(X, Y), "float16"),
         (lambda: NetworkModel(nn.LazyBatchNorm1d()), "lazy"),
         (lambda: ActiveLearner(X, 3), "NetworkModel"),
