@@ -68,7 +68,7 @@ class Walk:
         example.click()
 
     def keep_themes(self) -> None:
-        self.control("spinbutton", "How many").fill("6")
+        expect(self.control("spinbutton", "How many")).to_have_value("6")
         self.control("button", "Find themes").click()
         for theme, tag in TAG_OF_THEME.items():
             self.page.get_by_label(f"The name of {theme}", exact=True).fill(tag)
@@ -98,8 +98,9 @@ class Walk:
         preview = self.page.frame_locator("iframe").locator("main")
         for words in (TITLE, SUMMARY, *FINDINGS, "made-up tags"):
             expect(preview).to_contain_text(words)
+        expect(preview).to_contain_text("(a made-up answer)")
         assert SUMMARY in report.read_text(encoding="utf-8")
-        self.picture("report-screen", 800)
+        self.picture("report-screen", 1000)
         if self.pictures:
             with self.page.context.new_page() as reader:
                 reader.goto(report.as_uri())
@@ -112,6 +113,7 @@ class Walk:
 
     def bring_a_file(self) -> None:
         self.control("button", "Start your own project").click()
+        self.control("button", "Go on with the example")
         self.messages.to_csv(file := self.downloads / "messages.csv", index=False)
         with self.page.expect_file_chooser() as chooser:
             self.page.get_by_text("Choose a file", exact=True).click()
