@@ -39,7 +39,7 @@ def teacher_at(
     if not url and not model and not guidelines:
         return None
     if not url or not model:
-        raise InputError("An LLM needs --url and --model, such as --url http://localhost:11434/v1 --model qwen3.")
+        raise InputError("An LLM needs --url and --model, such as --url http://localhost:11434/v1 --model llama3.1.")
     if guidelines:
         with reading(guidelines), open_text(guidelines, None) as text:
             options["guidelines"] = text.read()
@@ -94,7 +94,7 @@ def ask(
     elif add_guesses or add_examples:
         return
     elif teacher is None:
-        raise InputError("Name the LLM, as in --url http://localhost:11434/v1 --model qwen3. Nothing was sent.")
+        raise InputError("Name the LLM, as in --url http://localhost:11434/v1 --model llama3.1. Nothing was sent.")
     elif dry_run:
         size = opened.size_of_asking(teacher, n, of="examples" if examples else "verdict" if verdict else "guesses")
         print("\n".join(map(printable, size["prompt"].splitlines())), end="\n\n")

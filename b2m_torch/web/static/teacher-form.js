@@ -13,7 +13,7 @@ export class TeacherForm {
     const example = "A complaint about a fee is billing, even if it names a parcel.";
     this.inputs = {
       url: input({ type: "url", required: "", placeholder: "http://localhost:11434/v1" }),
-      model: input({ required: "", placeholder: "qwen3" }),
+      model: input({ required: "", placeholder: "llama3.1" }),
       guidelines: h("textarea", { rows: 3, placeholder: example }),
       n_nearest: input({ type: "number", min: 0, max: 50, required: "", value: 0 }),
       batch_size: input({ type: "number", min: 1, required: "", value: 10 }),
