@@ -100,7 +100,7 @@ class Walk:
             expect(preview).to_contain_text(words)
         expect(preview).to_contain_text("(a made-up answer)")
         assert SUMMARY in report.read_text(encoding="utf-8")
-        self.picture("report-screen", 1000)
+        self.picture("report-screen", 940)
         if self.pictures:
             with self.page.context.new_page() as reader:
                 reader.goto(report.as_uri())
