@@ -97,14 +97,14 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
     """It changes nothing."""
     with transaction(folder) as store:
         layout = store.layout()
-        tags = store.tags()
-    _, _, found = _read_later(folder, pool, request, layout, tags.scheme)
+        answers = Answers(store)  # now, so that they have the tags by which the pool is read
+    _, _, found = _read_later(folder, pool, request, layout, answers.tags.scheme)
     with transaction(folder) as store, reading_source(pool):
         matching = Matching(store, found)
         withdrawn = store.withdrawn()
         if found.ids is None:
             known = {row: item for row, item in matching.known_rows().items() if item not in withdrawn}
-            return Survey(len(found.cells) - len(known), len(known), _n_differing(store, found, known), [], {})
+            return Survey(len(found.cells) - len(known), len(known), _n_differing(answers, found, known), [], {})
 
         stored = matching.positions
         present = {item_id for item_id, item in stored.items() if item not in withdrawn}
@@ -121,12 +121,12 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
         ids = enumerate(free_ids.get(own, own) for own in found.ids)
         known = {row: stored[item_id] for row, item_id in ids if item_id in present}
         n_new = len(found.ids) - len(known) - len(clashing)
-        return Survey(n_new, len(known), _n_differing(store, found, known), clashing, free_ids)
+        return Survey(n_new, len(known), _n_differing(answers, found, known), clashing, free_ids)
 
 
-def _n_differing(store: Store, found: Collection, known: dict[int, int]) -> int:
+def _n_differing(answers: Answers, found: Collection, known: dict[int, int]) -> int:
     """The known rows that say the opposite of what stands, on some tag."""
-    standing = Answers(store, list(known.values())).of(np.array(list(known.values()), np.int64))
+    standing = answers.of(np.array(list(known.values()), np.int64))
     return int((found.y[list(known)] == 1 - standing).any(1).sum())
 
 
