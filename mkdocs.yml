@@ -80,6 +80,8 @@ nav:
       - how-tuning-works.md
   - Measurements:
       - results.md
+      - results-projects.md
+      - results-models.md
       - speed.md
       - papers.md
   - Reference:

@@ -1,4 +1,4 @@
-"""The numbers of the default kernel. docs/results.md shows what each is worth."""
+"""The numbers of the default kernel. docs/results-models.md shows what each is worth."""
 
 from dataclasses import dataclass
 

@@ -161,10 +161,10 @@ def _gain(slope: float, spread: float, n_labelled: int) -> dict[str, float]:
     return {"value": float(value), "low": float(value - margin), "high": float(value + margin)}
 
 
-def within_room(quality: dict[str, Any], score: dict[str, Any]) -> dict[str, Any]:
-    """`next_100` and the verdict on it, given an audit's micro F1, which cannot gain more than it lacks of 1."""
+def within_room(quality: dict[str, Any], score: dict[str, Any], n_labelled: int) -> dict[str, Any]:
+    """`next_100` and its verdict, given an audit's micro F1. What that lacks of 1 falls at best as 1 / answers."""
     gain = quality["next_100"]
-    value = min(gain["value"], 1 - score["value"])
+    value = min(gain["value"], (1 - score["value"]) * 100 / (n_labelled + 100))
     high = max(min(gain["high"], 1 - score["low"]), value)
     low = gain["low"] - (gain["value"] - value)
     verdict = "little" if value < WORTHWHILE else quality["more_labels_help"]

@@ -172,11 +172,11 @@ def test_without_names_the_later_answer_wins(project):
     ("score", "gain", "verdict"),
     [
         ({"value": 0.7, "low": 0.6}, (0.01, 0.04, 0.07), "yes"),
-        ({"value": 0.98, "low": 0.95}, (-0.01, 0.02, 0.05), "yes"),
-        ({"value": 0.995, "low": 0.97}, (-0.025, 0.005, 0.03), "little"),
+        ({"value": 0.96, "low": 0.95}, (-0.01, 0.02, 0.05), "yes"),
+        ({"value": 0.99, "low": 0.97}, (-0.025, 0.005, 0.03), "little"),
     ],
 )
 def test_more_answers_cannot_add_more_than_the_score_lacks(score, gain, verdict):
-    found = within_room({"next_100": {"low": 0.01, "value": 0.04, "high": 0.07}, "more_labels_help": "yes"}, score)
+    found = within_room({"next_100": {"low": 0.01, "value": 0.04, "high": 0.07}, "more_labels_help": "yes"}, score, 100)
     assert [found["next_100"][name] for name in ("low", "value", "high")] == pytest.approx(gain)
     assert found["more_labels_help"] == verdict

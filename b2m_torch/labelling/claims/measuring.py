@@ -29,7 +29,7 @@ def measured_status(snapshot: Snapshot) -> dict[str, Any]:
     audit = figures["audit"]
     score = audit and audit["items"] >= FEWEST and (audit["new_items"] or audit["overall"])["f1"]
     if figures["quality"] and score:
-        figures["quality"] |= within_room(figures["quality"], score)
+        figures["quality"] |= within_room(figures["quality"], score, figures["labelled"])
     return figures
 
 
