@@ -97,5 +97,5 @@ torch.testing.assert_close(matrices.slogdet().logabsdet, torch.linalg.svdvals(ma
 
 
 def test_a_study_leaves_the_callers_threads_and_batched_lu_working(tmp_path):
-    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "PASSIVE"}  # other tests have the cores
     subprocess.run([sys.executable, "-c", AFTER_A_STUDY], cwd=tmp_path, env=environment, check=True, timeout=120)
