@@ -305,15 +305,17 @@ def test_going_back_shows_the_last_question_and_its_answer_though_the_item_was_a
     project.remove_items([f"t{number}" for number in range(300) if number not in (100, 101)])
     page.reload()
     first = press(page, "0")
-    shown(page)
+    second = shown(page)
     page.keyboard.press("0")
     expect(page.get_by_text("Nothing is left here")).to_be_visible()
     late = owner.ask("tags", name="late")["tag"]
-    project.describe_tag("late", project.predict().set_index("item_id").at[first, "text"])
+    owner.answer(second, ["late"])  # so that the hunt can ask only about the first
     expect(page.locator("#counts")).to_contain_text("2 of 2")
     page.goto(f"{owner.server.link}/label?mode=hunt&tag={late}")
     page.reload()
-    asked = press(page, "y")
+    asked = shown(page)
+    page.keyboard.press("y")
+    expect(page.get_by_text("Nothing is left here")).to_be_visible()
     page.keyboard.press("ArrowLeft")
     expect(page.get_by_text("The answer so far: Yes")).to_be_visible()
     assert shown(page) == asked == first
