@@ -42,7 +42,7 @@ def add(
     """Gives the number of `new` items too. Rows whose ids clash get free ones, or are left out."""
     request = Request(encoding=encoding)
     found = adding.survey(folder, path, request)
-    as_seen.require(seen, as_seen.stamp(found), "Items were added elsewhere after this file was checked")
+    as_seen.require(seen, as_seen.stamp(found), "The items or their answers have changed since this file was checked")
     left_out = [] if with_clashing else found.clashing
     entry: Entry = {"words": "Nothing in the file was new", "new": 0}
 
