@@ -35,9 +35,8 @@ class Answered(Effect):
     def _replacements(self, store: Store) -> Iterator[StoredAnswer | None]:
         """For each of its items, any later answer that has taken its place."""
         (person,) = store.column("SELECT person FROM lessons WHERE number = ?", self.lesson)
-        for item, number in store.execute(
-            "SELECT item, number FROM answers WHERE lesson = ?", (self.lesson,)
-        ).fetchall():
+        answers = store.execute("SELECT item, number FROM answers WHERE lesson = ?", (self.lesson,)).fetchall()
+        for item, number in answers:
             later = (own for own in store.answers(item) if own.number > number)
             yield next((own for own in later if self._is_replaced_by(own, person)), None)
 

@@ -71,9 +71,10 @@ class ThemesKept(Effect):
     moves: list[Move]
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
+        stored = themes.stored_tags(store)
         for theme, before, after, members in self.moves:
             old, new = (before, after) if is_redo else (after, before)
-            if themes.stored_tags(store)[theme] != old:
+            if stored[theme] != old:
                 raise Stale("A theme has been kept for another tag since, so nothing was done. Undo that first.")
             themes.keep_for(store, theme, new, bytes.fromhex(members))
 

@@ -54,7 +54,7 @@ def answer_item(
     else:
         lesson = _record(store, request, person, [turn.answer(verdicts)])
         verb = "Reviewed" if turn.settles else "Audited" if answers.states[item] == AUDIT else "Answered"
-        words = f"{verb} {_id(store, item)}: {_ticks(tags, answer)}"
+        words = f"{verb} {store.id_of(item)}: {_ticks(tags, answer)}"
         entries.record(store, person, "answers", words, Answered(lesson=lesson), item=item, request=request)
 
 
@@ -89,7 +89,7 @@ def answer_tag(
         try:
             updates.append(one_tag_answer(answers, item, person, change, every))
         except InputError as error:
-            raise InputError(f"Nothing was saved, because of item {_id(store, item)!r}. {error}") from None
+            raise InputError(f"Nothing was saved, because of item {store.id_of(item)!r}. {error}") from None
     sought = [own.item for own in updates if own.item not in answers.standing]
     if sought:  # they are no random sample of the tag
         blank = [(item, "?" * len(tags.stored), None, None) for item in sought]
@@ -102,7 +102,7 @@ def answer_tag(
         entry: Entry = {"words": "No item could take it"}
     elif len(updates) == 1:
         item = updates[0].item
-        words = f"Said {'yes' if is_given else 'no'} to {name!r} on {_id(store, item)}"
+        words = f"Said {'yes' if is_given else 'no'} to {name!r} on {store.id_of(item)}"
         entry = entries.record(store, person, "answers", words, effect, item=item, request=request)
     else:
         start = f"Gave {name!r} to" if is_given else f"Refused {name!r} for"
@@ -119,14 +119,10 @@ def answer_check(store: Store, request: str, person: str, question: checks.Quest
 
 def postpone(store: Store, request: str, person: str, item: int) -> None:
     if states.postpone(store, [item]):
-        words = f"Postponed {_id(store, item)}"
+        words = f"Postponed {store.id_of(item)}"
         entries.record(store, person, "answers", words, Postponed(item=item), item=item, request=request)
     elif store.state(item) != POSTPONED:
         raise InputError(f"This item cannot be postponed. {states.WHY_NOT_POSTPONED}")
-
-
-def _id(store: Store, item: int) -> str:
-    return store.items([item]).index[0]
 
 
 def _ticks(tags: TagSet, answer: Answer) -> str:

@@ -15,8 +15,8 @@ from b2m_torch.labelling.methods.base import PathName, Precision, ProjectBase, w
 from b2m_torch.labelling.sheets import check_sheets, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
 from b2m_torch.labelling.status import Ledger, status
-from b2m_torch.labelling.store import states
-from b2m_torch.labelling.store.database import NETWORK, transaction
+from b2m_torch.labelling.store import networks, states
+from b2m_torch.labelling.store.database import transaction
 from b2m_torch.labelling.store.queries import POSTPONED, Store
 
 MOST_ATTEMPTS = 8
@@ -177,7 +177,7 @@ class Labelling(ProjectBase):
             from b2m_torch.labelling.claims.measuring import measured_status
 
             figures = measured_status(self._snapshot())
-        return figures | {"tuned": (self.folder / NETWORK).is_file()}
+        return figures | {"tuned": networks.in_use(self.folder) is not None}
 
     def history(self, out: PathName | None = None) -> pd.DataFrame:
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""

@@ -1,10 +1,9 @@
 """What each person did on the page, with all that is needed to undo and redo it."""
 
 import json
-from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import Store, now
 
 Kind = Literal["answers", "many", "checks", "tags", "items", "model", "settings"]
 
@@ -28,8 +27,7 @@ COLUMNS = ", ".join(Action._fields)
 
 
 def add(store: Store, action: Action, effects: dict[str, Any]) -> None:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    values = (action.request, action.person, action.kind, action.words, action.item, now, json.dumps(effects))
+    values = (action.request, action.person, action.kind, action.words, action.item, now(), json.dumps(effects))
     store.execute(f"INSERT INTO actions ({COLUMNS}, effects) VALUES (?, ?, ?, ?, ?, NULL, ?, 0, ?)", values)
 
 

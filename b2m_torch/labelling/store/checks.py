@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 
-from b2m_torch.labelling.store.queries import Store
+from b2m_torch.labelling.store.queries import Store, now
 from b2m_torch.labelling.store.tag_set import TagSet
 
 OPEN, YES, NO, UNSURE = "", "1", "0", "?"
@@ -61,7 +60,7 @@ def answer(store: Store, number: int, verdict: str, person: str, *, overruled: s
     """A verdict on a check that was handed out. Any that is `overruled` counts as replaced too."""
     query = """UPDATE checks SET replaced = replaced || verdict || ?, verdict = ?, is_out = 0, time = ?,
                person = coalesce(nullif(?, ''), person) WHERE number = ?"""
-    store.execute(query, (overruled, verdict, _now(), person, number))
+    store.execute(query, (overruled, verdict, now(), person, number))
 
 
 def set_verdict(store: Store, number: int, verdict: str) -> None:
@@ -141,12 +140,8 @@ def tag_of(check: StoredCheck, tags: TagSet) -> int | None:
 
 def _insert(store: Store, tags: TagSet, question: Question, **more: object) -> int:
     parts = [position for position, tag in enumerate(tags.today) if tag == question.tag]
-    values = question._asdict() | more | {"parts": json.dumps(parts), "time": _now()}
+    values = question._asdict() | more | {"parts": json.dumps(parts), "time": now()}
     values["is_out"] = values["verdict"] == OPEN
     del values["tag"]
     query = f"INSERT INTO checks ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
     return store.execute(query, tuple(values.values())).lastrowid or 0
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -110,6 +111,9 @@ class Store:
 
     def ids(self) -> list[str]:
         return self.column("SELECT id FROM items ORDER BY position")
+
+    def id_of(self, item: int) -> str:
+        return self.column("SELECT id FROM items WHERE position = ?", int(item))[0]
 
     def position(self, item_id: str) -> int:
         if not (found := self.column("SELECT position FROM items WHERE id = ?", item_id)):
@@ -222,6 +226,11 @@ class Store:
     def _records(self, query: str) -> list[dict[str, Any]]:
         cursor = self.execute(query)
         return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+
+
+def now() -> str:
+    """The time, as the file's rows have it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _only(item: int | None) -> str:

@@ -9,12 +9,11 @@ removed    takes no answer and is never out. It comes back in the state that it 
 
 import time
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from b2m_torch.errors import InputError
 from b2m_torch.labelling.store import checks
-from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, WITHDRAWN, Store, StoredAnswer
+from b2m_torch.labelling.store.queries import AUDIT, ORDINARY, POSTPONED, TAKEN, WITHDRAWN, Store, StoredAnswer, now
 
 LEASES_IN_A_BATCH = 25
 WHY_NOT_POSTPONED = "Only unanswered items can be, and not the audit's: to skip its hard ones would flatter the model."
@@ -134,6 +133,6 @@ def _new_batch(store: Store, **batch: object) -> int:
 
 def _insert(store: Store, table: str, **values: object) -> int:
     """A row of batches or lessons, which gets the time and the next number."""
-    values["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+    values["time"] = now()
     query = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
     return store.execute(query, tuple(values.values())).lastrowid or 0
