@@ -90,7 +90,7 @@ class Judge:
             assert seen["question"] in record["names"][str(body["tag"])]
             assert _choice(seen) in (("y", "Yes") if body["is_given"] else ("n", "No"))
         else:
-            assert (seen["opener"] if seen["dialog"] else _choice(seen)) == ("Give" if body["is_given"] else "Refuse")
+            assert (seen["dialog"]["opener"] if seen["dialog"] else _choice(seen)) == ("Give" if body["is_given"] else "Refuse")
             assert str(body["tag"]) == seen["bulkTag"]
             assert seen["selection"].endswith(f" {len(body['items'])} selected")
             assert {label.removeprefix("Select ") for label in seen["selected"]} <= set(body["items"])
@@ -114,6 +114,7 @@ class Judge:
     def _undo(self, record, body, seen, way="Undo"):
         if seen["dialog"]:
             assert _choice(seen) == "Undo it"
+            assert seen["time"] - seen["dialog"]["since"] >= GLANCE_MS, "there was no time to read the question"
             assert record["words"] in seen["dialog"]["text"]
             assert body["agreed"] in seen["dialog"]["text"]
         elif seen["entry"]:
@@ -134,11 +135,11 @@ class Judge:
         else:
             assert [body["name"], body["description"]] == dialog["values"][:2]
         if record["method"] == "PUT":
-            assert seen["opener"] == f"Edit {_names_in(record['words'])[0]}"
+            assert dialog["opener"] == f"Edit {_names_in(record['words'])[0]}"
         assert _choice(seen) != "Cancel"
 
     def _tags_merge(self, record, body, seen):
-        assert seen["opener"] == f"Merge {_names_in(record['words'])[0]}"
+        assert seen["dialog"]["opener"] == f"Merge {_names_in(record['words'])[0]}"
         assert [str(body["into"])] == seen["dialog"]["values"]
 
     def _group(self, record, body, seen):

@@ -6,13 +6,17 @@
   const one = (selector) => document.querySelector(selector);
   const all = (selector) => [...document.querySelectorAll(selector)];
   const textOf = (selector) => one(selector)?.textContent ?? null;
+  const topDialog = () => all("dialog[open]").at(-1); // a question that comes late may lie over another dialog
 
   const names = {}; // that each tag has had, as another tab may rename one that is on the screen
+  const dialogs = new WeakMap(); // since when each is there, and the control that opened it
   let card = null;
   let press = null;
-  let opener = null; // the control that opened the dialog
 
   new MutationObserver(() => {
+    const dialog = topDialog();
+    if (dialog && !dialogs.has(dialog)) dialogs.set(dialog, { since: performance.now(), opener: press?.control });
+
     const element = one(".shown[data-item]");
     if (element === card?.element) return;
     card = element && { element, item: element.dataset.item, since: performance.now(), isTouched: false };
@@ -24,11 +28,14 @@
   }
 
   function dialogView() {
-    if (!one("dialog[open]")) return null;
+    const dialog = topDialog();
+    if (!dialog) return null;
+    const within = (selector) => [...dialog.querySelectorAll(selector)];
     return {
-      text: textOf("dialog[open]"),
-      values: all("dialog[open] :is(select, input:not([type=checkbox]))").map((field) => field.value),
-      ticked: all("dialog[open] :checked + bdi").map((name) => name.textContent),
+      text: dialog.textContent,
+      values: within("select, input:not([type=checkbox])").map((field) => field.value),
+      ticked: within(":checked + bdi").map((name) => name.textContent),
+      ...dialogs.get(dialog),
     };
   }
 
@@ -43,7 +50,6 @@
       question: textOf(".answer h2 bdi, .question .name"),
       saved: textOf(".saved"),
       dialog: dialogView(),
-      opener,
       toast: used.closest("#toast")?.textContent ?? null,
       entry: used.closest("[data-request]")?.dataset.request ?? null,
       selected: all(".results :checked").map((box) => box.ariaLabel),
@@ -62,7 +68,6 @@
     const isChoosing = key ? /^[1-9?]$|^ $/.test(key) : event.target.closest(".choices, .others");
     const isNaming = key === "Enter" && (one(".answer input")?.value || one("dialog[open]"));
     press = { time, at: performance.timeOrigin + time, key, control, ...screenView(event) };
-    if (!press.dialog) opener = control;
     if (card && (isChoosing || isNaming || press.dialog)) card.isTouched = true;
     report(press);
   }
@@ -113,7 +118,7 @@
 
   /** Where the controls are that a pointer could hit, once each is scrolled to. */
   window.aimAt = (selector, share, avoided) => {
-    const place = one("dialog[open]") ?? document;
+    const place = topDialog() ?? document;
     const isMeant = (own) => own.checkVisibility() && !own.disabled && !new RegExp(avoided).test(nameOf(own));
     const controls = [...place.querySelectorAll(place === document ? selector : "button, input, select")].filter(
       isMeant,

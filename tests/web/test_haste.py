@@ -278,6 +278,27 @@ def test_merging_and_removing_tags_lose_nothing_and_can_be_undone(page, project)
     assert project.status()["tags"] == before
 
 
+def test_a_question_that_comes_late_comes_once_and_takes_no_click_before_it_can_be_read(page, owner, project):
+    owner.ask("tags", name="late")
+    project.teach({"t100": ["late"]})
+    held = []
+    page.route("**/api/undo", lambda route: held.append(route), times=1)
+    page.get_by_role("link", name="History").click()
+    for _ in range(2):
+        button(page, "Undo: Added the tag 'late'").click()
+    # From the page itself, so that a busy machine cannot stretch the gap between the question and the click.
+    page.evaluate("""() => {
+        const watcher = new MutationObserver(() => document.querySelector("dialog .danger")?.click());
+        watcher.observe(document.body, { childList: true });
+    }""")
+    held[0].continue_()
+    dialog = page.get_by_role("dialog")
+    expect(button(dialog, "Undo it")).to_be_enabled()
+    button(dialog, "Cancel").click()
+    expect(dialog).to_have_count(0)
+    assert "late" in project.tags()["tag"].tolist()
+
+
 def test_a_stale_list_of_tags_overwrites_nothing(page, project):
     page.get_by_role("link", name="Tags").click()
     button(page, "Edit bug").click()

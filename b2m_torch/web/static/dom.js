@@ -1,6 +1,7 @@
 // Building blocks. Strings only ever become text nodes, so users' text cannot become markup.
 
 import { linkTo } from "./address.js";
+import { Glance } from "./haste.js";
 
 const PROPERTIES = new Set(["value", "checked", "disabled", "hidden", "selected"]);
 
@@ -74,13 +75,18 @@ export function toast(...content) {
 /** A handler whose failure is shown. */
 export const reporting = (action) => (...given) => action(...given).catch((error) => toast(error.message));
 
-/** A dialog that stays open, with the message, until `action` succeeds or it is cancelled. */
+/**
+ * A dialog that stays open, with the message, until `action` succeeds or it is cancelled.
+ * One with `isDanger` takes no yes before it can be read, as it may come late, under a click that was meant for the screen.
+ */
 export function ask({ title, content, confirm, isDanger, action }) {
   const message = h("div");
   const submit = h(isDanger ? "button.danger" : "button.primary", { type: "submit" }, confirm);
   const cancel = h("button.cancel", { onclick: () => dialog.close() }, "Cancel");
+  const glance = new Glance(() => (submit.ariaDisabled = glance.isRunning));
   const onsubmit = async (event) => {
     event.preventDefault();
+    if (glance.isTooSoon) return;
     submit.disabled = true;
     try {
       await action();
@@ -98,6 +104,7 @@ export function ask({ title, content, confirm, isDanger, action }) {
   const dialog = h("dialog", { "aria-label": title, onclose }, form);
   document.body.append(dialog);
   dialog.showModal();
+  if (isDanger) glance.start(dialog);
   return dialog;
 }
 

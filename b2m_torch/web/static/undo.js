@@ -7,6 +7,8 @@ import { send } from "./outbox.js";
 
 const TEXT_FIELDS = "textarea, input:not([type=checkbox], [type=range])";
 
+const underWay = new Set(); // requests whose undo or redo has had no reply yet
+
 /** Says what was just done, with a button that undoes that and nothing else. */
 export function announce(entry, ...more) {
   const undoButton = entry.request && h("button", { onclick: reporting(() => turn(entry, "undo")) }, "Undo");
@@ -26,7 +28,9 @@ export function outcomeOf(reply, way) {
 
 /** `way` is "undo" or "redo". If later work would go too, it asks first. */
 export async function turn({ request }, way, agreed = "") {
-  const reply = await send(way, { request, agreed });
+  if (underWay.has(request)) return; // people press again when the server is slow
+  underWay.add(request);
+  const reply = await send(way, { request, agreed }).finally(() => underWay.delete(request));
   if (reply?.question) return askFirst(reply);
   await refresh().catch(() => {});
   events.dispatchEvent(new CustomEvent("turn", { detail: { request, way } }));
