@@ -55,7 +55,8 @@ def test_a_group_that_is_made_later_sends_answers_to_review(page, server, tmp_pa
     for mood in MOODS:
         dialog.get_by_label(mood, exact=True).check()
     dialog.get_by_role("button", name="Save").click()
-    page.get_by_role("link", name="review them").click()
+    expect(page.locator(".next-line").get_by_role("link")).to_have_text("review them")
+    page.locator("#toast").get_by_role("link", name="review them").click()
     expect(page.get_by_text("It needs exactly one tag of mood")).to_be_visible()
     page.get_by_role("radio", name="neutral").click()
     page.get_by_role("button", name="Save").click()
