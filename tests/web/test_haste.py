@@ -44,6 +44,7 @@ def test_a_second_enter_does_not_save_the_next_item_unseen(page, project):
 
 def test_a_double_enter_on_a_link_answers_nothing(page, project):
     hand = Hand(page)
+    page.wait_for_timeout(500)  # Chromium crashes on a key that follows a link, and is dated before the page
     # After half a second it is no double, but it went down before the item could be read.
     for screen, link, gap in (("Tags", "Label", 0.1), ("Label", "Audit", 0.5), ("Browse", "Open t45", 0.1)):
         page.get_by_role("link", name=screen, exact=True).click()
