@@ -24,7 +24,7 @@ function measured({ overall, new_items: alone, items }) {
   const both = alone
     ? "Both in one figure (F1), for the tagged file with the LLM's guesses."
     : "Both in one figure, also called F1.";
-  const source = `All three come from the audit: ${count(items, "random item")} that people answered.`;
+  const source = `All three come from the audit: the answers on ${count(items, "random item")}.`;
   return [
     tile("Right", overall.precision, `Of the tags that ${giver}, this share is right. Also called precision.`),
     tile("Found", overall.recall, `Of the tags that people would give, ${finder} this share. Also called recall.`),
