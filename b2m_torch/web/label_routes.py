@@ -52,6 +52,7 @@ class TagAnswer(InView):
     tag: int
     is_given: bool
     seen: dict[str, list[int]] = {}  # by item
+    positions: dict[str, int] = {}  # likewise
 
 
 class Looked(Item):
@@ -59,7 +60,7 @@ class Looked(Item):
 
 
 class Postponed(Item, Sent):
-    pass
+    position: int | None = None
 
 
 class Question(Item):
@@ -92,12 +93,13 @@ def answer(said: ItemAnswer, project: TheProject, person: Asker) -> None:
 @router.post("/answer-tag")
 def answer_tag(said: TagAnswer, project: TheProject, person: Asker) -> Any:
     items = {item: said.seen.get(item) for item in said.items}
-    return project.answer_tag(said.request, person.name, items, said.tag, said.is_given, said.shown or None)
+    shown = said.shown or None
+    return project.answer_tag(said.request, person.name, items, said.tag, said.is_given, shown, said.positions)
 
 
 @router.post("/postpone")
 def postpone(postponed: Postponed, project: TheProject, person: Asker) -> None:
-    project.postpone(postponed.request, person.name, postponed.item)
+    project.postpone(postponed.request, person.name, postponed.item, postponed.position)
 
 
 @router.post("/give-back")

@@ -38,6 +38,29 @@ def test_the_file_that_was_checked_is_added_however_small_and_whatever_its_ids(o
     assert owner.post("drift", json={"path": path}).json()["detail"].startswith("no ids.csv: The project's ids")
 
 
+def test_an_id_that_has_passed_to_another_item_takes_nothing_that_was_meant_for_the_first(owner, project):
+    def listed():
+        return {item["id"]: item["position"] for item in owner.ask("browse", phrase="number 0")["items"]}
+
+    def statuses(position):
+        view = {"n_tags": len(project.tags()), "position": position, "positions": {"a": position}}
+        bodies = {
+            "postpone": {"item": "a"},
+            "answer-tag": {"items": ["a"], "tag": 0, "is_given": True},
+            "answer": {"item": "a", "present": [0]},
+        }
+        sent = [owner.post(route, json=body | view | {"request": uuid.uuid4().hex}) for route, body in bodies.items()]
+        return [reply.status_code for reply in sent]
+
+    adding = owner.ask("items", **checked(owner, ["a"]))
+    stale = listed()["a"]
+    owner.ask("undo", **adding)
+    owner.ask("items", **checked(owner, ["a"], "a refund"))
+    assert statuses(stale) == [409] * 3
+    assert (len(project.history()), project.status()["postponed"]) == (40, 0)
+    assert statuses(listed()["a"]) == [200] * 3
+
+
 def test_an_undo_takes_back_the_change_that_it_names_and_asks_about_what_goes_with_it(owner, project):
     def names():
         return project.tags()["tag"].tolist()

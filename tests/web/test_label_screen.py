@@ -121,6 +121,8 @@ def test_an_answer_is_kept_while_the_server_is_gone_and_sent_once(page, server, 
         tab.keyboard.press("0")
         expect(tab.get_by_role("alert")).to_contain_text("1 answer is kept in this browser")
     other.close()
+    page.keyboard.press("Control+z")
+    expect(page.locator("#toast")).to_contain_text("That did nothing")
     server.start()
     shown(page, other_than=items[0])
     expect(page.get_by_role("alert")).to_be_hidden()

@@ -26,6 +26,7 @@ def browse(snapshot: Snapshot, filters: Filters) -> dict[str, Any]:
         row, state = row_of.get(item), answers.states.get(item, "")
         y = np.full(len(tags.names), np.nan) if row is None else answers.said[row]
         about = {
+            "position": item,
             "state": state,
             "seen": [said.number for said in answers.standing.get(item, {}).values()],
             "by": answers.authors(item),

@@ -181,11 +181,8 @@ class OpenProject:
         seen: Seen = None,
         position: int | None = None,
     ) -> None:
-        """`position` is the card's. An id passes to another item if the adding of its own was undone."""
         with self._store(write=True) as store:
-            item = store.position(item_id)
-            if position is not None:
-                as_seen.require(position, item, "Another item has this id now")
+            item = as_seen.item(store, item_id, position)
             recording.answer_item(store, request, person, item, answer, shown, settles, seen)
         self._queues.wake()
 
@@ -197,9 +194,11 @@ class OpenProject:
         tag: int,
         is_given: bool,
         shown: Mapping[int, int] | None = None,
+        positions: Mapping[str, int] | None = None,
     ) -> Entry:
+        positions = positions or {}
         with self._store(write=True) as store:
-            items = {store.position(item_id): seen for item_id, seen in ids.items()}
+            items = {as_seen.item(store, own, positions.get(own)): seen for own, seen in ids.items()}
             entry = recording.answer_tag(store, request, person, items, tag, is_given, shown)
         self._queues.wake()
         return entry
@@ -230,10 +229,10 @@ class OpenProject:
         with self._changing() as store:
             return entries.turn(store, request, person, is_redo=True)
 
-    def postpone(self, request: str, person: str, item_id: str) -> None:
+    def postpone(self, request: str, person: str, item_id: str, position: int | None = None) -> None:
         """An unanswered item comes last from now on. An answered one is passed over while the server runs."""
         with self._changing() as store:
-            item = store.position(item_id)
+            item = as_seen.item(store, item_id, position)
             if actions.find(store, request, person):
                 return
             if Answers(store, [item]).is_whole.any() and not any(own.kind == "audit" for own in store.out(item)):

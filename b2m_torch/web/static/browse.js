@@ -42,6 +42,9 @@ export function browseScreen(parameters, signal) {
     if (page && !page.items.length && filters.offset > 0) return load({ offset: 0 });
     if (!page?.items.some(({ id }) => id === opened)) selected.delete(opened); // its answer has taken it out of the matches
     opened = null;
+    for (const { id, position } of page?.items ?? []) {
+      if (selected.get(id)?.position !== position) selected.delete(id); // the id has passed to another item
+    }
     choose(choosable().filter(({ id }) => selected.has(id)), true); // as they stand now
     put(results, page ? list() : failure(found));
     showSelection();
@@ -116,6 +119,7 @@ export function browseScreen(parameters, signal) {
     const [tag, request, items] = [Number(bulkTag.value), newRequest(), [...selected.values()]];
     const reload = () => Promise.all([load({ offset: filters.offset }), refresh()]);
     const seen = Object.fromEntries(items.map((item) => [item.id, item.seen]));
+    const positions = Object.fromEntries(items.map((item) => [item.id, item.position]));
     const others = goingWith(tag, isGiven);
     const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
     const also = !isGiven && others.length ? ` Its children are refused with it: ${others.map(tagName).join(", ")}.` : "";
@@ -124,7 +128,7 @@ export function browseScreen(parameters, signal) {
     const action = async () => {
       setBusy(true);
       try {
-        const entry = await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, ...inView });
+        const entry = await send("answer-tag", { request, items: items.map(({ id }) => id), tag, is_given: isGiven, seen, positions, ...inView });
         announce(entry, also, reopened);
       } catch (error) {
         toast(error.message);

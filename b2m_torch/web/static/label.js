@@ -89,7 +89,7 @@ class LabelScreen {
 
   /** One action at a time: a key that is pressed meanwhile must not answer an item that nobody has seen. */
   async work(action) {
-    if (this.isBusy) return;
+    if (this.isBusy) return this.sayWhyNot();
     this.isBusy = true;
     this.showBusy();
     try {
@@ -100,6 +100,11 @@ class LabelScreen {
     }
     this.isBusy = false;
     this.showBusy();
+  }
+
+  /** A short wait needs no word. */
+  sayWhyNot() {
+    if (state.isGone) toast("That did nothing, as the server cannot be reached. Try again once it is back.");
   }
 
   /** The ticks of an item that is being saved, or has been left, can no longer be changed. */
@@ -281,8 +286,9 @@ class LabelScreen {
   }
 
   answerQuestion(isGiven) {
-    const { id, question: tag, seen } = this.card;
-    return this.record("answer-tag", { items: [id], tag, is_given: isGiven, seen: { [id]: seen }, ...tagsInView() }, { isGiven });
+    const { id, position, question: tag, seen } = this.card;
+    const inView = { seen: { [id]: seen }, positions: { [id]: position }, ...tagsInView() };
+    return this.record("answer-tag", { items: [id], tag, is_given: isGiven, ...inView }, { isGiven });
   }
 
   async record(path, body, done, goOn = () => this.resume()) {
@@ -312,7 +318,7 @@ class LabelScreen {
     if (this.step) return this.move(1);
     if (this.card.kind === "audit") return toast("Skipping hard items would flatter the model. Mark a tag as unsure with ?.");
     if (this.chosenItem && this.card.given) return toast("This item has an answer, so there is nothing to postpone.");
-    return this.record("postpone", { item: this.card.id }, { postponed: true });
+    return this.record("postpone", { item: this.card.id, position: this.card.position }, { postponed: true });
   }
 
   /** An answer that was changed is saved on the way. */
@@ -388,7 +394,10 @@ class LabelScreen {
     const pages = { PageDown: 1, PageUp: -1 }[pressed];
     if (pages) return event.preventDefault(), this.stage.querySelector(".shown")?.scrollBy(0, (pages * innerHeight) / 3);
     if (pressed === "Tab" || /^F\d/.test(pressed)) return;
-    if (this.isBusy) return event.preventDefault();
+    if (this.isBusy) {
+      event.preventDefault();
+      return this.sayWhyNot();
+    }
     if (pressed === JUMP_KEY && this.card && this.passages) {
       event.preventDefault();
       return this.jump(this.tagInHand);
