@@ -90,7 +90,8 @@ class Judge:
             assert seen["question"] in record["names"][str(body["tag"])]
             assert _choice(seen) in (("y", "Yes") if body["is_given"] else ("n", "No"))
         else:
-            assert (seen["dialog"]["opener"] if seen["dialog"] else _choice(seen)) == ("Give" if body["is_given"] else "Refuse")
+            choice = seen["dialog"]["opener"] if seen["dialog"] else _choice(seen)
+            assert choice == ("Give" if body["is_given"] else "Refuse")
             assert str(body["tag"]) == seen["bulkTag"]
             assert seen["selection"].endswith(f" {len(body['items'])} selected")
             assert {label.removeprefix("Select ") for label in seen["selected"]} <= set(body["items"])
