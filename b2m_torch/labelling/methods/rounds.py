@@ -12,8 +12,9 @@ from b2m_torch._utils.options import Count, Flag, Probability, checked
 from b2m_torch.errors import InputError, listed, note
 from b2m_torch.io.tag_lists import one_line
 from b2m_torch.labelling.methods.base import PathName, Precision, ProjectBase, written
-from b2m_torch.labelling.sheets import check_sheets, handing_out, teaching
+from b2m_torch.labelling.sheets import check_sheets, exporting, handing_out, teaching
 from b2m_torch.labelling.sheets.reading import read_sheet
+from b2m_torch.labelling.sheets.teaching_result import TeachingResult
 from b2m_torch.labelling.status import Ledger, status
 from b2m_torch.labelling.store import networks, states
 from b2m_torch.labelling.store.database import transaction
@@ -136,7 +137,7 @@ class Labelling(ProjectBase):
         label_column: str | None = None,
         encoding: str | None = None,
         override: bool = False,
-    ) -> teaching.TeachingResult:
+    ) -> TeachingResult:
         """Take the answers in all of the sheets or, after an error, in none.
 
         A sheet is a file, a data frame with item_id and labels, or a dictionary from ids to lists of tags. It does
@@ -183,7 +184,7 @@ class Labelling(ProjectBase):
         """Every answer that was ever taken, oldest first: item_id, labels, time, file, and whether it is current."""
         self._check_path(out, handing_out.check_output_path)
         with transaction(self.folder) as store:
-            table = teaching.history(store)
+            table = exporting.history(store)
         return written(table, out)
 
     def _hand_out(self, out: PathName | None, *, overlap: float | None, **wanted: Any) -> pd.DataFrame:

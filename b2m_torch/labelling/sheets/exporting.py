@@ -1,6 +1,7 @@
 """People's answers, with their items, to take away."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,20 @@ def answer_table(store: Store) -> pd.DataFrame:
     return table.assign(
         **{name: pd.Series(cells, dtype=object) for name, cells in lists.items()}, by=people, audit=answers.is_audit
     )
+
+
+def history(store: Store) -> pd.DataFrame:
+    answers, ids = Answers(store), store.ids()
+    standing = {id(answer) for people in answers.standing.values() for answer in people.values()}
+    columns: dict[str, Any] = {
+        "item_id": [ids[answer.item] for answer in answers.all],
+        "labels": tag_cells(answers.tags.labels(answer.verdicts for answer in answers.all), answers.tags.names),
+        "time": [answer.time for answer in answers.all],
+        "file": [answer.path or "" for answer in answers.all],
+        "current": np.array([id(answer) in standing for answer in answers.all], bool),
+        "by": [answer.person for answer in answers.all],
+    }
+    return pd.DataFrame(columns).drop(columns=[] if any(columns["by"]) else "by")
 
 
 def write_answers(table: pd.DataFrame, tags: list[str], path: Path) -> None:

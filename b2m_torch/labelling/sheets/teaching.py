@@ -2,84 +2,27 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from b2m_torch.errors import Faults, InputError, how, listed
-from b2m_torch.io.table import YES_NO
-from b2m_torch.io.tag_cells import STRONG, WEAK, Answer, TagReader, tag_cells
-from b2m_torch.io.tag_columns import read_answers
+from b2m_torch.errors import Faults
+from b2m_torch.io.tag_cells import Answer
+from b2m_torch.labelling.sheets.cells import CellReader, Said, conflict
 from b2m_torch.labelling.sheets.check_sheets import CheckImport, is_of_checks, refuse_bare_verdicts
 from b2m_torch.labelling.sheets.matching import Matcher
 from b2m_torch.labelling.sheets.orphans import faults_of_orphan
 from b2m_torch.labelling.sheets.reading import Sheet, by_person
 from b2m_torch.labelling.sheets.repeats import Statement, Taught, old_items
+from b2m_torch.labelling.sheets.teaching_result import TeachingResult
 from b2m_torch.labelling.store import states
 from b2m_torch.labelling.store.answers import Answers
-from b2m_torch.labelling.store.queries import AUDIT, POSTPONED, REMOVED, Handout, Store, StoredAnswer
+from b2m_torch.labelling.store.queries import POSTPONED, REMOVED, Handout, Store, StoredAnswer
 from b2m_torch.labelling.store.settling import Turn
-
-ACCEPT = re.compile(rf"(?is)(?:ok|✓|✔)\s*(?:[{STRONG}{WEAK}]\s*(.*))?")
-LATER = "later"
-OVERRIDE = " To take them, pass --override.", ""
-
-
-@dataclass
-class TeachingResult:
-    """The ids of the items in the sheets, by what became of them."""
-
-    new: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)  # a correction or a settlement has come since the sheet
-    blank: list[str] = field(default_factory=list)
-    postponed: list[str] = field(default_factory=list)
-    not_postponed: list[str] = field(default_factory=list)
-    taken_back: list[str] = field(default_factory=list)  # the answer rules out a tag that it does not name
-    disputed: list[str] = field(default_factory=list)  # another person has answered otherwise
-    incomplete: list[str] = field(default_factory=list)  # the answer gives no tag of some group
-    checks: dict[str, int] = field(default_factory=dict)  # how many rows of checks say yes, no or unsure, or are blank
-    disputed_checks: list[str] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        lines = [
-            f"New answers: {len(self.new)}. Changed: {len(self.changed)}. "
-            f"Skipped: {len(self.unchanged)} known already, {len(self.blank)} blank."
-        ]
-        if self.checks:
-            lines = lines if self.new or self.changed or self.unchanged or self.blank else []
-            lines.append("Checks: {yes} yes, {no} no, {unsure} unsure, {blank} blank.".format(**self.checks))
-        for ids, line in (
-            (self.changed, "Changed: {}."),
-            (self.outdated, f"Left as they were corrected or settled since: {{}}.{how(*OVERRIDE)}"),
-            (self.postponed, "Postponed: {}."),
-            (self.not_postponed, f"Not postponed: {{}}. {states.WHY_NOT_POSTPONED}"),
-            (self.taken_back, "A refused parent's children, or a group's other tag, were taken back from {}."),
-            (self.disputed, "People disagree on {}. b2m review lists them first."),
-            (self.disputed_checks, "People disagree on checks of {}, which now count as unsure. --override settles."),
-            (self.incomplete, "No tag of a group is given to {}. That stays unknown, and b2m review lists them first."),
-        ):
-            if ids:
-                lines.append(line.format(listed(ids)))
-        return "\n".join(lines)
-
-
-class Said(NamedTuple):
-    """A sheet's content, in today's tags."""
-
-    statements: dict[int, Statement]
-    places: dict[int, str]  # where each item's answer stands
-    postponed: list[int]
-    shown: dict[int, Answer]  # as the given answer, in a review's sheet
-    named: dict[int, list[int]]  # the stored tags whose own names a cell has, where some are merged
 
 
 class SheetImport:
@@ -97,8 +40,7 @@ class SheetImport:
         for handout in store.handouts():
             self.handouts.setdefault(handout.item, []).append(handout)
         self._unaware = {_content(answer) for answer in self.answers.all if answer.is_unaware}
-        is_merged = any(tag.merged_into is not None for tag in self.tags.stored)
-        self._every_tag = TagReader([tag.name for tag in self.tags.stored]) if is_merged else None
+        self._cells = CellReader(self.matcher, self.answers, self.handouts, self.in_review)
         self._given: dict[tuple[int, str], tuple[Answer, str]] = {}
 
     def teach(self, sheets: list[Sheet], person: str, *, override: bool) -> TeachingResult:
@@ -110,7 +52,8 @@ class SheetImport:
                 continue
             refuse_bare_verdicts(self.store, whole)
             for sheet in by_person(whole, person, self.matcher.own_columns):
-                said = self._read(sheet)
+                said = self._cells.read(sheet)
+                self.faults += said.faults
                 if not override:
                     self.faults += faults_of_orphan(self.store, sheet, self._never_handed_out(said))
                 self._take(sheet, said, override=override)
@@ -121,7 +64,7 @@ class SheetImport:
     def teach_pool(self, pool: Sheet, statements: dict[int, Statement], *, override: bool) -> TeachingResult:
         """Take what a table of items says of those that the project has already."""
         present = {item: own for item, own in statements.items() if self.answers.states.get(item) != REMOVED}
-        self._take(pool, Said(present, dict.fromkeys(present, pool.name), [], {}, {}), override=override)
+        self._take(pool, Said(present, dict.fromkeys(present, pool.name), [], {}, {}, []), override=override)
         return self._finished(self.faults)
 
     def _never_handed_out(self, said: Said) -> list[str]:
@@ -288,108 +231,10 @@ class SheetImport:
         )
         return not is_by_this_file and bool(((y != seen) & ~np.isnan(y) | (seen == 1) & np.isnan(y)).any())
 
-    def _read(self, sheet: Sheet) -> Said:
-        """All that is wrong with the sheet is added to `faults`."""
-        (items, bad_ids), reader = self.matcher.positions(sheet), self.tags.reader()
-        found = [(row, f", column {sheet.ids.name!r}: {fault}") for row, fault in bad_ids.items()]
-        unnamed = sheet.others.filter(regex=r"^column_\d+$").drop(columns=self.matcher.own_columns, errors="ignore")
-        for row, *cells in unnamed.itertuples():
-            if stray := next(filter(reader.is_tag, cells), None):
-                found.append((row, f" has {stray!r} outside the column labels. Put ; between tags."))
-
-        said, (answers, bad_tags) = (
-            Said({}, {}, [], {}, {}),
-            read_answers(sheet.labels, self.tags.names, self.tags.scheme.aliases),
-        )
-        given = sheet.column("given", self.matcher.own_columns)
-        for (row, cell), answer in zip(sheet.labels.items(), answers, strict=True):
-            item, fault = items.get(row), bad_tags.get(row)
-            if item is not None and self.answers.states.get(item) == REMOVED:
-                continue
-            if item is not None and fault and cell.lower() == LATER:
-                said.postponed.append(item)
-                continue
-            try:
-                if item is not None:
-                    answer = self._in_context(sheet, row, item, answer, fault)
-                    if answer:
-                        self.tags.refuse_clashes(answer)
-                        said.named[item] = self._named(cell)
-                    if given is not None:
-                        said.shown[item] = reader.read(given[row]) or Answer([], [], [])
-                elif fault and not ACCEPT.fullmatch(cell):
-                    raise InputError(fault)
-            except InputError as error:
-                found.append((row, f", column {sheet.labels.name!r}: {error}"))
-            if answer is not None and item is not None:
-                place = f"row {row} of {sheet.name}"
-                if said.statements.setdefault(item, Statement(answer, sheet.times.get(row))).answer != answer:
-                    self.faults.append(_conflict(self.matcher.ids[item], said.places[item], place))
-                said.places.setdefault(item, place)
-        self.faults += [f"{sheet.name}: Row {row}{fault}" for row, fault in sorted(found)]
-        return said
-
-    def _in_context(self, sheet: Sheet, row: int, item: int, answer: Answer | None, fault: str | None) -> Answer | None:
-        """What a cell means, given what was suggested or asked."""
-        handouts = [
-            h for h in self.handouts.get(item, ()) if "" in (h.person, sheet.person) or h.person == sheet.person
-        ]
-        asked = sheet.column("question", self.matcher.own_columns)
-        is_asked = handouts and (handouts[-1].is_out if asked is None else asked[row] != "")
-        question = handouts[-1].question if is_asked else None
-        cell, reader = sheet.labels[row], self.tags.reader() if fault else None
-        if fault and reader and (accepted := ACCEPT.fullmatch(cell)):
-            changes = reader.read(f"{accepted[1] or ''}; ?")
-            answer = self._amended(self._shown(sheet, row, item, handouts), changes)
-            disputed = self.answers.disputed_tags(item)
-            if left := [
-                self.tags.names[tag]
-                for tag in answer.unsure
-                if disputed[tag] and tag not in (changes.unsure if changes else ())
-            ]:
-                raise InputError(f"People disagree on {listed(left)}, so ok says nothing of that. Write the tags.")
-        elif fault and question is not None and cell.lower() in YES_NO:
-            answer = Answer([self.tags.today[question]] * int(YES_NO[cell.lower()]), [])
-        elif fault:
-            raise InputError(fault)
-        if question is None or answer is None or answer.absent is not None or (tag := self.tags.today[question]) < 0:
-            return answer
-        unsure = [tag] * (tag in answer.unsure)
-        return Answer(answer.present, unsure, [tag] * (tag not in answer.present + unsure))
-
-    def _shown(self, sheet: Sheet, row: int, item: int, handouts: list[Handout]) -> Answer:
-        """What ok accepts: in a review the given answer, and else the suggestion."""
-        for name in ("given", "suggested"):
-            if (cells := sheet.column(name, [])) is not None and (answer := self.tags.reader().read(cells[row])):
-                return answer
-        if item in self.in_review:
-            (y,) = self.tags.labels([self.answers.as_seen_by(item, "", settles=True)])
-        elif handouts and self.answers.states.get(item) != AUDIT and "?" not in handouts[-1].suggested:
-            (y,) = self.tags.labels([handouts[-1].suggested])
-        else:
-            raise InputError("ok accepts a suggestion, but this item came with none.")
-        return Answer(np.flatnonzero(y == 1).tolist(), np.flatnonzero(np.isnan(y)).tolist())
-
-    def _amended(self, answer: Answer, changes: Answer | None) -> Answer:
-        """A change takes back the tags that it rules out."""
-        if changes is None:
-            return answer
-        y = changes.labels(len(self.tags.names))[None]
-        ruled_out = self.tags.scheme.rivals(y == 1) | self.tags.scheme.with_descendants(y == 0)
-        named = {*np.flatnonzero(ruled_out), *changes.present, *changes.unsure}
-        present, unsure = ([tag for tag in part if tag not in named] for part in answer[:2])
-        return Answer(sorted(present + changes.present), sorted(unsure + changes.unsure))
-
-    def _named(self, cell: str) -> list[int]:
-        with suppress(InputError):
-            if self._every_tag and (answer := self._every_tag.read(cell)):
-                return answer.present
-        return []
-
     def _note_conflict(self, item: int, person: str, answer: Answer, place: str) -> None:
         first, first_place = self._given.setdefault((item, person), (answer, place))
         if first != answer:
-            self.faults.append(_conflict(self.matcher.ids[item], first_place, place))
+            self.faults.append(conflict(self.matcher.ids[item], first_place, place))
 
     def _taught_before(self, sheet: Sheet, lessons: list[dict[str, Any]]) -> Iterator[Taught]:
         place = _place(self.store, sheet)
@@ -410,26 +255,8 @@ def _content(answer: StoredAnswer) -> tuple[object, ...]:
     return answer.item, answer.verdicts, answer.person, answer.settles, answer.is_partial
 
 
-def _conflict(item_id: str, first_place: str, place: str) -> str:
-    return f"The item {item_id!r} has different answers in {first_place} and {place}. Keep one."
-
-
 def _place(store: Store, sheet: Sheet) -> str | None:
     """The file's path from the project's folder, which stays the same when both are moved."""
     with suppress(ValueError):  # on another drive
         return sheet.path and Path(os.path.relpath(sheet.path, store.folder.resolve())).as_posix()
     return sheet.path
-
-
-def history(store: Store) -> pd.DataFrame:
-    answers, ids = Answers(store), store.ids()
-    standing = {id(answer) for people in answers.standing.values() for answer in people.values()}
-    columns: dict[str, Any] = {
-        "item_id": [ids[answer.item] for answer in answers.all],
-        "labels": tag_cells(answers.tags.labels(answer.verdicts for answer in answers.all), answers.tags.names),
-        "time": [answer.time for answer in answers.all],
-        "file": [answer.path or "" for answer in answers.all],
-        "current": np.array([id(answer) in standing for answer in answers.all], bool),
-        "by": [answer.person for answer in answers.all],
-    }
-    return pd.DataFrame(columns).drop(columns=[] if any(columns["by"]) else "by")
