@@ -83,7 +83,9 @@ function judgeKey(event) {
 
 /** A mouse counts its own clicks. Not every phone counts taps. */
 function isSecondClick(event) {
-  if (!lastClick || event.timeStamp - lastClick.timeStamp >= DOUBLE_CLICK_MS) return false;
+  if (!lastClick) return false;
+  if (!isTouch && event.detail === 2) return true; // however slow the system lets a double click be
+  if (event.timeStamp - lastClick.timeStamp >= DOUBLE_CLICK_MS) return false;
   if (!isTouch) return event.detail > 1;
   return Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < FINGER_PX;
 }
