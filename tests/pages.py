@@ -29,6 +29,11 @@ def button(place, name):
     return place.get_by_role("button", name=name, exact=True)
 
 
+def link(place, name):
+    """By its whole name, as the line with the next step may gain a link such as "review them" at any time."""
+    return place.get_by_role("link", name=name, exact=True)
+
+
 class Hand:
     """Real keys and taps that carry their own time, so that a busy machine cannot stretch the gap between two."""
 

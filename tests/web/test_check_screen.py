@@ -5,7 +5,7 @@ import uuid
 from contextlib import closing
 
 import pytest
-from pages import Hand, button
+from pages import Hand, button, link
 from playwright.sync_api import expect
 from serving import until
 
@@ -34,7 +34,7 @@ def asked(page):
 def test_a_guest_checks_by_key_and_button_and_no_slip_counts(page, server, owner, verdicts):
     with owner.invite("guest") as guest:
         page.goto(f"{server.address}/#key={guest.key}")
-    page.get_by_role("link", name="Check", exact=True).click()
+    link(page, "Check").click()
     first = asked(page)
     expect(page.get_by_label("Precision")).to_have_value("0.9")
     assert "%" not in page.locator(".asking").inner_text()

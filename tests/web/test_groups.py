@@ -1,6 +1,7 @@
 """Groups in Chromium, from a tag list's file to a review."""
 
 import pytest
+from pages import link
 from playwright.sync_api import expect
 from problems import MOODS, TAGS, moody_tickets
 from serving import Server
@@ -32,7 +33,7 @@ def test_a_group_has_radio_buttons_and_needs_a_choice(page, server, tmp_path):
     expect(page.get_by_role("radiogroup", name="mood").get_by_role("radio")).to_have_count(3)
     assert (len(chosen(page)), page.get_by_role("checkbox").count()) == (1, 2)
 
-    page.get_by_role("link", name="Audit").click()
+    link(page, "Audit").click()
     expect(page.get_by_text("No suggestions", exact=True)).to_be_visible()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Choose one tag of mood")).to_be_visible()

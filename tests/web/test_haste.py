@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 import pytest
-from pages import Hand, button, middle, press, shown, tags_of, ticked
+from pages import Hand, button, link, middle, press, shown, tags_of, ticked
 from playwright.sync_api import expect
 from problems import TAGS
 
@@ -46,12 +46,12 @@ def test_a_double_enter_on_a_link_answers_nothing(page, project):
     hand = Hand(page)
     page.wait_for_timeout(500)  # Chromium crashes on a key that follows a link, and is dated before the page
     # After half a second it is no double, but it went down before the item could be read.
-    for screen, link, gap in (("Tags", "Label", 0.1), ("Label", "Audit", 0.5), ("Browse", "Open t45", 0.1)):
-        page.get_by_role("link", name=screen, exact=True).click()
-        page.get_by_role("link", name=link, exact=True).focus()
+    for screen, name, gap in (("Tags", "Label", 0.1), ("Label", "Audit", 0.5), ("Browse", "Open t45", 0.1)):
+        link(page, screen).click()
+        link(page, name).focus()
         hand.time = time.time() - 0.5
         hand.enter(gap=0)
-        expect(page.locator(".modes")).to_contain_text({"Audit": "Random items", "Open t45": "you chose"}.get(link, ""))
+        expect(page.locator(".modes")).to_contain_text({"Audit": "Random items", "Open t45": "you chose"}.get(name, ""))
         item = shown(page)
         hand.enter(gap)
         assert (shown(page), len(project.history())) == (item, 40)
@@ -124,13 +124,13 @@ def test_a_double_or_held_undo_takes_back_one_answer_and_names_it(page, answers)
 
 def test_on_a_phone_a_toast_is_clear_of_save(page, answers):
     page.set_viewport_size({"width": 390, "height": 664})
-    page.get_by_role("link", name="Browse").click()
+    link(page, "Browse").click()
     page.get_by_label("Select t45").check()
     page.get_by_label("The tag to give or refuse").select_option(label="bug")
     button(page, "Give").click()
     undo = button(page.locator("#toast"), "Undo")
     undo.wait_for()
-    page.get_by_role("link", name="Label", exact=True).press("Enter")
+    link(page, "Label").press("Enter")
     item, note = shown(page), page.locator("#toast div").bounding_box()
     assert note["y"] + note["height"] < page.locator(".stage").bounding_box()["y"]
     Hand(page).tap(middle(button(page, "Save")))
@@ -209,7 +209,7 @@ def test_ticks_outlast_a_look_back_a_reload_and_an_undo_in_the_filter(page, answ
 
 
 def test_giving_a_tag_needs_a_choice_is_sent_once_and_labels_nothing(page, project):
-    page.get_by_role("link", name="Browse").click()
+    link(page, "Browse").click()
     page.get_by_label("Select t45").check()
     expect(button(page, "Give")).to_be_disabled()
     page.get_by_label("The tag to give or refuse").select_option(label="bug")
@@ -233,7 +233,7 @@ def test_refusing_a_parent_names_the_children_that_go_with_it(page, project, ans
     expect(page.locator("#toast")).to_contain_text("log in")
     assert ticked(page) == {"billing"}
 
-    page.get_by_role("link", name="Browse").click()
+    link(page, "Browse").click()
     page.get_by_label("Select t0").check()
     page.get_by_label("The tag to give or refuse").select_option(label="bug")
     button(page, "Refuse").click()
@@ -246,7 +246,7 @@ def test_refusing_a_parent_names_the_children_that_go_with_it(page, project, ans
 def test_enter_does_not_settle_a_dispute(page, project, answers):
     project.teach({"t290": ["bug"]}, by="first")
     project.teach({"t290": ["bug", "billing"]}, by="second")
-    page.get_by_role("link", name="Review").click()
+    link(page, "Review").click()
     expect(page.get_by_text("in dispute", exact=True)).to_be_visible()
     shown(page)
     page.keyboard.press("Enter")
@@ -261,7 +261,7 @@ def test_merging_and_removing_tags_lose_nothing_and_can_be_undone(page, project)
     project.set_parent("log in", "bug")
     before = project.status()["tags"]
     project.add_tags(["late"])
-    page.get_by_role("link", name="Tags").click()
+    link(page, "Tags").click()
     dialog = page.get_by_role("dialog")
     button(page, "Merge late").click()
     dialog.get_by_label("Into").select_option(label="billing")
@@ -271,7 +271,7 @@ def test_merging_and_removing_tags_lose_nothing_and_can_be_undone(page, project)
     button(dialog, "Remove").click()
     expect(page.locator("tbody tr")).to_have_count(3)
     assert project.status()["tags"] == {name: counts for name, counts in before.items() if name != "log in"}
-    page.get_by_role("link", name="Undo a change").click()
+    link(page, "Undo a change").click()
     for change in ("Merged 'late' into 'billing'", "Removed the tag 'log in'"):
         button(page, f"Undo: {change}").dblclick(delay=60)
         expect(page.get_by_text(f"Undone: {change}.")).to_be_visible()
@@ -284,7 +284,7 @@ def test_a_question_that_comes_late_comes_once_and_takes_no_click_before_it_can_
     project.teach({"t100": ["late"]})
     held = []
     page.route("**/api/undo", lambda route: held.append(route), times=1)
-    page.get_by_role("link", name="History").click()
+    link(page, "History").click()
     for _ in range(2):
         button(page, "Undo: Added the tag 'late'").click()
     # From the page itself, so that a busy machine cannot stretch the gap between the question and the click.
@@ -301,7 +301,7 @@ def test_a_question_that_comes_late_comes_once_and_takes_no_click_before_it_can_
 
 
 def test_a_stale_list_of_tags_overwrites_nothing(page, project):
-    page.get_by_role("link", name="Tags").click()
+    link(page, "Tags").click()
     button(page, "Edit bug").click()
     project.describe_tag("bug", "Newer")
     page.get_by_role("dialog").get_by_label("Name").fill("fault")

@@ -1,7 +1,7 @@
 """Labelling in Chromium, from the keyboard."""
 
 import pytest
-from pages import press, shown, tags_of, ticked
+from pages import link, press, shown, tags_of, ticked
 from playwright.sync_api import expect
 from problems import TAGS, WORDS
 from serving import until
@@ -74,7 +74,7 @@ def test_the_words_behind_a_suggestion_are_marked(page):
 
 
 def test_an_audit_suggests_nothing(page, project):
-    page.get_by_role("link", name="Audit").click()
+    link(page, "Audit").click()
     expect(page.get_by_text("No suggestions", exact=True)).to_be_visible()
     assert (ticked(page), page.locator(".chance").count()) == (set(), 0)
     press(page, "1", "Enter")
@@ -88,7 +88,7 @@ def test_an_audit_suggests_nothing(page, project):
 def test_a_review_shows_a_disagreement_and_settles_it(page, project, answers):
     project.teach({"t290": ["bug"]}, by="first")
     project.teach({"t290": ["bug", "billing"]}, by="second")
-    page.get_by_role("link", name="Review").click()
+    link(page, "Review").click()
     expect(page.get_by_text("What people said")).to_be_visible()
     assert press(page, *"bil", "Enter", "Enter") == "t290"
     assert (answers()["t290"], project.status()["disputed"]) == ("billing; bug", 0)
@@ -102,7 +102,7 @@ def test_a_tag_is_added_on_the_spot_and_then_hunted_among_the_answers(page, proj
     expect(page.get_by_role("dialog")).to_have_count(0)
     press(page, "Enter")
     assert "monday" in tags_of(answers()[item])
-    page.get_by_role("link", name="Hunt a tag").click()
+    link(page, "Hunt a tag").click()
     page.get_by_label("The tag to hunt").select_option(label="monday")
     page.wait_for_url("**tag=4")
     while shown(page) and not page.get_by_text("Does it have").count():

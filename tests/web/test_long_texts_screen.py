@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from contracts import CLAUSES, contracts
-from pages import button, shown
+from pages import button, link, shown
 from playwright.sync_api import expect
 from problems import tickets
 
@@ -51,11 +51,11 @@ def test_passages_are_quoted_and_jumped_to_but_never_in_an_audit(page, server, o
     page.locator(".passage", has_text="may audit").click()
     assert page.evaluate(HIGHLIGHT) == CLAUSES["audit"]
 
-    page.get_by_role("link", name="Review", exact=True).click()
+    link(page, "Review").click()
     doubt = page.get_by_text("The model doubts that").text_content()
     assert page.locator(".current:has(.passage) .name").text_content() in doubt
 
-    page.get_by_role("link", name="Check", exact=True).click()
+    link(page, "Check").click()
     expect(button(page, "Go to it")).to_be_visible()
     assert page.evaluate(HIGHLIGHT) == CLAUSES[page.locator(".question .name").text_content()]
 

@@ -1,7 +1,7 @@
 """Browse, Tags, Quality and Team in Chromium."""
 
 import pandas as pd
-from pages import button
+from pages import button, link
 from playwright.sync_api import expect
 from serving import until
 
@@ -54,7 +54,7 @@ def test_reversing_many_answers_is_asked_about_first(page, server, project):
 def test_quality_before_and_after_an_audit_and_the_downloads(page, server, owner, project, truth, tmp_path):
     page.goto(f"{server.link}#quality")
     expect(page.get_by_text("Nothing is measured yet")).to_be_visible()
-    expect(page.get_by_role("link", name="Label more")).to_be_visible()
+    expect(link(page, "Label more")).to_be_visible()
     page.get_by_label("Promised precision").fill("3")
     expect(page.get_by_text("the model's own belief")).to_be_visible()
     project.teach({item: truth[item] for item in project.audit(100)["item_id"]})
@@ -107,7 +107,7 @@ def test_tags_are_renamed_merged_and_removed_after_a_warning(page, server, proje
     expect(page.locator("tbody tr")).to_have_count(4)
     project.teach({"t100": ["late"], "t101": []})
     before = project.export()
-    page.get_by_role("link", name="History").click()
+    link(page, "History").click()
     button(page, "Undo: Added the tag 'late'").click()
     expect(dialog).to_contain_text("2 answers (1 yes, 1 no)")
     assert "late" in project.tags()["tag"].tolist()
@@ -127,16 +127,16 @@ def test_markup_in_items_tags_and_names_stays_text_on_every_screen(page, server,
     page.goto(f"{server.link}#team")
     page.get_by_label("Name").fill(MARKUP)
     button(page, "Make a link").click()
-    link = page.get_by_label("The link of").input_value()
+    guests_link = page.get_by_label("The link of").input_value()
     owner.answer(MARKUP, [MARKUP])
     for address in (
         f"{server.link}#team",
         f"{server.link}#history",
-        f"{link}#label?mode=review",
-        f"{link}#tags",
-        f"{link}#quality",
-        f"{link}#report",
-        f"{link}#browse",
+        f"{guests_link}#label?mode=review",
+        f"{guests_link}#tags",
+        f"{guests_link}#quality",
+        f"{guests_link}#report",
+        f"{guests_link}#browse",
     ):
         page.goto(address)
         if address.endswith("browse"):

@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from pages import button
+from pages import button, link
 from PIL import Image
 from playwright.sync_api import expect
 from problems import tickets
@@ -53,7 +53,7 @@ def test_the_tutorial_and_then_a_table_of_ones_own(page, server, tmp_path):
     project = LabellingProject(tmp_path / "new")
     assert project.tags()["description"].tolist() == ["Crashes, errors", ""]
     assert list(project.export())[:3] == ["item_id", "text", "place"]
-    page.get_by_role("link", name="Report").click()
+    link(page, "Report").click()
     expect(page.get_by_role("textbox", name="Summary")).to_have_value("")
     with Person(server) as owner:
         assert "Only the made-up example" in owner.post("example/answers", json={"kind": "audit"}).json()["detail"]
@@ -144,7 +144,7 @@ def test_what_is_typed_outlasts_mistakes_and_a_download_that_hangs(page, tmp_pat
             page.locator(".themes .title input.grow").first.fill("first")
             button(page, "Keep as tags").dblclick()
             expect(page.locator(".tag .name")).to_have_text(["first"])
-            page.get_by_role("link", name="Report").click()
+            link(page, "Report").click()
             expect(page.get_by_text("a belief", exact=True)).to_be_visible()
             with page.expect_download() as download:
                 button(page, "Download the report").click()

@@ -6,7 +6,7 @@ import threading
 
 import pandas as pd
 import pytest
-from pages import button, press, shown
+from pages import button, link, press, shown
 from playwright.sync_api import expect
 from serving import until
 from warm import cold
@@ -50,9 +50,9 @@ def test_try_size_ask_label_meanwhile_and_stop(page, server, owner, project, end
 
     button(page, "Ask about 300 items").click()
     until(lambda: len(endpoint.requests) >= 2)
-    page.get_by_role("link", name="Label", exact=True).click()
+    link(page, "Label").click()
     press(page, "Enter")
-    page.get_by_role("link", name="Teacher").click()
+    link(page, "Teacher").click()
     button(page, "Stop").dblclick()
     expect(page.get_by_text("Stopping.")).to_be_visible()
     n_sent = len(endpoint.texts)
@@ -167,20 +167,20 @@ def test_the_whole_job_connect_ask_audit_choose_a_mix_and_download_it(page, serv
     button(page, "Verdict on the audit").click()
     expect(page.get_by_role("alert")).to_contain_text("needs an audit")
 
-    page.get_by_role("link", name="Label", exact=True).click()
-    page.get_by_role("link", name="Audit", exact=True).click()
-    expect(page.get_by_role("link", name="Audit", exact=True)).to_have_attribute("aria-current", "true")
+    link(page, "Label").click()
+    link(page, "Audit").click()
+    expect(link(page, "Audit")).to_have_attribute("aria-current", "true")
     for _ in range(20):
         names = truth[shown(page)]
         for name in names:
             page.locator(".tag", has=page.get_by_text(name, exact=True)).click()
         press(page, "Enter" if names else "0")
     expect(page.locator("#counts")).to_contain_text("20 audited")
-    page.get_by_role("link", name="Quality").click()
+    link(page, "Quality").click()
     page.get_by_label("Promised precision").fill("1")
     precision = until(lambda: page.wait_for_timeout(50) or stored_promise(project))
 
-    page.get_by_role("link", name="Teacher").click()
+    link(page, "Teacher").click()
     button(page, "Verdict on the audit").click()
     assert run_offer(page, endpoint, "The verdict is below") > 0
     expect(page.get_by_text("least sure of").first).to_be_visible()
@@ -203,7 +203,7 @@ def test_the_whole_job_connect_ask_audit_choose_a_mix_and_download_it(page, serv
     page.get_by_role("main").get_by_role("link", name="Quality").click()
     page.get_by_label("Promised precision").fill("-1")
     until(lambda: page.wait_for_timeout(50) or stored_promise(project) is None)
-    page.get_by_role("link", name="Teacher").click()
+    link(page, "Teacher").click()
     button(page, "Verdict on the audit").click()
     button(page, "Show the verdict").click()
     button(page, "See its cost: LLM on 30%").click()

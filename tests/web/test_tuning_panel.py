@@ -3,7 +3,7 @@
 import zipfile
 
 import pytest
-from pages import button, press
+from pages import button, link, press
 from playwright.sync_api import expect
 from problems import TAGS, tickets
 
@@ -23,9 +23,9 @@ def test_stop_tune_label_meanwhile_and_download_a_classifier(page, server):
     button(page, "Stop").click()
     expect(page.get_by_text("Stopped.")).to_be_visible()
     button(page, "Fine-tune").click()
-    page.get_by_role("link", name="Label", exact=True).click()
+    link(page, "Label").click()
     press(page, "Enter")
-    page.get_by_role("link", name="Quality").click()
+    link(page, "Quality").click()
     expect(page.get_by_text("held-out items, the squared error")).to_be_visible()
     button(page, "Make a classifier for transformers").click()
     with page.expect_download() as download:
