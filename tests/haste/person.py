@@ -7,9 +7,6 @@ from pathlib import Path
 WITNESS = Path(__file__).with_name("witness.js")
 CODES = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32}
 CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
-# These start a job or a download, or would call an LLM.
-AVOIDED = "Find themes|Download|Tagged file|^Answers$|^Tagger$|Table for|Codebook|Try it|See the size|Make up|Verdict"
-AVOIDED += "|instead"  # it asks the server before it stores, so the witness cannot tell its press
 CONTROLS = "main :is(button, input:not([type=file], [type=url]), select, summary), #toast button"
 MAIN_CONTROLS = {
     "label": [".saving button", ".toolbar button, .verdicts button", ".answer button"],
@@ -77,7 +74,7 @@ class Tab:
 
     def point(self, selector):
         """Use one of these controls or, if a dialog is open, one of its own."""
-        aim = self.page.evaluate("(given) => aimAt(...given)", [selector, self.rng.random(), AVOIDED])
+        aim = self.page.evaluate("(given) => aimAt(...given)", [selector, self.rng.random()])
         if aim is None:
             return
         if aim["isPicker"]:

@@ -2,6 +2,11 @@
 // and each request with the press that caused it.
 
 (() => {
+  // These start a job or a download, or would call an LLM. The last asks the server before it stores, so its press
+  // cannot be told.
+  const AVOIDED =
+    /Find themes|Download|Tagged file|^Answers$|^Tagger$|Table for|Codebook|Try it|See the size|Make up|Verdict|instead/;
+
   const report = (record) => console.debug(`witness ${JSON.stringify(record)}`);
   const one = (selector) => document.querySelector(selector);
   const all = (selector) => [...document.querySelectorAll(selector)];
@@ -74,6 +79,14 @@
   addEventListener("keydown", hear, { capture: true });
   addEventListener("click", hear, { capture: true });
 
+  /** No pointer aims at an avoided control, but Enter in a field clicks its form's button, and a screen may shift. */
+  function avoid(event) {
+    if (!AVOIDED.test(nameOf(event.target))) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  }
+  addEventListener("click", avoid, { capture: true });
+
   // An answer may wait in the browser's storage, so its cause is the press during which it was put there.
   const causes = new Map();
   const setItem = Storage.prototype.setItem;
@@ -117,9 +130,9 @@
   }
 
   /** Where the controls are that a pointer could hit, once each is scrolled to. */
-  window.aimAt = (selector, share, avoided) => {
+  window.aimAt = (selector, share) => {
     const place = topDialog() ?? document;
-    const isMeant = (own) => own.checkVisibility() && !own.disabled && !new RegExp(avoided).test(nameOf(own));
+    const isMeant = (own) => own.checkVisibility() && !own.disabled && !AVOIDED.test(nameOf(own));
     const controls = [...place.querySelectorAll(place === document ? selector : "button, input, select")].filter(
       isMeant,
     );
