@@ -20,7 +20,9 @@ def test_ticks_and_names_outlast_a_reload_and_not_a_new_search(page, server, pro
     assert [box.is_checked() for box in boxes.all()] == [True, False, False, True]
     expect(page.get_by_label("Stop words")).to_have_value(word)
 
-    button(page, "Find themes").click()
+    page.get_by_label("Stop words").press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("ticked or named 2 themes")
+    button(page, "Find anew").click()
     expect(names.first).not_to_have_value("mine")
     assert not any(box.is_checked() for box in boxes.all())
     assert not any(word in name.input_value().split() for name in names.all())

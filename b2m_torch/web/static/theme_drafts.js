@@ -19,6 +19,11 @@ export class ThemeDrafts {
     return this.themes[identity(theme)] ?? { name: theme.theme, isTicked: false };
   }
 
+  isChanged(theme) {
+    const { name, isTicked } = this.of(theme);
+    return isTicked || name !== theme.theme;
+  }
+
   change(theme, changes) {
     this.themes[identity(theme)] = { ...this.of(theme), ...changes };
     this.save();

@@ -2,7 +2,7 @@
 
 import { go } from "./address.js";
 import { get, post, refresh, state, tags } from "./api.js";
-import { count, empty, failure, field, h, heading, percent, put, reporting, toast } from "./dom.js";
+import { ask, count, empty, failure, field, focusCancel, h, heading, percent, put, reporting, toast } from "./dom.js";
 import { progress, watch } from "./job.js";
 import { ThemeDrafts } from "./theme_drafts.js";
 import { announce, onTurn } from "./undo.js";
@@ -23,11 +23,20 @@ export function themesScreen(_, signal) {
     event.preventDefault();
     const connection = Object.fromEntries(Object.entries(llm).map(([name, own]) => [name, own.value.trim()]));
     if (connection.url && !connection.model) return llm.model.focus(), toast("Name the LLM's model too.");
-    find.disabled = true;
-    await post("theming", { n: n.value, stop_words: stopWords.value, connection: connection.url ? connection : null }).finally(() => (find.disabled = false));
-    await look();
+    const action = () => search(connection.url ? connection : null);
+    const nChanged = shown.filter((theme) => drafts.isChanged(theme)).length;
+    if (!nChanged) return action();
+    const content = h("p.warning", `You have ticked or named ${count(nChanged, "theme")}. A new search drops what you have not kept as tags.`);
+    ask({ title: "Find themes anew?", content, confirm: "Find anew", isDanger: true, action });
+    focusCancel();
   });
   const ticked = () => shown.filter((theme) => drafts.of(theme).isTicked);
+
+  async function search(connection) {
+    find.disabled = true;
+    await post("theming", { n: n.value, stop_words: stopWords.value, connection }).finally(() => (find.disabled = false));
+    await look();
+  }
 
   async function keepTicked() {
     const isFirst = !tags().length;
