@@ -27,7 +27,7 @@ from b2m_torch.labelling.known_items import Matching, stored_cells, stored_vecto
 from b2m_torch.labelling.sheets.reading import Sheet, digest_of
 from b2m_torch.labelling.sheets.repeats import Statement
 from b2m_torch.labelling.sheets.teaching import SheetImport
-from b2m_torch.labelling.store import guess_column, states
+from b2m_torch.labelling.store import guess_column, lent_ids, states
 from b2m_torch.labelling.store.answers import Answers
 from b2m_torch.labelling.store.database import new_database, transaction
 from b2m_torch.labelling.store.queries import Filling, Store, StoredAnswer
@@ -163,7 +163,8 @@ def add(
         n_before = store.n_items()
         withdrawn = store.withdrawn()
         if withdrawn:
-            store.give_up_ids(Matching(store, found).displaced())
+            lent_ids.lend(store, Matching(store, found).displaced())
+            lent_ids.take_back(store, Matching(store, found).returning())
         matching = Matching(store, found)
         known = matching.known_rows()
         if fillings := matching.fill_blanks(known):

@@ -15,6 +15,7 @@ from b2m_torch.errors import InputError
 from b2m_torch.io.table import MISSING
 from b2m_torch.io.workbooks import as_quantity
 from b2m_torch.items.collection import Collection
+from b2m_torch.labelling.store import lent_ids
 from b2m_torch.labelling.store.queries import Filling, Store
 
 FEWEST_IN_A_RUN = 10  # rows with no ids that must repeat the project's items in their order, to be taken for them
@@ -77,6 +78,12 @@ class Matching:
         withdrawn = self._store.withdrawn()
         items = ((row, self.positions.get(item_id, -1)) for row, item_id in enumerate(self._collection.ids or ()))
         return [item for row, item in items if item in withdrawn and not self.is_same(row, item)]
+
+    def returning(self) -> list[int]:
+        """The items that have lent their ids, and that these rows bring back, as no other item has those ids now."""
+        rows = {item_id: row for row, item_id in enumerate(self._collection.ids or ())}
+        free = {item: own for item, own in lent_ids.lent(self._store).items() if own not in self.positions}
+        return [item for item, own in free.items() if own in rows and self.is_same(rows[own], item)]
 
     def has(self, item_id: str, row: int) -> bool:
         """Whether the project has this row under that id."""

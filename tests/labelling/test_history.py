@@ -266,14 +266,33 @@ def test_the_right_file_gets_the_ids_of_a_wrong_one_whose_adding_was_undone(proj
         assert found == (1, 0, 0, [], {})
         return new_items.add(project.folder, "cpu", "me", path, None, as_seen.stamp(found), False)
 
+    def turn(entry, is_redo=False):
+        with transaction(project.folder, write=True) as store:
+            Page(store).turn(entry, is_redo)
+
+    def added():
+        """The ids and texts of the added items, and the ids of those with an answer."""
+        return project.predict().loc[8:, ["item_id", "text"]].to_numpy().tolist(), project.export()["item_id"].tolist()
+
     wrong = add("wrong")
     with transaction(project.folder, write=True) as store:
         Page(store).answer(8, [0])
         Page(store).turn(wrong)
         assert entries.page(store, "me", entries.Wanted())["entries"][0]["why_void"] == "its item is gone"
-    add("right")
-    assert project.predict().loc[8, ["item_id", "text"]].tolist() == ["y", "right"]
-    assert project.export().empty
+    right = add("right")
+    assert added() == ([["y", "right"]], [])
+
+    with pytest.raises(Stale, match="Other items go by 'y' now"):
+        turn(wrong, is_redo=True)
+    turn(right)
+    turn(wrong, is_redo=True)
+    assert added() == ([["y", "wrong"]], ["y"])
+    turn(wrong)
+    turn(right, is_redo=True)
+    turn(right)
+    add("wrong")
+    turn(wrong, is_redo=True)
+    assert added() == ([["y", "wrong"]], ["y"])
 
 
 def test_the_commands_undo_shows_in_the_history_and_can_be_redone_there(project):

@@ -2,7 +2,7 @@
 
 from b2m_torch.errors import counted
 from b2m_torch.labelling.history.effect import Effect
-from b2m_torch.labelling.store import states
+from b2m_torch.labelling.store import lent_ids, states
 from b2m_torch.labelling.store.queries import TAKEN, Filling, Store
 from b2m_torch.labelling.store.states import Stale
 
@@ -30,6 +30,8 @@ class ItemsAdded(Effect):
             if any(cells[own.item] != (own.before if is_redo else own.after) for own in self.fillings):
                 raise Stale("Another file has filled in cells since, so nothing was done. Undo that first.")
             store.change_cells({own.item: own.after if is_redo else own.before for own in self.fillings})
+        if is_redo:
+            lent_ids.take_back(store, self.items)
         states.withdraw(store, self.items, restore=is_redo)
 
     def at_stake(self, store: Store) -> str | None:

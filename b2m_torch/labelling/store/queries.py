@@ -146,11 +146,6 @@ class Store:
             self.execute_many("UPDATE items SET cells = ? WHERE position = ?", [(own, n) for n, own in cells.items()])
             self.change_settings(n_fillings=self.settings().get("n_fillings", 0) + 1)  # by which an open page notices
 
-    def give_up_ids(self, items: Iterable[int]) -> None:
-        """For items whose adding was undone, when others want their ids."""
-        query = "UPDATE items SET id = id || ' (former item ' || (position + 1) || ')' WHERE position = ?"
-        self.execute_many(query, [(item,) for item in items])
-
     def states(self) -> dict[int, str]:
         """Of the items that are not ordinary."""
         states = dict(self.execute("SELECT position, state FROM items WHERE state != ''"))
