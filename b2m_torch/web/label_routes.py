@@ -55,7 +55,8 @@ class TagAnswer(InView):
     positions: dict[str, int] = {}  # likewise
 
 
-class Looked(Item):
+class Looked(BaseModel):
+    position: int
     settles: bool
 
 
@@ -81,7 +82,7 @@ def open_card(chosen: Item, project: TheProject, person: Asker) -> Any:
 
 @router.post("/look")
 def look(looked: Looked, project: TheProject, person: Asker) -> Any:
-    return project.look(person.name, looked.item, settles=looked.settles)
+    return project.look(person.name, looked.position, settles=looked.settles)
 
 
 @router.post("/answer")

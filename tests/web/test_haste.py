@@ -300,6 +300,30 @@ def test_a_question_that_comes_late_comes_once_and_takes_no_click_before_it_can_
     assert "late" in project.tags()["tag"].tolist()
 
 
+def test_ticks_stay_with_an_item_that_is_gone_and_labelling_goes_on(page, server, owner, project):
+    def add(text):
+        path = owner.put("upload", params={"name": "new.csv"}, content=f"id,text\nnew,{text}\n").json()
+        return owner.ask("items", **owner.ask("drift", path=path), path=path)
+
+    page.expected += ["status of 400"]
+    removed = shown(page)
+    project.remove_items([removed])
+    press(page, "Enter")
+    expect(page.locator("#toast")).to_contain_text(f"the item {removed} has been taken out")
+
+    adding = add("a first text")
+    page.goto(f"{server.link}/label?item=new")
+    expect(page.locator(".shown")).to_contain_text("a first text")
+    tick_only(page, *TAGS)
+    owner.ask("undo", **adding)
+    add("a second text")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Browse")).to_be_visible()
+    page.goto(f"{server.link}/label?item=new")
+    expect(page.locator(".shown")).to_contain_text("a second text")
+    assert (ticked(page) < set(TAGS), len(project.history())) == (True, 40)
+
+
 def test_a_stale_list_of_tags_overwrites_nothing(page, project):
     link(page, "Tags").click()
     button(page, "Edit bug").click()

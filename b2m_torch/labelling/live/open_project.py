@@ -157,10 +157,12 @@ class OpenProject:
                 return cards.card(store, offer, "audit" if is_blind else "search", person)
             return self._lease(store, offer, "search", person)
 
-    def look(self, person: str, item_id: str, *, settles: bool) -> dict[str, Any]:
-        """What stands of an item whose card the person has had."""
+    def look(self, person: str, position: int, *, settles: bool) -> dict[str, Any]:
+        """What stands of an item whose card the person has had. Its id may be another's by now."""
         with self._store() as store:
-            return cards.standing(store, store.position(item_id), person, settles=settles)
+            if position not in range(store.n_items()) or store.state(position) == REMOVED:
+                return {"is_gone": True}
+            return cards.standing(store, position, person, settles=settles) | {"is_gone": False}
 
     def passages(self, item_id: str) -> dict[int, Any]:
         """Each tag's passage, as on a card. A short text and an audit's item have none."""

@@ -33,7 +33,8 @@ export function labelScreen(parameters, signal) {
 }
 
 /** What has become of a step of the trail that the person has gone back to. */
-function history({ given, question }, { postponed, answer, isGiven }) {
+function history({ given, question, is_gone: isGone }, { postponed, answer, isGiven }) {
+  if (isGone) return "Taken out of the project since";
   const ticks = ({ present }) => String(present.toSorted());
   if (postponed) return given ? "Answered elsewhere since" : "Postponed earlier";
   if (!given || (!answer && given.unsure.includes(question))) return "Answered earlier, and undone since";
@@ -122,7 +123,8 @@ class LabelScreen {
       return this.show(await post("open", { item: this.chosenItem }));
     }
     const { open } = this.trail;
-    if (open && JSON.stringify(open.mode) === JSON.stringify(this.mode)) return this.show(await this.asItStands(open));
+    const held = open && JSON.stringify(open.mode) === JSON.stringify(this.mode) && (await this.asItStands(open));
+    if (held && !held.is_gone) return this.show(held);
     await this.giveBack();
     await this.advance();
   }
@@ -145,7 +147,7 @@ class LabelScreen {
       if (reply.card && this.signal.aborted) return send("give-back", { item: reply.card.id });
       if (reply.card) {
         const last = this.trail.steps.at(-1);
-        if (last?.postponed && last.card.id === reply.card.id) toast("No other item is left, so the postponed one is back.");
+        if (last?.postponed && last.card.position === reply.card.position) toast("No other item is left, so the postponed one is back.");
         this.trail.hold(reply.card, this.mode);
         return this.show(reply.card);
       }
@@ -164,7 +166,7 @@ class LabelScreen {
   /** With no server, the card as it was. The server then refuses an answer that would overwrite a newer one. */
   async asItStands({ card, answer }) {
     const known = { seen: [], ...(answer && { given: answer }) };
-    const now = await post("look", { item: card.id, settles: card.settles }).catch(() => known);
+    const now = await post("look", { position: card.position, settles: card.settles }).catch(() => known);
     return { ...card, ...now, doubt: String(now.seen) === String(card.seen) ? card.doubt : "" };
   }
 
@@ -172,7 +174,7 @@ class LabelScreen {
   async show(card, step = null) {
     if (card.tags_version !== state.project.tags_version) await refresh().catch(() => {});
     Object.assign(this, { card, step, version: state.project.tags_version });
-    const draft = this.trail.draftOf(card.id);
+    const draft = this.trail.draftOf(card);
     const isOvertaken = Boolean(draft) && card.seen.some((number) => !draft.seen.includes(number));
     const take = (answer) => (this.picker.show(card, answer), this.keepTicks(), this.picker.focus());
     this.view = itemView(card, 1600);
@@ -217,7 +219,7 @@ class LabelScreen {
   }
 
   keepTicks() {
-    this.trail.keep(this.card.id, { ...this.picker.answer(), seen: this.card.seen });
+    this.trail.keep(this.card, { ...this.picker.answer(), seen: this.card.seen });
     this.glance.end(); // whoever changes a tick has seen the item
     this.showUnsaved();
   }
@@ -225,12 +227,12 @@ class LabelScreen {
   /** Whether the person has gone back to an answer, and changed its ticks. */
   get isAmended() {
     const { card, step } = this;
-    if (!step || !card?.given || card.question !== null || !this.trail.draftOf(card.id)) return false;
+    if (!step || !card?.given || card.question !== null || !this.trail.draftOf(card)) return false;
     return !this.picker.marks.equals(new Marks({ ...card.given, disputed: card.disputed }));
   }
 
   showUnsaved() {
-    const hasOwnTicks = !this.card.given && Boolean(this.trail.draftOf(this.card.id));
+    const hasOwnTicks = !this.card.given && Boolean(this.trail.draftOf(this.card));
     if (this.isAmended || (this.step && hasOwnTicks)) put(this.saved, UNSAVED);
     else if (this.saved.textContent === UNSAVED) put(this.saved);
     if (this.step) this.onward.firstChild.textContent = this.isAmended ? "Save, forward" : "Forward";
@@ -294,8 +296,8 @@ class LabelScreen {
   async record(path, body, done, goOn = () => this.resume()) {
     if (this.glance.isTooSoon) return;
     const [request, { open }, { card, step }] = [newRequest(), this.trail, this];
-    const draft = done.answer ? { ...done.answer, seen: card.seen } : this.trail.draftOf(card.id);
-    if (done.answer) this.trail.keep(card.id, null);
+    const draft = done.answer ? { ...done.answer, seen: card.seen } : this.trail.draftOf(card);
+    if (done.answer) this.trail.keep(card, null);
     if (!this.chosenItem) this.trail.add({ card, request, isRevisit: Boolean(step), ...done }); // first, so that a reload goes on from here
     put(this.saved, "Saving…");
     try {
@@ -303,15 +305,23 @@ class LabelScreen {
     } catch (error) {
       if (!this.chosenItem) this.trail.drop();
       this.trail.hold(open?.card, open?.mode);
-      this.trail.keep(card.id, draft);
+      this.trail.keep(card, draft);
       put(this.saved, "Not saved");
-      if (error.isStale) await this.show(await this.asItStands({ card }), step);
+      const now = await this.asItStands({ card });
+      if (now.is_gone) return this.leaveGone(card);
+      if (error.isStale) await this.show(now, step);
       throw error;
     }
     put(this.saved, done.postponed ? "Postponed" : "✓ Saved");
     if (this.chosenItem) go(this.origin);
     else await goOn();
     refresh().catch(() => {});
+  }
+
+  async leaveGone(card) {
+    toast(h("span", "Nothing was saved, as the item ", h("bdi", card.id), " has been taken out of the project."));
+    if (this.chosenItem) go(this.origin);
+    else await this.resume();
   }
 
   forward() {
@@ -324,7 +334,7 @@ class LabelScreen {
   /** An answer that was changed is saved on the way. */
   async move(direction) {
     const { recent } = this.trail;
-    const place = (this.step && this.card ? recent.findIndex(({ card }) => card.id === this.card.id) : recent.length) + direction;
+    const place = (this.step && this.card ? recent.findIndex(({ card }) => card.position === this.card.position) : recent.length) + direction;
     if (place < 0 || this.chosenItem) return;
     const step = recent[place];
     const goOn = async () => (step ? this.show(await this.asItStands(step), step) : this.resume());
@@ -339,11 +349,11 @@ class LabelScreen {
     put(this.saved, "Undone");
     toast(h("bdi", outcomeOf(reply, "undo")));
     refresh().catch(() => {});
-    const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.id === last.card.id)];
+    const [card, earlier] = [await this.asItStands({ card: last.card }), this.trail.recent.find(({ card }) => card.position === last.card.position)];
     if (earlier && last.isRevisit) return this.show(card, earlier);
     await this.giveBack();
     this.trail.hold(card, this.mode);
-    if (last.answer && !card.disputed?.length) this.trail.keep(card.id, { ...last.answer, seen: last.card.seen });
+    if (last.answer && !card.disputed?.length) this.trail.keep(card, { ...last.answer, seen: last.card.seen });
     await this.show(card);
   }
 

@@ -1,4 +1,5 @@
 // The cards that this tab has held, and its unsaved ticks, so that a reload or a look back loses nothing.
+// An item is known by its position, as its id can pass to another.
 
 import { KEY } from "./address.js";
 import { state } from "./api.js";
@@ -21,16 +22,16 @@ export class Trail {
   /** A changed answer is a step of its own, so that undo takes back only the change. */
   add(step) {
     this.steps = [...this.steps, step].slice(-MOST_STEPS);
-    if (this.open?.card.id === step.card.id) this.open = null;
+    if (this.open?.card.position === step.card.position) this.open = null;
     this.save();
   }
 
-  draftOf(item) {
-    return this.drafts.find((draft) => draft.item === item);
+  draftOf(card) {
+    return this.drafts.find((draft) => draft.item === card.position);
   }
 
   /** With no draft, the item's is forgotten. */
-  keep(item, draft) {
+  keep({ position: item }, draft) {
     this.drafts = [...this.drafts.filter((own) => own.item !== item), ...(draft ? [{ item, ...draft }] : [])].slice(-MOST_STEPS);
     this.save();
   }
@@ -45,8 +46,8 @@ export class Trail {
   get recent() {
     const latest = new Map();
     for (const step of this.steps) {
-      if (!step.isRevisit) latest.delete(step.card.id);
-      latest.set(step.card.id, step);
+      if (!step.isRevisit) latest.delete(step.card.position);
+      latest.set(step.card.position, step);
     }
     return [...latest.values()];
   }
