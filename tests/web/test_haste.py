@@ -206,6 +206,8 @@ def test_ticks_outlast_a_look_back_a_reload_and_an_undo_in_the_filter(page, answ
     page.keyboard.press("Escape")
     second = press(page, "Enter")
     assert (answers()[first], answers()[second]) == ("none", "billing; bug; log in")
+    press(page, *"bug", "Enter", "Control+z")  # the filter is empty again, so the undo is the answer's
+    assert second not in answers()
 
 
 def test_giving_a_tag_needs_a_choice_is_sent_once_and_labels_nothing(page, project):

@@ -49,7 +49,6 @@ export class Picker {
     const isMarked = (tag) => Number(this.marks.has(tag.id));
     this.sort((a, b) => isMarked(b) - isMarked(a) || p(b) - p(a) || a.name.localeCompare(b.name));
     this.unfolded = new Set();
-    this.hasTyped = false;
     this.clear();
     this.list.scrollTop = 0;
   }
@@ -79,6 +78,7 @@ export class Picker {
   clear(current = 0) {
     this.input.value = "";
     this.isTyping = false;
+    this.hasTyped = false;
     this.draw(current);
   }
 
