@@ -223,6 +223,12 @@ def test_giving_a_tag_needs_a_choice_is_sent_once_and_labels_nothing(page, proje
     expect(page.get_by_text("Undone: ")).to_be_visible()
     assert len(project.export()) == 40
 
+    page.get_by_label("Select t45").check()
+    expect(button(page, "Give")).to_be_enabled()
+    project.remove_tag("bug")
+    expect(page.get_by_label("The tag to give or refuse")).to_have_value("")
+    expect(button(page, "Give")).to_be_disabled()
+
 
 def test_refusing_a_parent_names_the_children_that_go_with_it(page, project, answers):
     project.set_parent("log in", "bug")
@@ -335,6 +341,14 @@ def test_a_stale_list_of_tags_overwrites_nothing(page, project):
     expect(page.locator("#toast").get_by_text("The tags were changed elsewhere")).to_be_visible()
     expect(page.get_by_text("Newer")).to_be_visible()
     assert project.tags().set_index("tag").at["bug", "description"] == "Newer"
+
+
+def test_a_list_that_did_not_come_can_be_asked_for_again(page):
+    page.expected += ["ERR_FAILED"]
+    page.route("**/api/history", lambda route: route.abort(), times=1)
+    link(page, "History").click()
+    button(page, "Try again").click()
+    expect(page.get_by_text("Nothing yet")).to_be_visible()
 
 
 def test_the_key_is_in_no_request_line_and_a_link_with_it_in_the_query_still_works(page, server):

@@ -1,18 +1,19 @@
 // The screen for finding items, and for giving or refusing one tag to many of them.
 
-import { get, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
-import { ask, busy, chip, count, empty, failure, h, heading, number, put, reporting, select, toast } from "./dom.js";
+import { events, get, post, refresh, state, tagName, tagOptions, tags } from "./api.js";
+import { ask, busy, chip, count, empty, failedLoad, h, heading, number, put, reporting, select, toast } from "./dom.js";
 import { itemView } from "./item.js";
 import { line, tagOf, tagsInView } from "./marks.js";
 import { newRequest, send } from "./outbox.js";
 import { announce, onTurn } from "./undo.js";
 
-const SOURCES = [["", "Any source"], ["person", "Answered by a person"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
+const SOURCES = [["", "Any source"], ["person", "Answered"], ["model", "Left to the model"], ["disputed", "In dispute"], ["audit", "In the audit"], ["postponed", "Postponed"]];
 const MANY = 10; // answered items, from which a change is asked about first
 const UNFILTERED = { phrase: "", like: null, tag: null, source: "", person: null, offset: 0 };
 // These are kept while other screens are visited.
 const selected = new Map();
 let [filters, opened] = [UNFILTERED, null];
+let keptFor; // the name of their project
 
 /** The other tags that an item loses if this one is given or refused: its group's, or its children. */
 function goingWith(id, isGiven) {
@@ -22,10 +23,15 @@ function goingWith(id, isGiven) {
 }
 
 export function browseScreen(parameters, signal) {
+  if (keptFor !== state.project.name) {
+    keptFor = state.project.name;
+    filters = UNFILTERED;
+    selected.clear();
+  }
   if (parameters.has("tag")) (filters = { ...UNFILTERED, tag: Number(parameters.get("tag")) }), selected.clear();
   if (!tagName(filters.tag)) filters = { ...filters, tag: null };
   const [results, likeness, people] = [h("div", busy("Looking")), h("span"), h("span")];
-  const inView = tagsInView();
+  let version = state.project.tags_version; // of the tags on the screen
   let [latest, page, timer, isBusy] = [0, null, null, false];
 
   async function load(changes = {}) {
@@ -46,7 +52,7 @@ export function browseScreen(parameters, signal) {
       if (selected.get(id)?.position !== position) selected.delete(id); // the id has passed to another item
     }
     choose(choosable().filter(({ id }) => selected.has(id)), true); // as they stand now
-    put(results, page ? list() : failure(found));
+    put(results, page ? list() : failedLoad(found));
     showSelection();
   }
 
@@ -120,6 +126,7 @@ export function browseScreen(parameters, signal) {
     const reload = () => Promise.all([load({ offset: filters.offset }), refresh()]);
     const seen = Object.fromEntries(items.map((item) => [item.id, item.seen]));
     const positions = Object.fromEntries(items.map((item) => [item.id, item.position]));
+    const inView = tagsInView();
     const others = goingWith(tag, isGiven);
     const lost = others.filter((id) => items.some((item) => item.given.includes(id))).map(tagName).join(", ");
     const also = !isGiven && others.length ? ` Its children are refused with it: ${others.map(tagName).join(", ")}.` : "";
@@ -153,6 +160,21 @@ export function browseScreen(parameters, signal) {
     bulkTag.value = event.target.value;
     load({ tag: event.target.value === "" ? null : Number(event.target.value) });
   };
+  const tagFilter = select([["", "Any tag"], ...tagOptions()], filters.tag, { "aria-label": "Tag", onchange: byTag });
+
+  /** A tag that has gone is no longer chosen, and nor are the items that were found by it. */
+  function followTags() {
+    if (!state.project || version === state.project.tags_version) return;
+    version = state.project.tags_version;
+    for (const list of [bulkTag, tagFilter]) {
+      const chosen = list.value && Number(list.value);
+      put(list, list.firstChild, tagOptions().map(([id, name]) => h("option", { value: id }, name)));
+      list.value = tagName(chosen) ? chosen : "";
+    }
+    load(filters.tag === null || tagName(filters.tag) ? { offset: filters.offset } : { tag: null });
+  }
+
+  events.addEventListener("state", followTags, { signal });
   get("tally").then((tally) => {
     const names = Object.keys(tally.people);
     const options = [[-1, "Anyone"], ...names.map((name, n) => [n, name || "No name"])];
@@ -166,7 +188,7 @@ export function browseScreen(parameters, signal) {
     h(
       ".row.filters",
       state.project.has_text && h("input.grow", { type: "search", value: filters.phrase, placeholder: "Search for a phrase", "aria-label": "Search", oninput }),
-      select([["", "Any tag"], ...tagOptions()], filters.tag, { "aria-label": "Tag", onchange: byTag }),
+      tagFilter,
       select(SOURCES, filters.source, { "aria-label": "Source", onchange: (event) => load({ source: event.target.value }) }),
       people,
       likeness,

@@ -56,10 +56,16 @@ export function table(titles, rows) {
   return h(".scroller", h("table", head, h("tbody", rows.map(row))));
 }
 
+/** Of something that a screen needs. Unless the server has refused it, drawing the screen anew may help. */
+export function failedLoad(error) {
+  const again = h("button", { onclick: () => dispatchEvent(new Event("hashchange")) }, "Try again");
+  return error.status ? failure(error) : h(".empty", failure(error), again);
+}
+
 /** An element that shows a wait, and then what `draw` makes of the promise's result. */
 export function loading(text, promise, draw) {
   const place = h("div", busy(text));
-  promise.then((result) => put(place, draw(result))).catch((error) => put(place, failure(error)));
+  promise.then((result) => put(place, draw(result))).catch((error) => put(place, failedLoad(error)));
   return place;
 }
 

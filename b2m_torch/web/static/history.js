@@ -1,7 +1,7 @@
 // The screen of what this person has done, where any entry can be undone and redone.
 
 import { post, state } from "./api.js";
-import { busy, empty, failure, h, heading, number, put, reporting, select } from "./dom.js";
+import { busy, empty, failedLoad, h, heading, number, put, reporting, select } from "./dom.js";
 import { Glance } from "./haste.js";
 import { onTurn, turn } from "./undo.js";
 
@@ -60,7 +60,7 @@ class HistoryScreen {
     const page = await post("history", this.wanted).catch((error) => error);
     if (own !== this.nLoads) return;
     this.place.ariaBusy = false;
-    put(this.place, page instanceof Error ? failure(page) : this.list(page, offset));
+    put(this.place, page instanceof Error ? failedLoad(page) : this.list(page, offset));
   }
 
   /** The rows stay where they are, so that the next click lands where it was aimed. */

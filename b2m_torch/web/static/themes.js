@@ -2,7 +2,7 @@
 
 import { go } from "./address.js";
 import { get, post, refresh, state, tags } from "./api.js";
-import { ask, count, empty, failure, field, focusCancel, h, heading, percent, put, reporting, toast } from "./dom.js";
+import { ask, count, empty, failedLoad, field, focusCancel, h, heading, percent, put, reporting, toast } from "./dom.js";
 import { progress, watch } from "./job.js";
 import { ThemeDrafts } from "./theme_drafts.js";
 import { announce, onTurn } from "./undo.js";
@@ -46,6 +46,7 @@ export function themesScreen(_, signal) {
       throw error;
     });
     drafts.forget(chosen);
+    draw(shown.filter((theme) => !chosen.some(({ number }) => number === theme.number))); // at once, as their ticks no longer count
     await refresh();
     announce(entry, isFirst ? "Now check the model's first suggestions." : ["Now ", h("a", { href: "#label" }, "check the model's first suggestions"), "."]);
     if (isFirst) go("label");
@@ -79,7 +80,11 @@ export function themesScreen(_, signal) {
 
   async function load() {
     const found = await get("themes").catch((error) => error);
-    if (found instanceof Error) return put(list, failure(found));
+    if (found instanceof Error) put(list, failedLoad(found));
+    else draw(found);
+  }
+
+  function draw(found) {
     shown = found;
     const advice = h("p.muted", "The clearest come first. Change a name as you like. To merge themes, give them the same name, or that of a tag.");
     const themes = shown.filter((theme) => !theme.is_set_aside);
