@@ -308,6 +308,15 @@ def test_the_commands_undo_shows_in_the_history_and_can_be_redone_there(project)
         assert content(store) == kept
 
 
+def test_undoing_a_merge_says_how_many_answers_cannot_tell_its_parts_apart(page):
+    page.answer(0, [1])
+    merge = page.owner.merge_tag(0, 1, page.seen)
+    page.answer(1, [1])
+    page.answer(2, [2])
+    assert page.turn(merge)["remark"].startswith("On 1 item, 'q' stands and 'p' is unknown.")
+    assert [page.said(item) for item in range(3)] == ["01000", "?1000", "00100"]
+
+
 def test_an_added_tag_takes_no_merged_one_with_it(page):
     added = page.owner.add_tag("new", "")
     page.owner.merge_tag(0, added["tag"], page.seen)

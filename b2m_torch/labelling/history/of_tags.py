@@ -18,11 +18,12 @@ class TagsEdited(Effect):
     stored_as = "tags"
     edits: list[Edit]
 
-    def turn(self, store: Store, *, is_redo: bool) -> None:
+    def turn(self, store: Store, *, is_redo: bool) -> str | None:
         tags = store.tags()
         if not is_redo:
             self._refuse_later_merges(tags)
         store.change_tags(edited(tags, self.edits_of(is_redo=is_redo)))
+        return None if is_redo else self._left_in_doubt(store)
 
     def edits_of(self, *, is_redo: bool) -> list[Edit]:
         return self.edits if is_redo else [edit.reversed() for edit in self.edits]
@@ -50,6 +51,22 @@ class TagsEdited(Effect):
     @property
     def _added(self) -> set[int]:
         return {edit.position for edit in self.edits if edit.field == "removed" and not edit.new}
+
+    def _left_in_doubt(self, store: Store) -> str | None:
+        """Once a merge is undone, a yes to the merged tag stays with the part whose name it had."""
+        merges = [edit for edit in self.edits if edit.field == "merged_into" and edit.old is None]
+        if not merges:
+            return None
+        answers = Answers(store)
+        tags = answers.tags
+        whole = tags.today[merges[0].new]
+        parts = [tags.today[edit.position] for edit in merges]
+        n_items = int(((answers.said[:, whole] == 1) & np.isnan(answers.said[:, parts]).any(1)).sum())
+        if not n_items:
+            return None
+        name = tags.names[whole]
+        others = listed([tags.names[part] for part in parts])
+        return f"On {counted(n_items, 'item')}, {name!r} stands and {others} is unknown. Look at them under Browse."
 
     def _refuse_later_merges(self, tags: TagSet) -> None:
         """A tag that was merged into an added one would go with it."""
