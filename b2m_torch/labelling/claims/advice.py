@@ -14,7 +14,7 @@ from b2m_torch.labelling.claims.measuring import limits_of
 from b2m_torch.labelling.claims.promises import Claim, belief, by_checks, claim_of, pool_candidates
 
 LOWER_PRECISIONS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
-BELIEF = "is the model's own belief, set low by held-out answers."
+BELIEF = "is the model's own belief, with a margin for its errors on held-out answers."
 
 
 class Outlook(NamedTuple):

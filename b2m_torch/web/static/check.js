@@ -173,7 +173,7 @@ class CheckScreen {
     this.shownStanding = standing;
     const { accepted, to_check: left, reachable } = standing;
     const isEnough = !this.isWorkingOff && standing.more_checks === 0 && !standing.n_out;
-    this.headline.classList.toggle("enough", isEnough);
+    this.headline.classList.toggle("enough", isEnough && standing.is_vouched);
     put(this.headline, this.advice(standing));
     const share = accepted / Math.max(accepted + left, 1);
     const onBelief = accepted > 0 && !standing.is_vouched ? " on the model's belief" : "";
@@ -193,7 +193,7 @@ class CheckScreen {
     if (more > 0) return `About ${count(more, "more check")} to go.`;
     if (out > 0) return `${count(out, "check")} on a sheet must come back first.`;
     if (isVouched) return `You can stop: ${percent(this.precision)} is vouched for.`;
-    return `Stop: ${percent(this.precision)} is not vouched for.`;
+    return `Random checks are unlikely to vouch for ${percent(this.precision)}.`;
   }
 
   judge(verdict) {
