@@ -4,6 +4,7 @@ import numpy as np
 
 from b2m_torch.example import STAND_IN
 from b2m_torch.labelling.store.answers import Answers
+from b2m_torch.tagger.copies import COPIED
 
 
 def about_made_up_answers(answers: Answers) -> list[str]:
@@ -17,9 +18,11 @@ def about_made_up_answers(answers: Answers) -> list[str]:
     ]
 
 
-def with_made_up_sources(sources: np.ndarray, items: np.ndarray, answers: Answers) -> np.ndarray:
-    """The column `source` of these items, (M,), in which a made-up answer is no person's."""
-    return np.where(np.isin(items, made_up_items(answers)), STAND_IN, sources)
+def with_made_up_sources(sources: np.ndarray, items: np.ndarray, answers: Answers, digests: np.ndarray) -> np.ndarray:
+    """The column `source` of these items, (M,), in which a made-up answer is no person's. `digests` has all items'."""
+    made_up = made_up_items(answers)
+    is_copy = np.char.startswith(sources, COPIED) & np.isin(digests[items], digests[made_up])
+    return np.where(np.isin(items, made_up) | is_copy, STAND_IN, sources)
 
 
 def made_up_items(answers: Answers) -> list[int]:

@@ -34,7 +34,11 @@ def test_a_tag_gets_the_answers_of_its_namesake_or_of_its_themes_and_they_are_no
     quotes = " ".join(codebook["examples"]).replace("item m1, tagged by a person", "")
     assert "a made-up answer" in quotes
     assert "tagged by a person" not in quotes
-    assert project.predict()["source"].value_counts()[[STAND_IN, "person"]].tolist() == [29, 1]
+    tagged = project.predict().set_index("item_id")
+    made_up = set(tagged.loc[history.index.drop("m1"), "text"])
+    assert tagged.index[tagged["source"] == "person"].tolist() == ["m1"]
+    assert (tagged["source"] == STAND_IN).drop("m1").equals(tagged["text"].isin(made_up).drop("m1"))
+    assert (tagged["source"] == STAND_IN).sum() > 29  # with their copies
 
     with transaction(project.folder, write=True) as store:
         entries.turn(store, filled[1]["request"], "owner", is_redo=False)

@@ -38,7 +38,7 @@ def tagged(snapshot: Snapshot, precision: float | None, cascade: Cascade | None 
     own = with_verdicts(snapshot.answers.of(present), snapshot.verdicts(present))
     tagger.note_evidence()
     whose = sources(tagger, p, own, known, predicted.is_helped)
-    more = {"source": with_made_up_sources(whose, present, snapshot.answers)}
+    more = {"source": with_made_up_sources(whose, present, snapshot.answers, snapshot.features.digests)}
     attrs = {}
     if precision is None:
         decisions = tagger.decider(p, known)

@@ -179,7 +179,7 @@ export function downloadPanel(choice) {
     put(
       about,
       "The tagged file has every item, under the promise above, and says whose each tag is. ",
-      "The answers are people's alone. ",
+      state.is_example ? "The answers have the made-up ones too. " : "The answers are people's alone. ",
       tagger.hidden
         ? "The tagger is not offered while the promise accepts nothing."
         : "The tagger is the model, for use in other programs.",
