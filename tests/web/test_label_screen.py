@@ -32,6 +32,11 @@ def test_one_key_accepts_the_suggestions_and_the_likeliest_of_many_come_first(pa
     assert tags_of(answers()[item]) == suggested
     expect(page.get_by_text("✓ Saved")).to_be_visible()
 
+    page.set_viewport_size({"width": 390, "height": 664})
+    expect(page.locator(".below")).to_contain_text("more below")
+    page.locator(".tag").last.scroll_into_view_if_needed()
+    expect(page.locator(".below")).to_be_empty()
+
 
 def test_digits_letters_arrows_and_the_question_mark_toggle_tags(page, answers):
     shown(page)

@@ -243,9 +243,10 @@ class LabelScreen {
     const taught = state.project.has_teacher ? " and a teacher's guesses" : "";
     const source = card.learned_from || taught ? `Suggested by a model of ${count(card.learned_from, "answer")}${taught}` : "Guessed from the tags' names";
     const unsuggested = card.kind === "informative" && state.project.labelled ? "A second opinion, with no suggestions" : "No suggestions";
+    const hint = card.disputed?.length ? "Choose for each tag in dispute" : card.given ? "Change the answer, or save it as it is" : card.suggested ? source : unsuggested;
     return [
       this.picker.input,
-      h("p.muted.small", card.disputed?.length ? "Choose for each tag in dispute" : card.given ? "Change the answer, or save it as it is" : card.suggested ? source : unsuggested),
+      h("p.hint.small", h("span.muted", { title: hint }, hint), this.picker.below),
       this.picker.list,
       h(".row.saving", this.picker.summary, this.button("Save", "↵", () => this.save(), ".primary")),
     ];

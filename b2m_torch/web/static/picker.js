@@ -36,6 +36,17 @@ export class Picker {
     this.input = h("input", { ...attributes, oninput: () => ((this.hasTyped = true), this.draw(0)), onblur: () => (this.isTyping = false) });
     this.list = h(".choices", { role: "group", "aria-label": "Tags" });
     this.summary = h(".chosen", { role: "status" });
+    this.below = h("strong.below");
+    this.list.onscroll = () => this.countBelow();
+    new ResizeObserver(() => this.countBelow()).observe(this.list);
+  }
+
+  /** A list that is cut between two rows looks whole, and a tag that nobody sees is saved as absent. */
+  countBelow() {
+    const { bottom } = this.list.getBoundingClientRect();
+    const isCut = (box) => box.getBoundingClientRect().bottom > bottom;
+    const nCut = [...this.list.querySelectorAll(".box")].filter(isCut).length;
+    put(this.below, nCut > 0 && `${nCut} more below ↓`);
   }
 
   /** With no answer, it starts from what stands, or else from the suggestions and what was said of single tags. */
@@ -144,6 +155,7 @@ export class Picker {
     const unsure = new Set([...having("unsure"), ...having("disputed")].map((tag) => tag.group ?? tag.name));
     const chips = [...having("present").map((tag) => chip(tag.name)), ...[...unsure].map((name) => chip(`${name}?`, "unsure"))];
     put(this.summary, chips.length ? chips : h("span.muted", "No tag"));
+    requestAnimationFrame(() => this.countBelow());
   }
 
   row(tag, place, hasNumber) {
