@@ -115,7 +115,9 @@ def test_a_double_or_held_undo_takes_back_one_answer_and_names_it(page, answers)
     for act, item in ((hand.undo, items[3]), (partial(hand.tap, middle(undo)), items[2])):
         act()
         expect_undone(item)
-        act(gap=0.15)
+        for _ in range(4):  # the last is no double of the first, but it is of the one before
+            act(gap=0.15)
+        page.wait_for_timeout(1000)  # for them to do their harm, and so that the next press is no double
         expect_undone(item)
     undo.dblclick(delay=100)
     expect_undone(items[1])

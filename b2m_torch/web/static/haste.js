@@ -85,7 +85,7 @@ function judgeKey(event) {
 function isSecondClick(event) {
   if (!lastClick) return false;
   if (!isTouch && event.detail === 2) return true; // however slow the system lets a double click be
-  if (event.timeStamp - lastClick.timeStamp >= DOUBLE_CLICK_MS) return false;
+  if (event.timeStamp >= lastClick.until) return false;
   if (!isTouch) return event.detail > 1;
   return Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) < FINGER_PX;
 }
@@ -102,8 +102,12 @@ function judgeClick(event) {
   const isDouble = isSecondClick(event) && !isOnSameField(event);
   const { timeStamp, clientX, clientY, target } = event;
   lastKey = null;
-  if (isDouble) stop(event);
-  else lastClick = { timeStamp, clientX, clientY, target };
+  if (isDouble) {
+    stop(event);
+    lastClick.until = Math.max(lastClick.until, timeStamp + GLANCE_MS); // it may be the first half of another double
+  } else {
+    lastClick = { until: timeStamp + DOUBLE_CLICK_MS, clientX, clientY, target };
+  }
 }
 
 addEventListener("keydown", judgeKey, { capture: true });
