@@ -22,6 +22,7 @@ class Verdict(Item, Sent):
     p: Annotated[float, Field(ge=0, le=1)]
     verdict: Literal["1", "0", "?"]
     tags_version: int
+    position: int | None = None  # of the item, from its card
 
 
 @router.post("/checks")
@@ -32,5 +33,5 @@ def checks(aim: Aim, project: TheProject) -> Any:
 @router.post("/answer-check")
 def answer_check(said: Verdict, project: TheProject, person: Asker) -> None:
     project.answer_check(
-        said.request, person.name, said.item, said.key, said.tag, said.p, said.verdict, said.tags_version
+        said.request, person.name, said.item, said.key, said.tag, said.p, said.verdict, said.tags_version, said.position
     )

@@ -44,10 +44,12 @@ def test_an_id_that_has_passed_to_another_item_takes_nothing_that_was_meant_for_
 
     def statuses(position):
         view = {"n_tags": len(project.tags()), "position": position, "positions": {"a": position}}
+        view["tags_version"] = owner.project["tags_version"]
         bodies = {
             "postpone": {"item": "a"},
             "answer-tag": {"items": ["a"], "tag": 0, "is_given": True},
             "answer": {"item": "a", "present": [0]},
+            "answer-check": {"item": "a", "key": position, "tag": 0, "p": 0.5, "verdict": "0"},
         }
         sent = [owner.post(route, json=body | view | {"request": uuid.uuid4().hex}) for route, body in bodies.items()]
         return [reply.status_code for reply in sent]
@@ -55,10 +57,11 @@ def test_an_id_that_has_passed_to_another_item_takes_nothing_that_was_meant_for_
     adding = owner.ask("items", **checked(owner, ["a"]))
     stale = listed()["a"]
     owner.ask("undo", **adding)
+    assert statuses(stale)[-1] == 409
     owner.ask("items", **checked(owner, ["a"], "a refund"))
-    assert statuses(stale) == [409] * 3
+    assert statuses(stale) == [409] * 4
     assert (len(project.history()), project.status()["postponed"]) == (40, 0)
-    assert statuses(listed()["a"]) == [200] * 3
+    assert statuses(listed()["a"]) == [200] * 4
 
 
 def test_an_undo_takes_back_the_change_that_it_names_and_asks_about_what_goes_with_it(owner, project):

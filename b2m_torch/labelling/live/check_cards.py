@@ -31,11 +31,14 @@ def next_cards(snapshot: Snapshot, precision: float, *, to_check: bool) -> dict[
         )
     except checking.NothingToCheck:
         questions = []
-    spans = _spans(snapshot, questions[:N_CARDS])
+    questions = questions[:N_CARDS]
+    items = np.array([snapshot.features.position(own.item_id) for own in questions], np.int64)
+    spans = _spans(snapshot, items, questions)
     cards = [
         with_places(cells.iloc[row], snapshot.features.layout, spans[row])
+        | {"position": int(items[row])}
         | {"question": {"key": str(own.key), "tag": snapshot.tag_set.positions[own.tag], "p": own.probability}}
-        for row, own in enumerate(questions[:N_CARDS])
+        for row, own in enumerate(questions)
     ]
     if not to_check:
         random.shuffle(cards)  # so that two people seldom have the same one
@@ -49,9 +52,8 @@ def next_cards(snapshot: Snapshot, precision: float, *, to_check: bool) -> dict[
     }
 
 
-def _spans(snapshot: Snapshot, questions: list[Question]) -> list[dict[int, Span] | None]:
+def _spans(snapshot: Snapshot, items: np.ndarray, questions: list[Question]) -> list[dict[int, Span] | None]:
     """The passage of the tag that each asks about. An audit's item gets none."""
-    items = np.array([snapshot.features.position(own.item_id) for own in questions], np.int64)
     wanted = np.array([own.tag for own in questions])[:, None] == np.arange(len(snapshot.scheme.names))
     found = zip(items.tolist(), ready_spans(snapshot, items, wanted), strict=True)
     return [None if snapshot.answers.states.get(item) == AUDIT else spans for item, spans in found]

@@ -206,7 +206,16 @@ class OpenProject:
         return entry
 
     def answer_check(
-        self, request: str, person: str, item_id: str, key: int, tag: int, p: float, verdict: str, version: int
+        self,
+        request: str,
+        person: str,
+        item_id: str,
+        key: int,
+        tag: int,
+        p: float,
+        verdict: str,
+        version: int,
+        position: int | None = None,
     ) -> None:
         """`key`, `tag` and `p` are the card's question, and `version` that of the tags which the person saw."""
         with self._store(write=True) as store:
@@ -215,6 +224,8 @@ class OpenProject:
                 return
             if version != cards.version(tags):
                 raise states.Stale("The tags were changed after you saw this question, so nothing was saved.")
+            if store.state(as_seen.item(store, item_id, position)) == REMOVED:
+                raise states.Stale("The item has been taken out of the project.")
             question = checks.Question(key, item_id, True, tags.today_of(tag), p)
             recording.answer_check(store, request, person, question, verdict)
 

@@ -47,7 +47,8 @@ export class Deck {
   async judge(verdict) {
     const card = this.cards[0];
     const request = newRequest();
-    const body = { request, item: card.id, ...card.question, verdict, tags_version: card.version };
+    const { id: item, position, question, version } = card;
+    const body = { request, item, position, ...question, verdict, tags_version: version };
     const sent = send("answer-check", body);
     this.cards.shift();
     this.judged.add(nameOf(card));
