@@ -52,6 +52,7 @@ class Added(NamedTuple):
     items: list[int]  # that are new, or are back after their adding was undone
     lessons: list[int]  # with its answers for the other items
     fillings: list[Filling]
+    returned: list[int]  # those of the items whose earlier adding had been undone
 
 
 def create(
@@ -111,13 +112,15 @@ def survey(folder: Path, pool: Any, request: Request) -> Survey:
         free_ids, clashing = {}, []
         in_the_file = set(found.ids)
         for row, item_id in enumerate(found.ids):
-            if item_id in present and not matching.has(item_id, row):
-                others = (f"{item_id} ({number})" for number in count(2))
-                unused = (own for own in others if own not in in_the_file)
-                free = next(own for own in unused if own not in stored or matching.has(own, row))
+            if matching.has(item_id, row):
+                continue
+            others = (f"{item_id} ({number})" for number in count(2))
+            unused = (own for own in others if own not in in_the_file)
+            free = next(own for own in unused if own not in stored or matching.has(own, row))
+            if item_id in present or free in stored:  # a row that once got another id keeps it, though its own is free
                 free_ids[item_id] = free
-                if free not in present:
-                    clashing.append(item_id)
+            if item_id in present and free not in present:
+                clashing.append(item_id)
         ids = enumerate(free_ids.get(own, own) for own in found.ids)
         known = {row: stored[item_id] for row, item_id in ids if item_id in present}
         n_new = len(found.ids) - len(known) - len(clashing)
@@ -180,7 +183,7 @@ def add(
             outcome = " ".join(str(result or "").splitlines())
             note(f"{len(known):,} of the rows are in the project already. {outcome}".strip())
         lessons = [*range(last_lesson + 1, store.last_lesson() + 1)]
-        added = Added([*back, *range(n_before, store.n_items())], lessons, fillings)
+        added = Added([*back, *range(n_before, store.n_items())], lessons, fillings, back)
         if finish:
             finish(store, added)
         return len(added.items)

@@ -295,6 +295,28 @@ def test_the_right_file_gets_the_ids_of_a_wrong_one_whose_adding_was_undone(proj
     assert added() == ([["y", "wrong"]], ["y"])
 
 
+def test_a_row_that_got_another_id_is_not_added_again_once_its_own_is_free(project, tmp_path):
+    def add(text):
+        pd.DataFrame({"id": ["y"], "text": [text]}).to_csv(path := tmp_path / "later.csv", index=False)
+        seen = as_seen.stamp(adding.survey(project.folder, path, Request()))
+        return new_items.add(project.folder, "cpu", "me", path, None, seen, True)
+
+    def undo(entry):
+        with transaction(project.folder, write=True) as store:
+            Page(store).turn(entry)
+
+    first, second = add("first"), add("second")
+    project.teach({"y (2)": ["p"]})
+    undo(first)
+    with pytest.warns(match="in the project already"):
+        assert add("second")["new"] == 0
+    undo(second)
+    again = add("second")
+    assert project.export()[["item_id", "text", "labels"]].to_numpy().tolist() == [["y (2)", "second", ["p"]]]
+    with transaction(project.folder, write=True) as store:
+        assert "1 item" in entries.turn(store, again["request"], "me", is_redo=False)["question"]
+
+
 def test_the_commands_undo_shows_in_the_history_and_can_be_redone_there(project):
     with transaction(project.folder, write=True) as store:
         themes.propose(store, [themes.Proposal("new", "", np.array([0]))])

@@ -23,6 +23,7 @@ class ItemsAdded(Effect):
     items: list[int]
     own_lesson: int  # the last one at that time, so that the file's own answers do not count as work since
     fillings: list[Filling]
+    returned: list[int]  # among the items. They came back with what had been said of them.
 
     def turn(self, store: Store, *, is_redo: bool) -> None:
         if self.fillings:
@@ -36,10 +37,11 @@ class ItemsAdded(Effect):
 
     def at_stake(self, store: Store) -> str | None:
         answered = store.column(f"SELECT DISTINCT item FROM {TAKEN} WHERE lesson > ?", self.own_lesson)
-        n_answered = len(set(answered) & set(self.items))
+        ever_answered = store.column(f"SELECT DISTINCT item FROM {TAKEN}")
+        n_answered = len(set(answered) & set(self.items) | set(ever_answered) & set(self.returned))
         if not n_answered:
             return None
-        return f"What people have said of {counted(n_answered, 'item')} among them goes too."
+        return f"The answers on {counted(n_answered, 'item')} among them go too."
 
 
 class SettingChanged(Effect):

@@ -48,7 +48,9 @@ def add(
 
     def record(store: Store, added: adding.Added) -> None:
         if any(added):
-            effect = ItemsAdded(items=added.items, own_lesson=store.last_lesson(), fillings=added.fillings)
+            effect = ItemsAdded(
+                items=added.items, own_lesson=store.last_lesson(), fillings=added.fillings, returned=added.returned
+            )
             what = f"Added {counted(len(added.items), 'item')}" if added.items else "Took what was new"
             words = f"{what} from {path.name}"
             query = "SELECT count(*) FROM answers WHERE lesson >= ?"
