@@ -227,7 +227,7 @@ def test_giving_a_tag_needs_a_choice_is_sent_once_and_labels_nothing(page, proje
 
     page.get_by_label("Select t45").check()
     expect(button(page, "Give")).to_be_enabled()
-    project.remove_tag("bug")
+    project.merge_tags("billing", into="bug")
     expect(page.get_by_label("The tag to give or refuse")).to_have_value("")
     expect(button(page, "Give")).to_be_disabled()
 

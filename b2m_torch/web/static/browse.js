@@ -162,16 +162,16 @@ export function browseScreen(parameters, signal) {
   };
   const tagFilter = select([["", "Any tag"], ...tagOptions()], filters.tag, { "aria-label": "Tag", onchange: byTag });
 
-  /** A tag that has gone is no longer chosen, and nor are the items that were found by it. */
+  /** The chosen tag may stand for more than it did, so it has to be chosen again. */
   function followTags() {
     if (!state.project || version === state.project.tags_version) return;
     version = state.project.tags_version;
-    for (const list of [bulkTag, tagFilter]) {
-      const chosen = list.value && Number(list.value);
-      put(list, list.firstChild, tagOptions().map(([id, name]) => h("option", { value: id }, name)));
-      list.value = tagName(chosen) ? chosen : "";
-    }
-    load(filters.tag === null || tagName(filters.tag) ? { offset: filters.offset } : { tag: null });
+    const isFilterGone = filters.tag !== null && !tagName(filters.tag);
+    if (bulkTag.value !== "" || isFilterGone) toast("The tags have changed, so choose the tag again.");
+    for (const list of [bulkTag, tagFilter]) put(list, list.firstChild, tagOptions().map(([id, name]) => h("option", { value: id }, name)));
+    bulkTag.value = "";
+    tagFilter.value = isFilterGone ? "" : (filters.tag ?? "");
+    load(isFilterGone ? { tag: null } : { offset: filters.offset });
   }
 
   events.addEventListener("state", followTags, { signal });

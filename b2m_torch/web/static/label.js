@@ -167,6 +167,7 @@ class LabelScreen {
   async asItStands({ card, answer }) {
     const known = { seen: [], ...(answer && { given: answer }) };
     const now = await post("look", { position: card.position, settles: card.settles }).catch(() => known);
+    if (now.is_gone) return { ...card, ...known, ...now };
     return { ...card, ...now, doubt: String(now.seen) === String(card.seen) ? card.doubt : "" };
   }
 
@@ -314,15 +315,20 @@ class LabelScreen {
       throw error;
     }
     put(this.saved, done.postponed ? "Postponed" : "✓ Saved");
-    if (this.chosenItem) go(this.origin);
+    if (this.chosenItem) this.goBack();
     else await goOn();
     refresh().catch(() => {});
   }
 
   async leaveGone(card) {
     toast(h("span", "Nothing was saved, as the item ", h("bdi", card.id), " has been taken out of the project."));
-    if (this.chosenItem) go(this.origin);
+    if (this.chosenItem) this.goBack();
     else await this.resume();
+  }
+
+  /** Unless the person has gone elsewhere while the answer waited. */
+  goBack() {
+    if (!this.signal.aborted) go(this.origin);
   }
 
   forward() {
