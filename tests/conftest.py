@@ -96,3 +96,8 @@ def tiny_encoder(tmp_path_factory):
     model.save_pretrained(folder)
     hf.BertTokenizer(vocabulary, model_max_length=64).save_pretrained(folder)
     return str(folder)
+
+
+def pytest_collection_modifyitems(items):
+    """The page's tests often wait. Put first, they share the cores with tests that compute, and not with each other."""
+    items.sort(key=lambda item: item.path.parent.name != "web")
